@@ -1,0 +1,43 @@
+# How libraries, programs and .proto files become targets.
+set(TMK_GENERATED ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${TMK_GENERATED})
+
+# tmk_library(NAME SOURCES ... USES ...): a folder's static library.
+function(tmk_library name)
+  cmake_parse_arguments(arg "" "" "SOURCES;USES" ${ARGN})
+  add_library(${name} STATIC ${arg_SOURCES})
+  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${name} PUBLIC ${arg_USES})
+endfunction()
+
+# tmk_program(NAME SOURCES ... USES ...): a program that users run, left in bin/ and installed.
+function(tmk_program name)
+  cmake_parse_arguments(arg "" "" "SOURCES;USES" ${ARGN})
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE ${arg_USES})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  install(TARGETS ${name})
+endfunction()
+
+# tmk_proto(NAME ROOT dir FILES ...): a library of the C code for FILES, which are relative to ROOT.
+# It also holds their FileDescriptorSet, for reflection and JSON: "NAME.h" declares
+# NAME_descriptors and NAME_descriptors_size.
+function(tmk_proto name)
+  cmake_parse_arguments(arg "" "ROOT" "FILES" ${ARGN})
+  cmake_path(ABSOLUTE_PATH arg_ROOT)
+  list(TRANSFORM arg_FILES PREPEND ${arg_ROOT}/ OUTPUT_VARIABLE inputs)
+  list(TRANSFORM arg_FILES REPLACE "(.+)\\.proto$" "${TMK_GENERATED}/\\1.pb-c.c" OUTPUT_VARIABLE sources)
+  list(TRANSFORM sources REPLACE "\\.c$" ".h" OUTPUT_VARIABLE headers)
+  set(stem ${TMK_GENERATED}/${name})
+  add_custom_command(
+    OUTPUT ${sources} ${headers} ${stem}.c ${stem}.h
+    COMMAND ${PROTOC} --plugin=${PROTOC_GEN_C} --proto_path=${arg_ROOT} --c_out=${TMK_GENERATED}
+            --include_imports --descriptor_set_out=${stem}.bin ${arg_FILES}
+    COMMAND ${CMAKE_COMMAND} -DINPUT=${stem}.bin -DOUTPUT=${stem} -DSYMBOL=${name}_descriptors
+            -P ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake
+    DEPENDS ${inputs} ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake
+    VERBATIM)
+  add_library(${name} STATIC ${sources} ${headers} ${stem}.c)
+  target_include_directories(${name} SYSTEM PUBLIC ${TMK_GENERATED})
+  target_link_libraries(${name} PUBLIC PkgConfig::protobuf_c)
+endfunction()

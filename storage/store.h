@@ -1,0 +1,62 @@
+/* The store's one writer: it journals batches in transactions, and compacts the journal.
+ *
+ * Threads: one at a time. Calls wait for the disk. Time is passed in. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdint.h>
+
+typedef struct tmk_store tmk_store;
+
+typedef struct {
+    int64_t wall_ns; /* For `hosts.last_seen`. */
+    int64_t boot_ns; /* Never goes back; for arrival numbers and the compaction schedule. */
+} tmk_store_time;
+
+typedef struct {
+    int64_t compact_after_ns;     /* Compact when the journal's oldest batch has waited so long, */
+    uint64_t compact_after_bytes; /* or when it holds so much. */
+} tmk_store_settings;
+
+/* Creates the file if it is missing or empty. Refuses, without changing it, a file that another
+ * writer has open, one that is not a store, and a store of a newer format. */
+tmk_store *tmk_store_open(const char *path, const tmk_store_settings *settings, tmk_store_time now,
+                          GError **error);
+
+/* Rolls back an open transaction. Nothing that was committed depends on this call. */
+void tmk_store_close(tmk_store *store);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(tmk_store, tmk_store_close)
+
+/* A transaction is tmk_store_begin, any number of additions, and tmk_store_commit. If one of them
+ * returns false the store itself failed: the whole transaction is rolled back, its receipts are
+ * void, and the next call is tmk_store_begin. Bad input is no such failure: it gets a receipt. */
+bool tmk_store_begin(tmk_store *store, tmk_store_time now, GError **error);
+
+/* Returns once the transaction is durable. */
+bool tmk_store_commit(tmk_store *store, GError **error);
+
+typedef enum { TMK_STORED = 1, TMK_DUPLICATE, TMK_NEEDS_LAYOUTS, TMK_REFUSED } tmk_outcome;
+
+typedef struct {
+    tmk_outcome outcome;     /* The numbers of telemark.v1.Outcome. */
+    GArray *missing_layouts; /* With TMK_NEEDS_LAYOUTS: their hashes, as uint64_t. */
+    char *reason;            /* With TMK_REFUSED. */
+} tmk_receipt;
+
+void tmk_receipt_clear(tmk_receipt *receipt);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(tmk_receipt, tmk_receipt_clear)
+
+/* These take a packed Layout or Batch from anyone, and fill a zeroed receipt. */
+bool tmk_store_add_layout(tmk_store *store, const uint8_t *data, size_t size, tmk_receipt *receipt,
+                          GError **error);
+bool tmk_store_add_batch(tmk_store *store, const uint8_t *data, size_t size, tmk_receipt *receipt,
+                         GError **error);
+
+/* Call it between transactions, at least once a second. If compaction is due it does about 20 ms
+ * of it, in a transaction of its own. Sets *more if there is more to do right away. */
+bool tmk_store_compact_step(tmk_store *store, tmk_store_time now, bool *more, GError **error);
+
+/* For a clean stop: compacts the whole journal, joins small chunks, gives free pages back to the
+ * file system and empties the WAL. After `budget_ns` it leaves the rest for the next start. */
+bool tmk_store_tidy(tmk_store *store, int64_t budget_ns, GError **error);
