@@ -1,0 +1,3 @@
+tmk_library(tmk_rpc
+  SOURCES url.c
+  USES tmk_base nng::nng)
