@@ -79,4 +79,4 @@ bool tmk_frame_block_split(const uint8_t *data, size_t size, GArray *groups, GEr
 /* Calls `visit` for each frame, which it may only borrow. Fails with TMK_INVALID_ARGUMENT. */
 typedef void (*tmk_frame_visitor)(const tmk_frame *frame, void *data);
 bool tmk_frame_group_decode(const tmk_frame_group *group, tmk_layout *layout,
-                          tmk_frame_visitor visit, void *data, GError **error);
+                            tmk_frame_visitor visit, void *data, GError **error);

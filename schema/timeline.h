@@ -1,8 +1,8 @@
 /* A timeline block: spans, events and the rest of the graph, with the strings that they use.
  *
  * A block is a few tables whose columns are all int64. A text is an index into the block's own
- * strings, from tmk_timeline_intern; 0 is "". Each table has a record struct with one field for each
- * column, in order. An id of 0 means none.
+ * strings, from tmk_timeline_intern; 0 is "". Each table has a record struct with one field for
+ * each column, in order. An id of 0 means none.
  *
  * Threads: one at a time for each block. */
 #pragma once
@@ -25,7 +25,11 @@ typedef enum {
     TMK_TIMELINE_TABLES
 } tmk_timeline_table;
 
-typedef enum { TMK_SPAN_SYNC, TMK_SPAN_ASYNC, TMK_SPAN_PROCESS } tmk_span_kind;
+typedef enum {
+    TMK_SPAN_SYNC,
+    TMK_SPAN_ASYNC,
+    TMK_SPAN_PROCESS
+} tmk_span_kind;
 
 typedef enum {
     TMK_SPAN_WHOLE, /* Reported once, after its end. */
@@ -53,7 +57,12 @@ typedef struct {
     int64_t name; /* A text. */
 } tmk_named_record;
 
-typedef enum { TMK_LINK_RETENTION, TMK_LINK_EXECUTION, TMK_LINK_DATA, TMK_LINK_LABEL } tmk_link_kind;
+typedef enum {
+    TMK_LINK_RETENTION,
+    TMK_LINK_EXECUTION,
+    TMK_LINK_DATA,
+    TMK_LINK_LABEL
+} tmk_link_kind;
 
 typedef struct {
     int64_t id;
@@ -61,7 +70,11 @@ typedef struct {
     int64_t head, tail, attribute; /* Ids. */
 } tmk_link_record;
 
-typedef enum { TMK_FLOW_BEGIN, TMK_FLOW_STEP, TMK_FLOW_END } tmk_flow_role;
+typedef enum {
+    TMK_FLOW_BEGIN,
+    TMK_FLOW_STEP,
+    TMK_FLOW_END
+} tmk_flow_role;
 
 /* A span's part in a flow. Spans that share a key are joined in order of `ts`. */
 typedef struct {
@@ -81,7 +94,9 @@ typedef struct {
     int64_t name; /* A text. */
 } tmk_thread_record;
 
-enum { TMK_TIMELINE_MAX_COLUMNS = sizeof(tmk_span_record) / sizeof(int64_t) };
+enum {
+    TMK_TIMELINE_MAX_COLUMNS = sizeof(tmk_span_record) / sizeof(int64_t)
+};
 
 /* The column that holds a record's field: TMK_COLUMN(tmk_span_record, dur). */
 #define TMK_COLUMN(record, field) ((int)(offsetof(record, field) / sizeof(int64_t)))
@@ -111,7 +126,8 @@ size_t tmk_timeline_text_bytes(const tmk_timeline *block);
 
 /* Copies `record`, which is the table's record struct. */
 void tmk_timeline_add(tmk_timeline *block, tmk_timeline_table table, const void *record);
-void tmk_timeline_get(const tmk_timeline *block, tmk_timeline_table table, size_t row, void *record);
+void tmk_timeline_get(const tmk_timeline *block, tmk_timeline_table table, size_t row,
+                      void *record);
 
 /* Adds `count` rows for the caller to fill through tmk_timeline_column. */
 void tmk_timeline_grow(tmk_timeline *block, tmk_timeline_table table, size_t count);

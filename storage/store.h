@@ -36,7 +36,12 @@ bool tmk_store_begin(tmk_store *store, tmk_store_time now, GError **error);
 /* Returns once the transaction is durable. */
 bool tmk_store_commit(tmk_store *store, GError **error);
 
-typedef enum { TMK_STORED = 1, TMK_DUPLICATE, TMK_NEEDS_LAYOUTS, TMK_REFUSED } tmk_outcome;
+typedef enum {
+    TMK_STORED = 1,
+    TMK_DUPLICATE,
+    TMK_NEEDS_LAYOUTS,
+    TMK_REFUSED
+} tmk_outcome;
 
 typedef struct {
     tmk_outcome outcome;     /* The numbers of telemark.v1.Outcome. */
