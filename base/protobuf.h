@@ -5,7 +5,9 @@
 
 #include <protobuf-c/protobuf-c.h>
 
-enum { TMK_MESSAGE_MAX_DEPTH = 32 };
+enum {
+    TMK_MESSAGE_MAX_DEPTH = 32
+};
 
 /* Unpacks bytes that anyone may have written. Fails with TMK_INVALID_ARGUMENT if they are
  * malformed, nest deeper than TMK_MESSAGE_MAX_DEPTH, or hold a string that is not UTF-8 or has a

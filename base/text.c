@@ -82,6 +82,12 @@ char *tmk_suggest(const char *word, const char *const *candidates)
     return g_strdup(nearest);
 }
 
+char *tmk_did_you_mean(const char *word, const char *const *candidates)
+{
+    g_autofree char *nearest = tmk_suggest(word, candidates);
+    return nearest != NULL ? g_strdup_printf("; did you mean '%s'?", nearest) : g_strdup("");
+}
+
 bool tmk_steers_terminal(gunichar character)
 {
     return character < 0x20 || (character >= 0x7f && character <= 0x9f) || character == 0x61c ||

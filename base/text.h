@@ -10,6 +10,9 @@
  */
 char *tmk_suggest(const char *word, const char *const *candidates);
 
+/* To end a message with: "; did you mean 'NAME'?", or "" if none is near. The caller owns it. */
+char *tmk_did_you_mean(const char *word, const char *const *candidates);
+
 /* One line of valid UTF-8 that cannot steer a terminal. Control characters (C0, DEL, C1), line
  * separators, bidirectional overrides and invalid bytes become \n, \t, \r, \x1b or \u202e.
  * A negative `size` means up to the NUL. The caller owns the result. */

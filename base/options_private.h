@@ -1,0 +1,79 @@
+/* What the files behind base/options.h share. */
+#pragma once
+
+#include "base/options.h"
+
+typedef struct {
+    const tmk_option *option;
+    char *text; /* Canonical. */
+    int64_t number;
+    GStrv list;
+    tmk_option_source source;
+    char *origin; /* For people: "default", "flag --store", "/etc/x.conf line 3". */
+} tmk_setting;
+
+struct tmk_options {
+    const tmk_program *program;
+    const tmk_command *command;
+    GArray *settings;     /* tmk_setting: the program's, then the command's. */
+    guint program_count;  /* How many are the program's. */
+    GPtrArray *arguments; /* Ends with NULL. */
+};
+
+/* option_types.c */
+
+/* Fills in the text, number and list of a setting that has only its option. */
+bool tmk_setting_parse(tmk_setting *setting, const char *text, GError **error);
+void tmk_setting_clear(tmk_setting *setting);
+
+/* Such as "duration, at least 10ms". */
+char *tmk_option_syntax(const tmk_option *option);
+
+/* Such as "DURATION". */
+const char *tmk_option_placeholder(const tmk_option *option);
+
+/* options.c */
+
+void tmk_options_add_command(tmk_options *options, const tmk_command *command);
+
+/* Lower case, with hyphens for underscores. */
+char *tmk_option_fold_name(const char *name);
+
+/* By a folded name; NULL if there is none. A command's option hides the program's. */
+tmk_setting *tmk_options_find(const tmk_options *options, const char *name);
+
+GStrv tmk_options_names(const tmk_options *options, bool with_flag_only);
+
+/* Checks `text`, and takes it unless the value is from a stronger source. */
+bool tmk_setting_assign(tmk_setting *setting, const char *text, tmk_option_source source,
+                        const char *origin, GError **error);
+
+/* option_flags.c */
+
+typedef enum {
+    TMK_ASKED_NOTHING,
+    TMK_ASKED_HELP,
+    TMK_ASKED_VERSION,
+    TMK_ASKED_CONFIG
+} tmk_asked;
+
+/* Reads the flags, the command and its arguments. `words` does not hold the program's name. */
+bool tmk_options_read_flags(tmk_options *options, char **words, tmk_asked *asked, GError **error);
+
+/* option_sources.c. Both add to `warnings` what they did not know. */
+
+bool tmk_options_read_variables(tmk_options *options, GPtrArray *warnings, GError **error);
+bool tmk_options_read_file(tmk_options *options, GPtrArray *warnings, GError **error);
+
+/* Such as TELEMARK_LOG_LEVEL. */
+char *tmk_option_variable(const char *name);
+
+/* option_names.c */
+
+/* Every name that some part of Telemark reads from the environment. Ends with NULL. */
+extern const char *const tmk_option_names[];
+
+/* option_help.c */
+
+void tmk_options_append_help(const tmk_options *options, GString *out);
+void tmk_options_append_config(const tmk_options *options, GString *out);
