@@ -1,0 +1,32 @@
+"""The fixtures of the tests that drive whole programs. support.py has what they give."""
+
+import tempfile
+from pathlib import Path
+
+import pytest
+from support import Fleet
+
+
+@pytest.fixture
+def fleet():
+    """Starts collectors and agents in a folder of the test's own, and stops them afterwards."""
+    # Not tmp_path, which can be too long for a socket's name.
+    with tempfile.TemporaryDirectory(prefix="tmk-") as folder:
+        started = Fleet(Path(folder))
+        yield started
+        started.close()
+
+
+@pytest.fixture
+def collector(fleet):
+    """A collector with an empty store, on a free port."""
+    return fleet.collector()
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item, call):
+    """Shows the processes' logs with a failure."""
+    report = (yield).get_result()
+    started = getattr(item, "funcargs", {}).get("fleet")
+    if report.failed and call.when != "teardown" and started is not None:
+        report.sections.append(("logs", started.logs()))
