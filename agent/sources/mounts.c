@@ -1,0 +1,133 @@
+#include "agent/sources/mounts.h"
+
+#include "agent/sources/scan.h"
+
+struct tmk_mounts {
+    tmk_host *host;
+    GHashTable *by_point; /* Owns the mounts. */
+    GPtrArray *listed;
+    GString *point;
+    uint64_t read_count;
+};
+
+/* Types that have no space to run out of. Asking autofs would mount what it stands for. */
+static const char *const ignored_types[] = {
+    "autofs",  "binfmt_misc", "bpf",        "cgroup",    "cgroup2",    "configfs", "debugfs",
+    "devpts",  "devtmpfs",    "efivarfs",   "erofs",     "fuse.lxcfs", "fusectl",  "hugetlbfs",
+    "iso9660", "mqueue",      "nfsd",       "nsfs",      "proc",       "pstore",   "ramfs",
+    "rootfs",  "rpc_pipefs",  "securityfs", "selinuxfs", "squashfs",   "sysfs",    "tracefs",
+};
+
+static void free_mount(void *data)
+{
+    tmk_mount *mount = data;
+    g_clear_pointer(&mount->stuck, tmk_prober_free);
+    g_free(mount->point);
+    g_free(mount->path);
+    g_free(mount);
+}
+
+tmk_mounts *tmk_mounts_new(tmk_host *host)
+{
+    tmk_mounts *mounts = g_new0(tmk_mounts, 1);
+    mounts->host = host;
+    mounts->by_point = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_mount);
+    mounts->listed = g_ptr_array_new();
+    mounts->point = g_string_new(NULL);
+    return mounts;
+}
+
+void tmk_mounts_free(tmk_mounts *mounts)
+{
+    g_string_free(mounts->point, TRUE);
+    g_ptr_array_unref(mounts->listed);
+    g_hash_table_unref(mounts->by_point);
+    g_free(mounts);
+}
+
+static bool is_ignored(tmk_word type)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(ignored_types); i++) {
+        if (tmk_word_is(type, ignored_types[i])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The kernel parts fields with one space, and writes one within a field as \040. Any other byte,
+ * such as a carriage return, is part of the name, and a device's name may be empty. */
+static tmk_word take_field(const char **cursor)
+{
+    tmk_word field = {*cursor, strcspn(*cursor, " \n")};
+    *cursor += field.length + (field.start[field.length] == ' ');
+    return field;
+}
+
+static void unescape(tmk_word field, GString *text)
+{
+    g_string_truncate(text, 0);
+    for (size_t i = 0; i < field.length; i++) {
+        const char *next = field.start + i;
+        char byte = *next;
+        if (byte == '\\' && strspn(next + 1, "01234567") >= 3) {
+            byte = (char)((next[1] - '0') << 6 | (next[2] - '0') << 3 | (next[3] - '0'));
+            i += 3;
+        }
+        g_string_append_c(text, byte);
+    }
+}
+
+static tmk_mount *list_mount(tmk_mounts *mounts, const char *point)
+{
+    tmk_mount *mount = g_hash_table_lookup(mounts->by_point, point);
+    if (mount == NULL) {
+        mount = g_new0(tmk_mount, 1);
+        mount->point = g_strdup(point);
+        mount->path = tmk_host_path(mounts->host, point);
+        g_hash_table_insert(mounts->by_point, mount->point, mount);
+    }
+    if (mount->listed_in != mounts->read_count) {
+        mount->listed_in = mounts->read_count;
+        g_ptr_array_add(mounts->listed, mount);
+    }
+    return mount;
+}
+
+/* Such as "/dev/vda / ext4 rw,relatime 0 0". Of several mounts on one point, the last is on top. */
+static void scan_line(tmk_mounts *mounts, const char *line)
+{
+    take_field(&line);
+    tmk_word point = take_field(&line);
+    tmk_word type = take_field(&line);
+    tmk_word options = take_field(&line);
+    if (point.start[0] == '/' && options.length > 0 && !is_ignored(type)) {
+        unescape(point, mounts->point);
+        list_mount(mounts, mounts->point->str)->read_only =
+            tmk_word_is(options, "ro") || strncmp(options.start, "ro,", 3) == 0;
+    }
+}
+
+static gboolean was_unmounted(G_GNUC_UNUSED void *point, void *mount, void *mounts)
+{
+    return ((tmk_mount *)mount)->listed_in != ((tmk_mounts *)mounts)->read_count;
+}
+
+const GPtrArray *tmk_mounts_read(tmk_mounts *mounts, GError **error)
+{
+    /* proc/mounts follows the reader, who may be in a container. */
+    const char *text = tmk_host_read(mounts->host, "proc/1/mounts", NULL);
+    if (text == NULL) {
+        text = tmk_host_read(mounts->host, "proc/mounts", error);
+    }
+    if (text == NULL) {
+        return NULL;
+    }
+    mounts->read_count++;
+    g_ptr_array_set_size(mounts->listed, 0);
+    for (; *text != '\0'; text = tmk_scan_next_line(text)) {
+        scan_line(mounts, text);
+    }
+    g_hash_table_foreach_remove(mounts->by_point, was_unmounted, mounts);
+    return mounts->listed;
+}

@@ -1,0 +1,82 @@
+/* Pressure stall information. The kernel's own averages are left out: they follow from the totals.
+ */
+#include "agent/sources/fields.h"
+#include "agent/sources/scan.h"
+#include "base/clock.h"
+
+#define TIME(name, help) TMK_TOTAL(name, name, "ns", help, .scale = TMK_US, .max_rate = TMK_SECOND)
+
+static const tmk_field fields[] = {
+    TIME("some", "Time when at least one task waited for the resource"),
+    TIME("full", "Time when every task that had work waited for the resource"),
+};
+
+static const struct {
+    const char *name;
+    const char *path;
+} resources[] = {
+    {"cpu", "proc/pressure/cpu"},
+    {"memory", "proc/pressure/memory"},
+    {"io", "proc/pressure/io"},
+    {"irq", "proc/pressure/irq"}, /* Few kernels are built with it. */
+};
+
+static bool scan_total(const char **cursor, uint64_t *total)
+{
+    static const char prefix[] = "total=";
+    for (tmk_word word = tmk_scan_word(cursor); word.length > 0; word = tmk_scan_word(cursor)) {
+        if (word.length > strlen(prefix) && memcmp(word.start, prefix, strlen(prefix)) == 0) {
+            const char *digits = word.start + strlen(prefix);
+            return tmk_scan_number(&digits, total);
+        }
+    }
+    return false;
+}
+
+/* Lines such as "some avg10=0.18 avg60=0.34 avg300=0.10 total=159886802". Either may be missing. */
+static size_t fill_resource(const char *text, tmk_tile *tile)
+{
+    size_t count = 0;
+    for (; *text != '\0'; text = tmk_scan_next_line(text)) {
+        tmk_word key = tmk_scan_word(&text);
+        for (size_t field = 0; field < G_N_ELEMENTS(fields); field++) {
+            uint64_t total;
+            if (tmk_word_is(key, fields[field].key) && scan_total(&text, &total)) {
+                tmk_tile_set(tile, field, total);
+                count++;
+            }
+        }
+    }
+    return count;
+}
+
+static bool explain_absence(tmk_host *host, GError **error)
+{
+    if (tmk_host_read(host, resources[0].path, error) != NULL) {
+        return tmk_scan_fail(host, resources[0].path, error);
+    }
+    g_prefix_error(error, "pressure needs a kernel built with CONFIG_PSI and, on some, psi=1: ");
+    return false;
+}
+
+static bool read_pressure(tmk_source_context *context, tmk_reading *reading, GError **error)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(resources); i++) {
+        const char *name = resources[i].name;
+        const char *text = tmk_host_read(context->host, resources[i].path, NULL);
+        if (text != NULL) {
+            count += fill_resource(text, tmk_reading_tile(reading, name, strlen(name)));
+        }
+    }
+    return count > 0 || explain_absence(context->host, error);
+}
+
+const tmk_source tmk_source_pressure = {
+    .name = "pressure",
+    .help = "Time that tasks lost waiting for CPU, memory or disks",
+    .tile_title = "resource",
+    .fields = fields,
+    .field_count = G_N_ELEMENTS(fields),
+    .read = read_pressure,
+};
