@@ -1,0 +1,32 @@
+/* The commands of `telemark`, and what they share. A command is one const tmk_command in a file of
+ * its own, declared here and listed in main.c. */
+#pragma once
+
+#include "base/options.h"
+#include "query/cli/target.h"
+
+extern const tmk_command tmk_command_up;
+extern const tmk_command tmk_command_status;
+extern const tmk_command tmk_command_hosts;
+extern const tmk_command tmk_command_counters;
+extern const tmk_command tmk_command_plot;
+extern const tmk_command tmk_command_tail;
+extern const tmk_command tmk_command_query;
+extern const tmk_command tmk_command_mark;
+
+/* collector, store and format: every command has them. */
+extern const tmk_option tmk_global_options[];
+
+/* Like tmk_fail, for a command line that is wrong whatever the data: the exit status is 2. */
+#define TMK_USAGE_ERROR (tmk_usage_error_quark())
+GQuark tmk_usage_error_quark(void);
+#define tmk_fail_usage(error, ...)                                                                 \
+    (g_set_error(error, TMK_USAGE_ERROR, 0, __VA_ARGS__), tmk_failed())
+
+/* Reports `error`, which may be NULL, and gives the exit status. A closed pipe is no failure. */
+int tmk_command_finish(const tmk_options *options, const GError *error);
+
+typedef bool (*tmk_command_body)(const tmk_options *options, tmk_target *target, GError **error);
+
+/* Opens the target, runs `body`, and finishes as above. */
+int tmk_command_run_on_target(const tmk_options *options, tmk_command_body body);

@@ -1,0 +1,71 @@
+/* telemark query: SQL from an argument, from stdin, or in the shell. */
+#include "query/cli/command.h"
+
+#include "query/cli/output.h"
+#include "query/cli/shell.h"
+#include "query/cli/statements.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+/* Stops at the first statement that fails. */
+static bool run_script(tmk_target *target, FILE *script, tmk_format format, GError **error)
+{
+    g_auto(tmk_statements) statements = {0};
+    size_t count = 0;
+    for (int byte = 0; byte != EOF;) {
+        byte = getc(script);
+        if (ferror(script)) {
+            return tmk_fail(error, TMK_UNKNOWN, "cannot read the SQL: %s", g_strerror(errno));
+        }
+        g_autofree char *statement = NULL;
+        if (!tmk_statements_feed(&statements, byte, &statement, error) ||
+            (statement != NULL && !tmk_shell_execute(target, statement, format, error))) {
+            if (count > 0) {
+                g_prefix_error(error, "statement %zu: ", count + 1);
+            }
+            return false;
+        }
+        count += statement != NULL;
+    }
+    return count > 0 || tmk_fail_usage(error, "no SQL was given; try: telemark query "
+                                              "'SELECT * FROM hosts'");
+}
+
+static bool query(const tmk_options *options, tmk_target *target, GError **error)
+{
+    const char *sql = tmk_options_arguments(options)[0];
+    tmk_format format = tmk_format_of(options);
+    if (sql == NULL && isatty(STDIN_FILENO)) {
+        return tmk_shell_run(target, format, error);
+    }
+    if (sql == NULL || strcmp(sql, "-") == 0) {
+        return run_script(target, stdin, format, error);
+    }
+    FILE *script = fmemopen((void *)sql, strlen(sql), "r");
+    if (script == NULL) {
+        return tmk_fail(error, TMK_INTERNAL, "cannot read the SQL: %s", g_strerror(errno));
+    }
+    bool done = run_script(target, script, format, error);
+    (void)fclose(script);
+    return done;
+}
+
+static int run(const tmk_options *options)
+{
+    return tmk_command_run_on_target(options, query);
+}
+
+const tmk_command tmk_command_query = {
+    .name = "query",
+    .arguments = "[SQL]",
+    .summary = "Run SQL; with none, read it from stdin or open a shell",
+    .description =
+        "`SELECT * FROM schema` lists the tables, their columns and the functions. Examples:\n"
+        "  telemark query \"SELECT ts, host, rate FROM series('net.rx_bytes', '10s', ago('1m'))\"\n"
+        "  telemark query \"SELECT name, count(*), max(dur) FROM spans GROUP BY name\"\n"
+        "  telemark query --format csv < report.sql",
+    .max_arguments = 1,
+    .run = run,
+};

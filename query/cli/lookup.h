@@ -1,0 +1,47 @@
+/* Checks the names that people type against the store, and finds where a counter's data is. */
+#pragma once
+
+#include "query/cli/target.h"
+#include "query/cli/time_range.h"
+
+/* A row for a command's option table. */
+#define TMK_HOST_FILTER_OPTION                                                                     \
+    {                                                                                              \
+        .name = "host", .type = TMK_OPTION_GLOB, .initial = "*", .flag_only = true,                \
+        .help = "Only the hosts that match"                                                        \
+    }
+
+/* What to do about a store with nothing in it. */
+#define TMK_EMPTY_STORE_ADVICE "start telemark-agent on a host, or run `telemark up`"
+
+/* SQL for a row of `hosts`: 'live', 'silent', 'stopped' or 'no agent'. */
+#define TMK_HOST_STATE_SQL                                                                         \
+    "CASE WHEN last_seen IS NULL THEN 'no agent' WHEN stopped THEN 'stopped' "                     \
+    "WHEN now() - last_seen > 3 * ifnull(publish_interval, 0) + ns('2s') THEN 'silent' "           \
+    "ELSE 'live' END"
+
+/* Fails with TMK_NOT_FOUND unless `glob` matches one of `names`, each of which is a `noun`. The
+ * message gives the nearest name, or else `advice`. */
+bool tmk_lookup_among(const char *noun, const char *glob, GStrv names, const char *advice,
+                      GError **error);
+
+/* The same among the store's hosts and counters. "*" always passes. */
+bool tmk_lookup_host(tmk_target *target, const char *glob, GError **error);
+bool tmk_lookup_counter(tmk_target *target, const char *glob, GError **error);
+
+/* A word with no wildcard that is no counter's name stands for the counters that it begins, so
+ * that `cpu` is `cpu.*`. Fails as above. The caller owns the glob that results. */
+char *tmk_lookup_counter_glob(tmk_target *target, const char *typed, GError **error);
+
+/* The range that holds every sample in the store: an empty one if there is none. */
+bool tmk_lookup_stored_range(tmk_target *target, tmk_time_range *range, GError **error);
+
+typedef enum {
+    TMK_FIRST_SAMPLE,
+    TMK_LAST_SAMPLE
+} tmk_edge;
+
+/* Moves one end of `range` inwards, to the first sample of `counter` on the hosts that match, or to
+ * just after the last. It reads little but that end. With no sample the range becomes empty. */
+bool tmk_lookup_trim(tmk_target *target, const char *counter, const char *host_glob, tmk_edge edge,
+                     tmk_time_range *range, GError **error);

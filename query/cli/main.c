@@ -1,0 +1,27 @@
+/* telemark: asks a collector, or reads a store, and prints the answer. */
+#include "query/cli/command.h"
+#include "query/cli/terminal.h"
+
+/* In the order of the help. */
+static const tmk_command *const commands[] = {
+    &tmk_command_query, //
+    &tmk_command_mark,  //
+    NULL,
+};
+
+static const tmk_program program = {
+    .name = "telemark",
+    .summary = "Ask a Telemark collector, or a store, what happened on your hosts",
+    .description = "To begin, run `telemark up`, and in another terminal `telemark plot cpu.user`.",
+    .tables = {tmk_global_options},
+    .commands = commands,
+    .plain_log = true,
+};
+
+int main(int argc G_GNUC_UNUSED, char **argv)
+{
+    tmk_terminal_init();
+    int status = TMK_EXIT_OK;
+    g_autoptr(tmk_options) options = tmk_program_start(&program, argv, &status);
+    return options != NULL ? tmk_options_command(options)->run(options) : status;
+}

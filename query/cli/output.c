@@ -1,0 +1,127 @@
+#include "query/cli/output.h"
+
+#include "base/log.h"
+#include "query/cli/printer.h"
+#include "query/cli/terminal.h"
+
+enum {
+    WRITE_AT_BYTES = 64 << 10
+};
+
+const char *const tmk_format_names[] = {"table", "csv", "json", NULL};
+
+static const tmk_printer *const printers[] = {
+    [TMK_FORMAT_TABLE] = &tmk_printer_table,
+    [TMK_FORMAT_CSV] = &tmk_printer_csv,
+    [TMK_FORMAT_JSON] = &tmk_printer_json,
+    [TMK_FORMAT_JSON_LINES] = &tmk_printer_json_lines,
+};
+
+struct tmk_output {
+    const tmk_printer *printer;
+    void *state; /* NULL until the columns are known. */
+    GString *pending;
+    size_t rows;
+};
+
+GStrv tmk_printer_distinct_names(Telemark__V1__Column *const *columns, size_t count)
+{
+    g_autoptr(GHashTable) taken = g_hash_table_new(g_str_hash, g_str_equal);
+    GStrv names = g_new0(char *, count + 1);
+    for (size_t i = 0; i < count; i++) { /* A name that is given wins over one that is made. */
+        if (!g_hash_table_contains(taken, columns[i]->name)) {
+            names[i] = g_strdup(columns[i]->name);
+            g_hash_table_add(taken, names[i]);
+        }
+    }
+    for (size_t i = 0; i < count; i++) {
+        for (int copy = 2; names[i] == NULL; copy++) {
+            g_autofree char *name = g_strdup_printf("%s:%d", columns[i]->name, copy);
+            if (!g_hash_table_contains(taken, name)) {
+                names[i] = g_steal_pointer(&name);
+                g_hash_table_add(taken, names[i]);
+            }
+        }
+    }
+    return names;
+}
+
+tmk_format tmk_format_of(const tmk_options *options)
+{
+    return (tmk_format)tmk_options_int(options, "format");
+}
+
+tmk_output *tmk_output_new(tmk_format format)
+{
+    tmk_output *output = g_new0(tmk_output, 1);
+    output->printer = printers[format];
+    output->pending = g_string_new(NULL);
+    return output;
+}
+
+void tmk_output_free(tmk_output *output)
+{
+    g_clear_pointer(&output->state, output->printer->release);
+    g_string_free(output->pending, TRUE);
+    g_free(output);
+}
+
+void tmk_output_describe(tmk_output *output, const Telemark__V1__SqlResponse *part)
+{
+    if (output->state == NULL) {
+        output->state = output->printer->begin(part->columns, part->n_columns, output->pending);
+    }
+    for (size_t i = 0; i < part->n_units && output->printer->add_unit != NULL; i++) {
+        output->printer->add_unit(output->state, part->units[i]);
+    }
+    for (size_t i = 0; i < part->n_warnings; i++) {
+        tmk_log_warn("%s", part->warnings[i]);
+    }
+}
+
+bool tmk_output_add_row(tmk_output *output, const Telemark__V1__Row *row, GError **error)
+{
+    output->printer->add_row(output->state, row, output->pending);
+    output->rows++;
+    return output->pending->len < WRITE_AT_BYTES || tmk_stdout_write(output->pending, error);
+}
+
+bool tmk_output_add_part(const Telemark__V1__SqlResponse *part, void *output, GError **error)
+{
+    tmk_output_describe(output, part);
+    for (size_t i = 0; i < part->n_rows; i++) {
+        if (!tmk_output_add_row(output, part->rows[i], error)) {
+            return false;
+        }
+    }
+    return tmk_stdout_write(((tmk_output *)output)->pending, error);
+}
+
+bool tmk_output_flush(tmk_output *output, GError **error)
+{
+    if (output->state != NULL && output->printer->flush != NULL) {
+        output->printer->flush(output->state, output->pending);
+    }
+    return tmk_stdout_write(output->pending, error);
+}
+
+bool tmk_output_finish(tmk_output *output, GError **error)
+{
+    if (output->state != NULL && output->printer->end != NULL) {
+        output->printer->end(output->state, output->pending);
+    }
+    return tmk_output_flush(output, error);
+}
+
+bool tmk_output_query(tmk_target *target, const tmk_sql *sql, tmk_format format, size_t *rows,
+                      GError **error)
+{
+    g_autoptr(tmk_output) output = tmk_output_new(format);
+    if (!tmk_target_query(target, sql, tmk_output_add_part, output, error)) {
+        return false;
+    }
+    if (rows != NULL) {
+        *rows = output->rows;
+    }
+    return tmk_output_finish(output, error);
+}

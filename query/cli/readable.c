@@ -1,0 +1,80 @@
+#include "query/cli/readable.h"
+
+#include "base/clock.h"
+#include "base/values.h"
+#include "query/cli/time_range.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+void tmk_readable_date(GString *out, int64_t wall_ns, const char *format)
+{
+    g_autoptr(GDateTime) time = tmk_time_local(wall_ns);
+    g_autofree char *text = g_date_time_format(time, format);
+    g_string_append(out, text);
+}
+
+void tmk_readable_time(GString *out, int64_t wall_ns)
+{
+    int64_t in_second_ns = (wall_ns % TMK_SECOND + TMK_SECOND) % TMK_SECOND;
+    tmk_readable_date(out, wall_ns, "%F %T");
+    g_string_append_printf(out, ".%03d", (int)(in_second_ns / TMK_MS));
+}
+
+void tmk_readable_real(GString *out, double value)
+{
+    bool is_long = fabs(value) >= 999999.5 && fabs(value) < 1e15;
+    g_string_append_printf(out, is_long ? "%.0f" : "%.6g", value);
+}
+
+static void append_percent(GString *out, double ratio)
+{
+    double percent = ratio * 100;
+    if (percent == 0) {
+        g_string_append(out, "0%");
+    } else if (fabs(percent) < 0.995 || fabs(percent) >= 1e6) {
+        g_string_append_printf(out, "%.2g%%", percent);
+    } else {
+        g_string_append_printf(out, "%.*f%%", fabs(percent) < 99.95, percent);
+    }
+}
+
+void tmk_readable_quantity(GString *out, double value, const char *unit)
+{
+    if (strcmp(unit, "ratio") == 0) {
+        append_percent(out, value);
+        return;
+    }
+    bool is_time = strcmp(unit, "ns") == 0;
+    bool is_size = strcmp(unit, "bytes") == 0;
+    g_autofree char *text = is_time   ? tmk_human_duration(value)
+                            : is_size ? tmk_human_size(value)
+                                      : tmk_human_count(value);
+    g_string_append(out, text);
+    if (!is_time && !is_size && *unit != '\0') {
+        g_string_append_printf(out, " %s", unit);
+    }
+}
+
+void tmk_readable_integer(GString *out, int64_t value, const char *unit)
+{
+    if (*unit != '\0') {
+        tmk_readable_quantity(out, (double)value, unit);
+        return;
+    }
+    size_t first_digit = out->len + (value < 0);
+    g_string_append_printf(out, "%" PRId64, value);
+    for (size_t end = out->len; end > first_digit + 3; end -= 3) {
+        g_string_insert_c(out, (gssize)end - 3, ',');
+    }
+}
+
+void tmk_readable_rate(GString *out, double per_second, const char *unit)
+{
+    if (strcmp(unit, "ns") == 0) {
+        append_percent(out, per_second / 1e9);
+        return;
+    }
+    tmk_readable_quantity(out, per_second, unit);
+    g_string_append(out, "/s");
+}

@@ -1,0 +1,214 @@
+#include "query/cli/target.h"
+
+#include "base/clock.h"
+#include "query/cli/command.h"
+#include "query/cli/interrupt.h"
+#include "query/cli/row.h"
+
+#include <signal.h>
+
+#define INTERRUPT_POLL_NS (50 * TMK_MS)
+
+struct tmk_target {
+    tmk_rpc_client *client; /* Or else: */
+    char *store_path;
+    tmk_engine *engine;
+};
+
+static tmk_rpc_client *new_client(const char *url, GError **error)
+{
+    /* The client's threads inherit this mask, so that signals reach the main thread. */
+    sigset_t signals;
+    sigset_t before;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGHUP);
+    sigaddset(&signals, SIGWINCH);
+    pthread_sigmask(SIG_BLOCK, &signals, &before);
+    g_autoptr(GError) cause = NULL;
+    tmk_rpc_client_options settings = {.patience_ns = 5 * TMK_SECOND, .max_redial_ns = TMK_SECOND};
+    tmk_rpc_client *client = tmk_rpc_client_new(url, &settings, &cause);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (client == NULL) {
+        g_set_error(error, TMK_USAGE_ERROR, 0, "--collector: %s", cause->message);
+    }
+    return client;
+}
+
+tmk_target *tmk_target_open(const tmk_options *options, GError **error)
+{
+    const char *path = tmk_options_text(options, "store");
+    tmk_option_source store = tmk_options_source(options, "store");
+    tmk_option_source collector = tmk_options_source(options, "collector");
+    if (*path == '\0' && store == TMK_FROM_FLAG) {
+        g_set_error(error, TMK_USAGE_ERROR, 0, "--store needs the name of a file");
+        return NULL;
+    }
+    if (*path != '\0' && store == collector) {
+        g_set_error(error, TMK_USAGE_ERROR, 0, "%s name two places to read from; give only one",
+                    store == TMK_FROM_FLAG       ? "--collector and --store"
+                    : store == TMK_FROM_VARIABLE ? "TELEMARK_COLLECTOR and TELEMARK_STORE"
+                                                 : "the config file's collector and store");
+        return NULL;
+    }
+    g_autoptr(tmk_target) target = g_new0(tmk_target, 1);
+    if (*path != '\0' && store > collector) {
+        target->store_path = g_strdup(path);
+        return g_steal_pointer(&target);
+    }
+    target->client = new_client(tmk_options_text(options, "collector"), error);
+    return target->client != NULL ? g_steal_pointer(&target) : NULL;
+}
+
+void tmk_target_close(tmk_target *target)
+{
+    g_clear_pointer(&target->client, tmk_rpc_client_free);
+    g_clear_pointer(&target->engine, tmk_engine_close);
+    g_free(target->store_path);
+    g_free(target);
+}
+
+const char *tmk_target_name(const tmk_target *target)
+{
+    return target->client != NULL ? tmk_rpc_client_url(target->client) : target->store_path;
+}
+
+bool tmk_target_is_store(const tmk_target *target)
+{
+    return target->client == NULL;
+}
+
+tmk_rpc_client *tmk_target_client(tmk_target *target, GError **error)
+{
+    if (target->client == NULL) {
+        g_set_error(error, TMK_USAGE_ERROR, 0,
+                    "this command needs a collector, and the store '%s' can only be read; give "
+                    "--collector URL instead of --store",
+                    target->store_path);
+    }
+    return target->client;
+}
+
+void tmk_target_explain(tmk_target *target, GError **error)
+{
+    if (error == NULL || tmk_error_code(*error) != TMK_UNAVAILABLE ||
+        tmk_rpc_client_wait(target->client, 0, NULL)) {
+        return;
+    }
+    g_autoptr(GError) cause = g_steal_pointer(error);
+    g_set_error(error, TMK_ERROR, TMK_UNAVAILABLE,
+                "%s; `telemark up` starts a collector, and --collector URL names another",
+                cause->message);
+}
+
+Telemark__V1__Value tmk_sql_int(int64_t value)
+{
+    Telemark__V1__Value result = TELEMARK__V1__VALUE__INIT;
+    result.kind_case = TELEMARK__V1__VALUE__KIND_INTEGER;
+    result.integer = value;
+    return result;
+}
+
+Telemark__V1__Value tmk_sql_text(const char *text)
+{
+    Telemark__V1__Value result = TELEMARK__V1__VALUE__INIT;
+    if (text != NULL && g_utf8_validate(text, -1, NULL)) {
+        result.kind_case = TELEMARK__V1__VALUE__KIND_TEXT;
+        result.text = (char *)text;
+    } else if (text != NULL) {
+        result.kind_case = TELEMARK__V1__VALUE__KIND_RAW_TEXT;
+        result.raw_text = (ProtobufCBinaryData){strlen(text), (uint8_t *)text};
+    }
+    return result;
+}
+
+static bool query_collector(tmk_target *target, const Telemark__V1__SqlRequest *request,
+                            tmk_result_sink sink, void *data, GError **error)
+{
+    g_autoptr(tmk_rpc_stream) stream = tmk_rpc_stream_open(
+        target->client, &telemark__v1__query__descriptor, "Sql", &request->base, NULL);
+    while (tmk_interrupt_check(error)) { /* Freeing the stream cancels the call. */
+        if (!tmk_rpc_stream_wait(stream, INTERRUPT_POLL_NS)) {
+            continue;
+        }
+        GError *failure = NULL;
+        g_autoptr(Telemark__V1__SqlResponse) part = tmk_rpc_stream_next(stream, &failure);
+        if (failure != NULL) {
+            tmk_target_explain(target, &failure);
+            g_propagate_error(error, failure);
+            return false;
+        }
+        if (part == NULL) {
+            return true;
+        }
+        if (!sink(part, data, error)) {
+            return false;
+        }
+    }
+    return false;
+}
+
+static bool query_store(tmk_target *target, const Telemark__V1__SqlRequest *request,
+                        tmk_result_sink sink, void *data, GError **error)
+{
+    if (target->engine == NULL) {
+        target->engine = tmk_engine_open(target->store_path, error);
+    }
+    if (target->engine == NULL) {
+        return false;
+    }
+    tmk_interrupt_forward_to(target->engine);
+    bool done =
+        tmk_interrupt_check(error) && tmk_engine_query(target->engine, request, sink, data, error);
+    tmk_interrupt_forward_to(NULL);
+    return done;
+}
+
+bool tmk_target_query(tmk_target *target, const tmk_sql *sql, tmk_result_sink sink, void *data,
+                      GError **error)
+{
+    Telemark__V1__Value *parameters[TMK_SQL_MAX_PARAMETERS];
+    Telemark__V1__SqlRequest request = TELEMARK__V1__SQL_REQUEST__INIT;
+    request.sql = (char *)sql->text;
+    request.parameters = parameters;
+    for (size_t i = 0; i < TMK_SQL_MAX_PARAMETERS && sql->parameters[i].base.descriptor; i++) {
+        parameters[request.n_parameters++] = (Telemark__V1__Value *)&sql->parameters[i];
+    }
+    return (target->client != NULL ? query_collector : query_store)(target, &request, sink, data,
+                                                                    error);
+}
+
+static bool keep_rows(const Telemark__V1__SqlResponse *part, void *rows, GError **error)
+{
+    for (size_t i = 0; i < part->n_rows; i++) {
+        Telemark__V1__Row *copy = tmk_row_copy(part->rows[i], error);
+        if (copy == NULL) {
+            return false;
+        }
+        g_ptr_array_add(rows, copy);
+    }
+    return true;
+}
+
+GPtrArray *tmk_target_rows(tmk_target *target, const tmk_sql *sql, GError **error)
+{
+    g_autoptr(GPtrArray) rows = g_ptr_array_new_with_free_func(tmk_message_free);
+    return tmk_target_query(target, sql, keep_rows, rows, error) ? g_steal_pointer(&rows) : NULL;
+}
+
+static bool keep_texts(const Telemark__V1__SqlResponse *part, void *texts,
+                       GError **error G_GNUC_UNUSED)
+{
+    for (size_t i = 0; i < part->n_rows; i++) {
+        g_strv_builder_add(texts, tmk_row_text(part->rows[i], 0));
+    }
+    return true;
+}
+
+GStrv tmk_target_texts(tmk_target *target, const tmk_sql *sql, GError **error)
+{
+    g_autoptr(GStrvBuilder) texts = g_strv_builder_new();
+    return tmk_target_query(target, sql, keep_texts, texts, error) ? g_strv_builder_end(texts)
+                                                                   : NULL;
+}
