@@ -1,3 +1,12 @@
+tmk_proto(tmk_rpc_wire ROOT proto FILES tmk/rpc/v1/descriptor.proto tmk/rpc/v1/envelope.proto)
+tmk_proto(tmk_rpc_services ROOT proto FILES grpc/health/v1/health.proto tmk/rpc/v1/reflection.proto)
+install(DIRECTORY proto DESTINATION ${CMAKE_INSTALL_DATADIR}/telemark)
+
 tmk_library(tmk_rpc
-  SOURCES url.c
-  USES tmk_base nng::nng)
+  SOURCES
+    call.c dispatcher.c health.c metadata.c timer.c
+    broken_pipe.c envelope.c socket.c url.c
+    peer.c serve.c server.c
+    client.c link.c stream.c stub.c
+  USES tmk_base tmk_rpc_services tmk_rpc_wire nng::nng)
+target_link_options(tmk_rpc INTERFACE LINKER:--undefined=tmk_rpc_broken_pipe_guard)
