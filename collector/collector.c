@@ -1,0 +1,249 @@
+#include "collector/collector.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/values.h"
+#include "collector/http.h"
+#include "collector/services.h"
+#include "rpc/server.h"
+#include "schema/limits.h"
+
+struct tmk_collector {
+    tmk_rpc_dispatcher *dispatcher;
+    tmk_services services;
+    tmk_rpc_server *server;
+    tmk_http *http;
+    int64_t tidy_ns;
+};
+
+static bool check_store(const char *text, GError **error)
+{
+    return *text != '\0' || tmk_fail(error, TMK_INVALID_ARGUMENT, "expected a file's name");
+}
+
+static bool check_listen(const char *text, GError **error)
+{
+    g_auto(GStrv) urls = tmk_parse_list(text);
+    for (char **item = urls; *item != NULL; item++) {
+        g_autoptr(tmk_rpc_url) url = tmk_rpc_url_parse(*item, error);
+        if (url == NULL) {
+            return false;
+        }
+    }
+    return *urls != NULL ||
+           tmk_fail(error, TMK_INVALID_ARGUMENT, "expected a URL such as tcp://127.0.0.1:7470");
+}
+
+static bool is_off(const char *http)
+{
+    bool on = true;
+    return tmk_parse_bool(http, &on, NULL) && !on;
+}
+
+static bool check_http(const char *text, GError **error)
+{
+    g_autoptr(tmk_rpc_url) url = is_off(text) ? NULL : tmk_http_parse_address(text, error);
+    return is_off(text) || url != NULL;
+}
+
+const tmk_option tmk_collector_options[] = {
+    {.name = "store",
+     .initial = "telemark.db",
+     .placeholder = "FILE",
+     .check = check_store,
+     .help = "The SQLite file that holds the data; it is created if it is missing"},
+    {.name = "listen",
+     .type = TMK_OPTION_LIST,
+     .initial = "tcp://127.0.0.1:7470",
+     .placeholder = "URL",
+     .check = check_listen,
+     .help = "Where to serve agents and queries: tcp://HOST:PORT or ipc://PATH, or several with "
+             "commas. Port 0 takes a free one"},
+    {.name = "http",
+     .initial = "127.0.0.1:7471",
+     .placeholder = "HOST:PORT|off",
+     .check = check_http,
+     .help = "Where to serve /healthz"},
+    {.name = "insecure",
+     .type = TMK_OPTION_BOOL,
+     .help = "Allow addresses that other hosts can reach. Whoever reaches them can read and "
+             "publish everything, unencrypted"},
+    {.name = "compact-after",
+     .type = TMK_OPTION_DURATION,
+     .initial = "60s",
+     .maximum = 24 * TMK_HOUR,
+     .help = "Compact the journal when its oldest batch has waited so long"},
+    {.name = "compact-after-size",
+     .type = TMK_OPTION_SIZE,
+     .initial = "256MiB",
+     .help = "Compact the journal when it holds so much"},
+    {.name = "queue-size",
+     .type = TMK_OPTION_SIZE,
+     .initial = "64MiB",
+     .minimum = 4096,
+     .help = "How much may wait for the disk before agents are told to try again"},
+    {.name = "tidy-time",
+     .type = TMK_OPTION_DURATION,
+     .initial = "30s",
+     .maximum = 24 * TMK_HOUR,
+     .help = "How long a stop may spend on compacting and shrinking the store"},
+    {.name = "query-workers",
+     .type = TMK_OPTION_NUMBER,
+     .initial = "4",
+     .minimum = 1,
+     .maximum = 256,
+     .help = "How many queries may run at once, each in a process of its own"},
+    {.name = "query-queue",
+     .type = TMK_OPTION_NUMBER,
+     .initial = "64",
+     .maximum = 10000,
+     .help = "How many more queries may wait for a worker"},
+    {.name = "query-timeout",
+     .type = TMK_OPTION_DURATION,
+     .initial = "5m",
+     .minimum = TMK_MS,
+     .maximum = 168 * TMK_HOUR,
+     .help = "How long a query may take, from its arrival until its last row is sent"},
+    {.name = "query-memory",
+     .type = TMK_OPTION_SIZE,
+     .initial = "1GiB",
+     .minimum = 32 << 20,
+     .help = "How much memory each query worker may use"},
+    {.name = "order-timeout",
+     .type = TMK_OPTION_DURATION,
+     .initial = "10s",
+     .minimum = TMK_MS,
+     .maximum = TMK_HOUR,
+     .help = "How long an agent may take to answer an order, such as a flush"},
+    {0},
+};
+
+/* Takes `parsed`, which the option's check has shown is not NULL. */
+static bool check_reach(const tmk_options *options, const char *address, tmk_rpc_url *parsed,
+                        GError **error)
+{
+    g_autoptr(tmk_rpc_url) url = parsed;
+    if (tmk_rpc_url_is_local(url)) {
+        return true;
+    }
+    if (!tmk_options_bool(options, "insecure")) {
+        return tmk_fail(
+            error, TMK_FAILED_PRECONDITION,
+            "other hosts could reach %s, and the collector neither encrypts nor checks "
+            "who calls; use a loopback address, or add --insecure on a network that you trust",
+            address);
+    }
+    tmk_log_warn("%s is open to whoever can reach it (--insecure)", address);
+    return true;
+}
+
+static bool check_addresses(const tmk_options *options, GError **error)
+{
+    for (const char *const *url = tmk_options_list(options, "listen"); *url != NULL; url++) {
+        if (!check_reach(options, *url, tmk_rpc_url_parse(*url, NULL), error)) {
+            return false;
+        }
+    }
+    const char *http = tmk_options_text(options, "http");
+    return is_off(http) || check_reach(options, http, tmk_http_parse_address(http, NULL), error);
+}
+
+static bool start_services(tmk_collector *collector, const tmk_options *options, GError **error)
+{
+    tmk_services *services = &collector->services;
+    const char *store_path = tmk_options_text(options, "store");
+    services->store_path = g_canonicalize_filename(store_path, NULL);
+    services->started_wall_ns = tmk_clock_wall_ns();
+    services->health = tmk_health_new(collector->dispatcher);
+    tmk_writer_settings writer = {
+        .store.compact_after_ns = tmk_options_int(options, "compact-after"),
+        .store.compact_after_bytes = (uint64_t)tmk_options_int(options, "compact-after-size"),
+        .queue_bytes = (uint64_t)tmk_options_int(options, "queue-size"),
+    };
+    services->writer = tmk_writer_start(store_path, &writer, services->health, error);
+    if (services->writer == NULL) {
+        return false;
+    }
+    tmk_queries_settings queries = {
+        .workers = (unsigned)tmk_options_int(options, "query-workers"),
+        .max_waiting = (unsigned)tmk_options_int(options, "query-queue"),
+        .timeout_ns = tmk_options_int(options, "query-timeout"),
+        .memory_bytes = tmk_options_int(options, "query-memory"),
+    };
+    services->queries = tmk_queries_start(store_path, &queries);
+    services->orders = tmk_orders_new(tmk_options_int(options, "order-timeout"));
+    tmk_services_add(services, collector->dispatcher);
+    return true;
+}
+
+static bool start_http(tmk_collector *collector, const char *address, GError **error)
+{
+    if (is_off(address)) {
+        return true;
+    }
+    collector->http = tmk_http_start(address, collector->services.health, error);
+    return collector->http != NULL;
+}
+
+/* Scripts wait for the "listening on" lines, so they come last, once nothing can fail. */
+static bool start_server(tmk_collector *collector, const char *const *urls, GError **error)
+{
+    tmk_rpc_server_options limits = {.max_message_bytes = TMK_MAX_MESSAGE_BYTES};
+    collector->server = tmk_rpc_server_new(collector->dispatcher, &limits, error);
+    if (collector->server == NULL) {
+        return false;
+    }
+    g_autoptr(GPtrArray) bound = g_ptr_array_new();
+    for (; *urls != NULL; urls++) {
+        const char *url = tmk_rpc_server_listen(collector->server, *urls, error);
+        if (url == NULL) {
+            return false;
+        }
+        g_ptr_array_add(bound, (void *)url);
+    }
+    tmk_log_info("telemark-collector %s is storing in %s", TMK_VERSION,
+                 collector->services.store_path);
+    if (collector->http != NULL) {
+        tmk_log_info("serving HTTP at %s", tmk_http_url(collector->http));
+    }
+    for (guint i = 0; i < bound->len; i++) {
+        tmk_log_info("listening on %s", (const char *)bound->pdata[i]);
+    }
+    return true;
+}
+
+tmk_collector *tmk_collector_start(const tmk_options *options, GError **error)
+{
+    tmk_collector *collector = g_new0(tmk_collector, 1);
+    collector->dispatcher = tmk_rpc_dispatcher_new();
+    if (!check_addresses(options, error) || !start_services(collector, options, error) ||
+        !start_http(collector, tmk_options_text(options, "http"), error) ||
+        !start_server(collector, tmk_options_list(options, "listen"), error)) {
+        tmk_collector_stop(collector, NULL);
+        return NULL;
+    }
+    collector->tidy_ns = tmk_options_int(options, "tidy-time");
+    return collector;
+}
+
+bool tmk_collector_stop(tmk_collector *collector, GError **error)
+{
+    tmk_services *services = &collector->services;
+    bool tidied = true;
+    if (services->writer != NULL) {
+        /* The workers go first, because an open reader keeps the WAL from being emptied. The
+         * server goes last, so that the answers get out and a hang in it cannot hurt the store. */
+        tmk_queries_stop(services->queries);
+        tidied = tmk_writer_stop(services->writer, collector->tidy_ns, error);
+    }
+    g_clear_pointer(&collector->http, tmk_http_stop);
+    g_clear_pointer(&collector->server, tmk_rpc_server_close);
+    g_clear_pointer(&services->orders, tmk_orders_free);
+    g_clear_pointer(&services->queries, tmk_queries_free);
+    g_clear_pointer(&services->writer, tmk_writer_free);
+    g_clear_pointer(&services->health, tmk_health_free);
+    g_free(services->store_path);
+    tmk_rpc_dispatcher_free(collector->dispatcher);
+    g_free(collector);
+    return tidied;
+}

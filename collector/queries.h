@@ -1,0 +1,37 @@
+/* Runs Query.Sql calls in a pool of worker processes, which start on demand and are reused. A
+ * query that is cancelled, loses its client or passes its deadline has its worker killed.
+ *
+ * Threads: the one that runs GLib's default main context, which serves the deadlines, starts,
+ * stops and frees the pool. Any may call the rest, which never wait. */
+#pragma once
+
+#include "rpc/call.h"
+#include "telemark/v1/query.pb-c.h"
+
+typedef struct tmk_queries tmk_queries;
+
+typedef struct {
+    unsigned workers;
+    unsigned max_waiting;
+    int64_t timeout_ns; /* From the call's arrival to its last row. */
+    int64_t memory_bytes;
+} tmk_queries_settings;
+
+tmk_queries *tmk_queries_start(const char *store_path, const tmk_queries_settings *settings);
+
+/* Takes the call. */
+void tmk_queries_submit(tmk_queries *queries, tmk_rpc_call *call,
+                        const Telemark__V1__SqlRequest *request);
+
+typedef struct {
+    uint64_t accepted;
+    unsigned running;
+} tmk_queries_counts;
+
+tmk_queries_counts tmk_queries_count(tmk_queries *queries);
+
+/* Refuses new calls, cancels the open ones, and waits until no worker has the store open. */
+void tmk_queries_stop(tmk_queries *queries);
+
+/* After tmk_queries_stop, once no more calls can come. */
+void tmk_queries_free(tmk_queries *queries);

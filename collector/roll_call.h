@@ -1,0 +1,28 @@
+/* Gathers the answers of the agents that were sent one order.
+ *
+ * Threads: one at a time. */
+#pragma once
+
+#include "rpc/call.h"
+#include "telemark/v1/ingest.pb-c.h"
+
+typedef struct tmk_roll_call tmk_roll_call;
+
+/* Takes the call. The agents' orders are numbered from `first_order_id`, as they are expected. */
+tmk_roll_call *tmk_roll_call_new(tmk_rpc_call *call, uint64_t first_order_id, int64_t deadline_ns);
+
+/* `agent` is only compared. */
+void tmk_roll_call_expect(tmk_roll_call *roll, const void *agent, const char *host,
+                          uint64_t run_id);
+
+/* Ignores an answer that it does not await. */
+void tmk_roll_call_record(tmk_roll_call *roll, const Telemark__V1__AnswerRequest *answer);
+
+/* Answers for an agent that will not, if it is awaited. */
+void tmk_roll_call_excuse(tmk_roll_call *roll, const void *agent, tmk_code code,
+                          const char *message);
+
+bool tmk_roll_call_is_over(const tmk_roll_call *roll, int64_t now_ns);
+
+/* Replies with the answers in order of host, the missing ones as timeouts, and frees it. */
+void tmk_roll_call_conclude(tmk_roll_call *roll);

@@ -1,0 +1,93 @@
+#include "collector/services.h"
+
+#include "telemark/v1/admin.pb-c.h"
+#include "tmk_schema_proto.h"
+
+static void on_publish(tmk_rpc_call *call, const void *request, void *data)
+{
+    tmk_writer_publish(((tmk_services *)data)->writer, call, request);
+}
+
+static void on_orders(tmk_rpc_call *call, const void *request, void *data)
+{
+    tmk_orders_enrol(((tmk_services *)data)->orders, call, request);
+}
+
+static void on_answer(tmk_rpc_call *call, const void *request, void *data)
+{
+    tmk_orders_answer(((tmk_services *)data)->orders, call, request);
+}
+
+static void on_sql(tmk_rpc_call *call, const void *request, void *data)
+{
+    tmk_queries_submit(((tmk_services *)data)->queries, call, request);
+}
+
+static void on_flush(tmk_rpc_call *call, const void *request, void *data)
+{
+    Telemark__V1__Flush flush = TELEMARK__V1__FLUSH__INIT;
+    Telemark__V1__Order order = TELEMARK__V1__ORDER__INIT;
+    order.action_case = TELEMARK__V1__ORDER__ACTION_FLUSH;
+    order.flush = &flush;
+    tmk_orders_send(((tmk_services *)data)->orders, call,
+                    ((const Telemark__V1__FlushRequest *)request)->hosts, order);
+}
+
+static void on_status(tmk_rpc_call *call, const void *request G_GNUC_UNUSED, void *data)
+{
+    const tmk_services *services = data;
+    tmk_writer_counts batches = tmk_writer_count(services->writer);
+    tmk_queries_counts queries = tmk_queries_count(services->queries);
+    g_autofree char *problem = tmk_health_problem(services->health);
+    g_autofree char *valid_problem = g_utf8_make_valid(problem != NULL ? problem : "", -1);
+    g_autofree char *store = g_utf8_make_valid(services->store_path, -1);
+
+    Telemark__V1__StatusResponse response = TELEMARK__V1__STATUS_RESPONSE__INIT;
+    response.version = TMK_VERSION;
+    response.store = store;
+    response.started_wall = services->started_wall_ns;
+    response.connected_agents = tmk_orders_count_agents(services->orders);
+    response.batches_stored = batches.stored;
+    response.batches_duplicate = batches.duplicate;
+    response.batches_refused = batches.refused;
+    response.commits = batches.commits;
+    response.queries = queries.accepted;
+    response.running_queries = queries.running;
+    response.problem = valid_problem;
+    tmk_rpc_call_reply(call, &response.base);
+}
+
+static const tmk_rpc_method ingest_methods[] = {
+    {"Publish", on_publish},
+    {"Orders", on_orders},
+    {"Answer", on_answer},
+    {0},
+};
+
+static const tmk_rpc_method query_methods[] = {
+    {"Sql", on_sql},
+    {0},
+};
+
+static const tmk_rpc_method admin_methods[] = {
+    {"Status", on_status},
+    {"Flush", on_flush},
+    {0},
+};
+
+static const tmk_rpc_service all_services[] = {
+    {.descriptor = &telemark__v1__ingest__descriptor, .methods = ingest_methods},
+    {.descriptor = &telemark__v1__query__descriptor, .methods = query_methods},
+    {.descriptor = &telemark__v1__admin__descriptor, .methods = admin_methods},
+};
+
+void tmk_services_add(tmk_services *services, tmk_rpc_dispatcher *dispatcher)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(all_services); i++) {
+        tmk_rpc_service service = all_services[i];
+        service.files = tmk_schema_proto_descriptors;
+        service.files_size = tmk_schema_proto_descriptors_size;
+        service.data = services;
+        tmk_rpc_dispatcher_add(dispatcher, &service);
+    }
+}

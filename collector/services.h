@@ -1,0 +1,18 @@
+/* Telemark's RPC services, each method handed to the part of the collector that does its work. */
+#pragma once
+
+#include "collector/orders.h"
+#include "collector/queries.h"
+#include "collector/writer.h"
+
+typedef struct {
+    char *store_path;
+    int64_t started_wall_ns;
+    tmk_health *health;
+    tmk_writer *writer;
+    tmk_queries *queries;
+    tmk_orders *orders;
+} tmk_services;
+
+/* Adds Ingest, Query and Admin. `services` must stay valid until the server has closed. */
+void tmk_services_add(tmk_services *services, tmk_rpc_dispatcher *dispatcher);

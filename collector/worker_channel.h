@@ -1,0 +1,32 @@
+/* What the collector and a query worker say to each other over their socket. Both are the same
+ * binary, so the format has no version. The calls wait, and fail if the other side is gone. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdint.h>
+
+/* A worker is run as: PROGRAM TMK_WORKER_FLAG STORE MEMORY_BYTES, with its socket as stdin. */
+#define TMK_WORKER_FLAG "--be-query-worker"
+
+/* Its exit status when it has passed its memory limit. */
+enum {
+    TMK_WORKER_OUT_OF_MEMORY = 3
+};
+
+typedef enum {
+    TMK_WORKER_REQUEST, /* A packed SqlRequest. */
+    TMK_WORKER_PART,    /* A packed SqlResponse. */
+    TMK_WORKER_END,     /* With `code`, and the error's message. */
+} tmk_worker_kind;
+
+typedef struct {
+    tmk_worker_kind kind;
+    tmk_code code;
+    uint64_t size;
+} tmk_worker_header;
+
+bool tmk_worker_send(int channel, tmk_worker_header header, const void *payload);
+
+/* Gives the payload, or NULL. */
+GBytes *tmk_worker_receive(int channel, tmk_worker_header *header);

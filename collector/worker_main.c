@@ -1,0 +1,142 @@
+#include "collector/worker_main.h"
+
+#include "base/options.h"
+#include "base/protobuf.h"
+#include "collector/worker_channel.h"
+#include "query/sql/engine.h"
+#include "schema/limits.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <malloc.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+enum {
+    MEMORY_CHECK_PERIOD_US = 5000,
+    MAX_MESSAGE_BYTES = 4096
+};
+
+static int statm_file;
+static int64_t limit_pages;
+
+/* A signal handler. /proc/self/statm starts with the pages mapped, resident and backed by files. */
+static void check_memory(int number G_GNUC_UNUSED)
+{
+    int saved_errno = errno;
+    char text[128];
+    ssize_t size = pread(statm_file, text, sizeof text, 0);
+    int64_t pages[3] = {0};
+    size_t field = 0;
+    for (ssize_t i = 0; i < size && field < G_N_ELEMENTS(pages); i++) {
+        if (text[i] == ' ') {
+            field++;
+        } else {
+            pages[field] = pages[field] * 10 + (text[i] - '0');
+        }
+    }
+    if (pages[1] - pages[2] > limit_pages) {
+        _exit(TMK_WORKER_OUT_OF_MEMORY);
+    }
+    errno = saved_errno;
+}
+
+/* Limits the memory that is really used, whoever allocates it. A limit on address space would also
+ * count a mapped store and a sanitizer's shadow. Touching memory takes CPU time, so a timer on CPU
+ * time sees all growth, and never wakes an idle worker. */
+static bool limit_memory(int64_t bytes)
+{
+    limit_pages = bytes / sysconf(_SC_PAGESIZE);
+    statm_file = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
+    struct sigaction action = {.sa_handler = check_memory, .sa_flags = SA_RESTART};
+    struct timeval period = {.tv_usec = MEMORY_CHECK_PERIOD_US};
+    struct itimerval timer = {.it_interval = period, .it_value = period};
+    return statm_file >= 0 && sigaction(SIGPROF, &action, NULL) == 0 &&
+           setitimer(ITIMER_PROF, &timer, NULL) == 0;
+}
+
+/* If the host runs out of memory first, the kernel should pick a query and not the collector. */
+static void volunteer_for_oom_killer(void)
+{
+    g_file_set_contents_full("/proc/self/oom_score_adj", "1000", -1, G_FILE_SET_CONTENTS_NONE, 0,
+                             NULL);
+}
+
+static bool tie_to_collector(void)
+{
+    struct ucred collector;
+    socklen_t size = sizeof collector;
+    return prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
+           getsockopt(STDIN_FILENO, SOL_SOCKET, SO_PEERCRED, &collector, &size) == 0 &&
+           collector.pid == getppid();
+}
+
+static bool send_part(const Telemark__V1__SqlResponse *part, void *data G_GNUC_UNUSED,
+                      GError **error)
+{
+    size_t size = protobuf_c_message_get_packed_size(&part->base);
+    if (size > TMK_MAX_MESSAGE_BYTES) {
+        return tmk_fail(
+            error, TMK_RESOURCE_EXHAUSTED,
+            "a row of the result is larger than the limit of %d MiB; select less, or cut "
+            "long values with substr()",
+            TMK_MAX_MESSAGE_BYTES >> 20);
+    }
+    g_autoptr(GBytes) packed = tmk_message_pack(&part->base);
+    tmk_worker_header header = {.kind = TMK_WORKER_PART, .size = size};
+    return tmk_worker_send(STDIN_FILENO, header, g_bytes_get_data(packed, NULL)) ||
+           tmk_fail(error, TMK_UNAVAILABLE, "the collector hung up");
+}
+
+static bool run_query(tmk_engine *engine, GBytes *packed, GError **error)
+{
+    Telemark__V1__SqlRequest *request =
+        tmk_message_unpack(&telemark__v1__sql_request__descriptor, g_bytes_get_data(packed, NULL),
+                           g_bytes_get_size(packed), error);
+    bool succeeded = request != NULL && tmk_engine_query(engine, request, send_part, NULL, error);
+    tmk_message_free(request);
+    return succeeded;
+}
+
+static bool send_end(const GError *error)
+{
+    const char *message = error != NULL ? error->message : "";
+    tmk_worker_header header = {.kind = TMK_WORKER_END,
+                                .code = tmk_error_code(error),
+                                .size = strnlen(message, MAX_MESSAGE_BYTES)};
+    return tmk_worker_send(STDIN_FILENO, header, message);
+}
+
+int tmk_worker_main(const char *store_path, int64_t memory_bytes)
+{
+    prctl(PR_SET_NAME, "telemark-query");
+    signal(SIGINT, SIG_IGN); /* Ctrl-C reaches the whole group; the collector ends its workers. */
+    volunteer_for_oom_killer();
+    if (!tie_to_collector() || setrlimit(RLIMIT_CORE, &(struct rlimit){0}) != 0 ||
+        !limit_memory(memory_bytes)) {
+        return TMK_EXIT_FAILURE;
+    }
+    g_autoptr(tmk_engine) engine = NULL;
+    for (;;) {
+        tmk_worker_header header;
+        g_autoptr(GBytes) request = tmk_worker_receive(STDIN_FILENO, &header);
+        if (request == NULL) {
+            return TMK_EXIT_OK;
+        }
+        g_autoptr(GError) error = NULL;
+        if (engine == NULL) {
+            engine = tmk_engine_open(store_path, &error);
+        }
+        if (engine != NULL) {
+            run_query(engine, request, &error);
+        }
+        if (!send_end(error)) {
+            return TMK_EXIT_OK;
+        }
+        malloc_trim(0);
+    }
+}

@@ -1,0 +1,273 @@
+#include "collector/writer.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "collector/publication.h"
+
+/* A commit costs about as much CPU as fifteen batches, so while calls overlap the writer waits for
+ * more: until none has come for LINGER_STEP_NS, or it has waited LINGER_STEPS times, or the calls
+ * hold enough to make the commit's own cost small. */
+#define LINGER_STEP_NS (5 * TMK_MS)
+enum {
+    LINGER_STEPS = 10,
+    ENOUGH_BYTES = 1 << 20,
+    MAX_GROUP_BYTES = 16 << 20
+};
+
+#define COMPACTION_PERIOD_NS (250 * TMK_MS)
+#define COMPACTION_RETRY_NS (10 * TMK_SECOND)
+#define REFUSAL_LOG_PERIOD_NS (10 * TMK_SECOND)
+
+struct tmk_writer {
+    tmk_health *health;
+    uint64_t queue_limit_bytes;
+    GThread *thread;
+
+    /* The thread's own. */
+    tmk_store *store;
+    int64_t next_compaction_ns;
+    int64_t next_refusal_log_ns;
+    bool calls_overlap;
+
+    GMutex lock;
+    GCond changed;
+    GQueue queue;        /* tmk_publication */
+    uint64_t held_bytes; /* Those queued, and those being committed. */
+    bool stopping;
+    tmk_writer_counts counts;
+};
+
+static tmk_store_time store_time(void)
+{
+    return (tmk_store_time){.wall_ns = tmk_clock_wall_ns(), .boot_ns = tmk_clock_boot_ns()};
+}
+
+static void wait_for_change(tmk_writer *writer, int64_t timeout_ns)
+{
+    g_cond_wait_until(&writer->changed, &writer->lock,
+                      g_get_monotonic_time() + timeout_ns / TMK_US + 1);
+}
+
+static void linger(tmk_writer *writer)
+{
+    guint seen = 0;
+    for (int step = 0; step < LINGER_STEPS && writer->queue.length > seen && !writer->stopping &&
+                       writer->held_bytes < MIN(ENOUGH_BYTES, writer->queue_limit_bytes / 4);
+         step++) {
+        seen = writer->queue.length;
+        wait_for_change(writer, LINGER_STEP_NS);
+    }
+}
+
+/* Moves the next transaction's calls to `group`; there may be none if compaction is due. Gives
+ * false once the writer is stopping and has no more. */
+static bool take_group(tmk_writer *writer, GPtrArray *group)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&writer->lock);
+    int64_t idle_ns = writer->next_compaction_ns - tmk_clock_boot_ns();
+    if (idle_ns > 0 && writer->queue.length == 0 && !writer->stopping) {
+        wait_for_change(writer, idle_ns);
+    }
+    if (idle_ns > 0 && writer->calls_overlap) {
+        linger(writer);
+    }
+    for (size_t bytes = 0; bytes < MAX_GROUP_BYTES && writer->queue.length > 0;) {
+        tmk_publication *publication = g_queue_pop_head(&writer->queue);
+        bytes += publication->bytes;
+        g_ptr_array_add(group, publication);
+    }
+    return group->len > 0 || !writer->stopping;
+}
+
+static bool commit(tmk_store *store, const GPtrArray *group, GError **error)
+{
+    if (!tmk_store_begin(store, store_time(), error)) {
+        return false;
+    }
+    for (guint i = 0; i < group->len; i++) {
+        if (!tmk_publication_add(group->pdata[i], store, error)) {
+            return false;
+        }
+    }
+    return tmk_store_commit(store, error);
+}
+
+static void count_receipts(tmk_writer_counts *counts, const tmk_publication *publication)
+{
+    for (size_t i = 0; i < publication->request->n_batches; i++) {
+        tmk_outcome outcome = publication->receipts[i].outcome;
+        counts->stored += outcome == TMK_STORED;
+        counts->duplicate += outcome == TMK_DUPLICATE;
+        counts->refused += outcome == TMK_REFUSED;
+    }
+}
+
+/* Before the answers go out, so that a publisher's next call finds room and is not an overlap. */
+static void account(tmk_writer *writer, const GPtrArray *group, bool committed)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&writer->lock);
+    writer->calls_overlap = group->len + writer->queue.length > 1;
+    writer->counts.commits += committed;
+    for (guint i = 0; i < group->len; i++) {
+        const tmk_publication *publication = group->pdata[i];
+        writer->held_bytes -= publication->bytes;
+        if (committed) {
+            count_receipts(&writer->counts, publication);
+        }
+    }
+}
+
+static void log_refusals(tmk_writer *writer, const tmk_publication *publication)
+{
+    for (size_t i = 0; i < publication->request->n_batches; i++) {
+        const tmk_receipt *receipt = &publication->receipts[i];
+        if (receipt->outcome != TMK_REFUSED) {
+            continue;
+        }
+        int64_t now_ns = tmk_clock_boot_ns();
+        bool is_due = now_ns >= writer->next_refusal_log_ns;
+        if (is_due) {
+            writer->next_refusal_log_ns = now_ns + REFUSAL_LOG_PERIOD_NS;
+        }
+        tmk_log(is_due ? TMK_LOG_WARN : TMK_LOG_DEBUG, "refused a batch from %s: %s",
+                tmk_rpc_call_peer(publication->call), receipt->reason);
+    }
+}
+
+static void write_group(tmk_writer *writer, const GPtrArray *group)
+{
+    g_autoptr(GError) error = NULL;
+    bool committed = commit(writer->store, group, &error);
+    g_autofree char *problem =
+        committed ? NULL : g_strconcat("the collector cannot store: ", error->message, NULL);
+    if (tmk_health_report(writer->health, problem)) {
+        tmk_log(committed ? TMK_LOG_INFO : TMK_LOG_ERROR, "%s",
+                committed ? "storing again" : problem);
+    }
+    account(writer, group, committed);
+    for (guint i = 0; i < group->len; i++) {
+        if (committed) {
+            log_refusals(writer, group->pdata[i]);
+            tmk_publication_answer(group->pdata[i]);
+        } else {
+            tmk_publication_fail(group->pdata[i], problem);
+        }
+    }
+}
+
+/* One step, and then more for up to `share_ns`. */
+static void compact(tmk_writer *writer, int64_t share_ns)
+{
+    int64_t end_ns = tmk_clock_boot_ns() + share_ns;
+    bool more = false;
+    do {
+        g_autoptr(GError) error = NULL;
+        if (!tmk_store_compact_step(writer->store, store_time(), &more, &error)) {
+            tmk_log_error("cannot compact, so the journal grows: %s", error->message);
+            writer->next_compaction_ns = tmk_clock_boot_ns() + COMPACTION_RETRY_NS;
+            return;
+        }
+    } while (more && tmk_clock_boot_ns() < end_ns);
+    writer->next_compaction_ns = more ? 0 : tmk_clock_boot_ns() + COMPACTION_PERIOD_NS;
+}
+
+static void *run(void *data)
+{
+    tmk_writer *writer = data;
+    g_autoptr(GPtrArray) group = g_ptr_array_new();
+    for (; take_group(writer, group); g_ptr_array_set_size(group, 0)) {
+        int64_t began_ns = tmk_clock_boot_ns();
+        if (group->len > 0) {
+            write_group(writer, group);
+        }
+        /* Compaction may have as long as the commit had, so that no load can starve it. */
+        int64_t now_ns = tmk_clock_boot_ns();
+        if (now_ns >= writer->next_compaction_ns) {
+            compact(writer, now_ns - began_ns);
+        }
+    }
+    return NULL;
+}
+
+tmk_writer *tmk_writer_start(const char *path, const tmk_writer_settings *settings,
+                             tmk_health *health, GError **error)
+{
+    tmk_store *store = tmk_store_open(path, &settings->store, store_time(), error);
+    if (store == NULL) {
+        return NULL;
+    }
+    tmk_writer *writer = g_new0(tmk_writer, 1);
+    writer->store = store;
+    writer->health = health;
+    writer->queue_limit_bytes = settings->queue_bytes;
+    g_mutex_init(&writer->lock);
+    g_cond_init(&writer->changed);
+    writer->thread = g_thread_new("writer", run, writer);
+    return writer;
+}
+
+/* Gives NULL, or why it may not wait. */
+static const char *enqueue(tmk_writer *writer, tmk_publication *publication)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&writer->lock);
+    if (writer->stopping) {
+        return "the collector is stopping";
+    }
+    /* A call that is larger than the limit gets its turn alone, or it could never be stored. */
+    if (writer->held_bytes > 0 &&
+        writer->held_bytes + publication->bytes > writer->queue_limit_bytes) {
+        return "the collector's queue is full (--queue-size); send it again shortly";
+    }
+    g_queue_push_tail(&writer->queue, publication);
+    writer->held_bytes += publication->bytes;
+    if (writer->queue.length == 1 || writer->held_bytes >= ENOUGH_BYTES) {
+        g_cond_signal(&writer->changed);
+    }
+    return NULL;
+}
+
+void tmk_writer_publish(tmk_writer *writer, tmk_rpc_call *call,
+                        const Telemark__V1__PublishRequest *request)
+{
+    size_t items = request->n_batches + request->n_layouts;
+    if (items > TMK_PUBLICATION_MAX_ITEMS) {
+        tmk_rpc_call_fail(call, TMK_RESOURCE_EXHAUSTED,
+                          "a call may hold %d batches and layouts, not %zu; send them in parts",
+                          TMK_PUBLICATION_MAX_ITEMS, items);
+        return;
+    }
+    tmk_publication *publication = tmk_publication_new(call, request);
+    if (items == 0) { /* It only asks the time. */
+        tmk_publication_answer(publication);
+        return;
+    }
+    const char *refusal = enqueue(writer, publication);
+    if (refusal != NULL) {
+        tmk_publication_fail(publication, refusal);
+    }
+}
+
+tmk_writer_counts tmk_writer_count(tmk_writer *writer)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&writer->lock);
+    return writer->counts;
+}
+
+bool tmk_writer_stop(tmk_writer *writer, int64_t tidy_ns, GError **error)
+{
+    g_mutex_lock(&writer->lock);
+    writer->stopping = true;
+    g_cond_signal(&writer->changed);
+    g_mutex_unlock(&writer->lock);
+    g_thread_join(writer->thread);
+    tmk_health_report(writer->health, "the collector is stopping");
+    g_autoptr(tmk_store) store = g_steal_pointer(&writer->store);
+    return tidy_ns == 0 || tmk_store_tidy(store, tidy_ns, error);
+}
+
+void tmk_writer_free(tmk_writer *writer)
+{
+    g_cond_clear(&writer->changed);
+    g_mutex_clear(&writer->lock);
+    g_free(writer);
+}

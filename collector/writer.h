@@ -1,0 +1,40 @@
+/* The one thread that writes the store. It commits the waiting Publish calls together, answers
+ * them afterwards, and compacts between commits.
+ *
+ * Threads: one thread starts, stops and frees it; any may call the rest, which never wait. */
+#pragma once
+
+#include "collector/health.h"
+#include "storage/store.h"
+#include "telemark/v1/ingest.pb-c.h"
+
+typedef struct tmk_writer tmk_writer;
+
+typedef struct {
+    tmk_store_settings store;
+    uint64_t queue_bytes; /* Calls that would hold more than this, together, are refused. */
+} tmk_writer_settings;
+
+/* Opens the store. `health` must outlive the result. */
+tmk_writer *tmk_writer_start(const char *path, const tmk_writer_settings *settings,
+                             tmk_health *health, GError **error);
+
+/* Takes the call. */
+void tmk_writer_publish(tmk_writer *writer, tmk_rpc_call *call,
+                        const Telemark__V1__PublishRequest *request);
+
+typedef struct {
+    uint64_t stored;
+    uint64_t duplicate;
+    uint64_t refused;
+    uint64_t commits;
+} tmk_writer_counts;
+
+tmk_writer_counts tmk_writer_count(tmk_writer *writer);
+
+/* Refuses new calls, commits the waiting ones, tidies for up to `tidy_ns` and closes the store.
+ * If the tidying fails, nothing is lost. */
+bool tmk_writer_stop(tmk_writer *writer, int64_t tidy_ns, GError **error);
+
+/* After tmk_writer_stop, once no more calls can come. */
+void tmk_writer_free(tmk_writer *writer);
