@@ -1,0 +1,116 @@
+#include "agent/identity.h"
+#include "agent/plan.h"
+#include "base/clock.h"
+
+static const char *const formats[] = {"table", "csv", "json", NULL};
+
+static const tmk_option publishing[] = {
+    {.name = "collector",
+     .initial = "tcp://127.0.0.1:7470",
+     .placeholder = "URL",
+     .help = "The collector to publish to. It may start later than the agent"},
+    {.name = "host",
+     .placeholder = "NAME",
+     .check = tmk_check_host_name,
+     .help = "This host's name in the store. Empty: the kernel's host name"},
+    {.name = "labels",
+     .type = TMK_OPTION_LIST,
+     .placeholder = "KEY=VALUE,...",
+     .check = tmk_check_labels,
+     .help = "This host's labels, such as job=train,rack=7"},
+    {.name = "state",
+     .placeholder = "DIR",
+     .help = "The folder for the agent's id and spool; one agent at a time. Empty: "
+             "/var/lib/telemark/agent for root, ~/.local/state/telemark/agent for others"},
+    {.name = "socket",
+     .placeholder = "PATH",
+     .help = "Reserved for the socket that applications connect to; none is opened. Empty: "
+             "/run/telemark/agent.sock for root, telemark/agent.sock in $XDG_RUNTIME_DIR for "
+             "others"},
+    {.name = "publish-interval",
+     .type = TMK_OPTION_DURATION,
+     .initial = "1s",
+     .minimum = 10 * TMK_MS,
+     .maximum = TMK_HOUR,
+     .help = "How often to send a batch"},
+    {.name = "spool-size",
+     .type = TMK_OPTION_SIZE,
+     .initial = "128MiB",
+     .minimum = 64 << 10,
+     .help = "How much to keep for a collector that is away. Past it the oldest becomes a gap"},
+    {0},
+};
+
+static const tmk_option reading[] = {
+    {.name = "sources",
+     .type = TMK_OPTION_LIST,
+     .initial = "default",
+     .help = "The sources to read, such as cpu,memory or default,-perf. It takes names, globs, "
+             "default, all and none; a minus takes away. --doctor lists the names"},
+    {.name = "interval",
+     .type = TMK_OPTION_DURATION,
+     .initial = "1s",
+     .minimum = 10 * TMK_MS,
+     .maximum = 24 * TMK_HOUR,
+     .help = "How often to read counters"},
+    {.name = "intervals",
+     .type = TMK_OPTION_LIST,
+     .placeholder = "SOURCE=TIME,...",
+     .help = "Sources with an interval of their own, such as cpu=10ms,disk=5s"},
+    {.name = "events",
+     .placeholder = "LIST",
+     .help = "The events of the source perf, as perf spells them, such as "
+             "{cycles,instructions},page-faults. Empty: the default set"},
+    {.name = "perf-cpus",
+     .placeholder = "LIST",
+     .help = "The CPUs to count events on, such as 0-3,8. Empty: all but isolated ones"},
+    {.name = "release-signal",
+     .type = TMK_OPTION_SIGNAL,
+     .initial = "USR1",
+     .help = "This signal makes the agent let go of the PMU, and the next one take it again"},
+    {.name = "include",
+     .type = TMK_OPTION_LIST,
+     .placeholder = "SOURCE=GLOB,...",
+     .help = "The only tiles to keep of those sources, such as net=eth*,net=ib*"},
+    {.name = "exclude",
+     .type = TMK_OPTION_LIST,
+     .placeholder = "SOURCE=GLOB,...",
+     .help = "Tiles to leave out, in place of the source's own list; net= leaves out none"},
+    {.name = "max-series",
+     .type = TMK_OPTION_NUMBER,
+     .initial = "20k",
+     .minimum = 1,
+     .maximum = 250000,
+     .help = "The most series, tiles times streams, that one source may have"},
+    {.name = "source-timeout",
+     .type = TMK_OPTION_DURATION,
+     .initial = "2s",
+     .minimum = 10 * TMK_MS,
+     .maximum = TMK_HOUR,
+     .help = "A source that takes longer than this over one reading is stuck"},
+    {.name = "root", .initial = "/", .placeholder = "DIR", .help = "Where proc/ and sys/ are"},
+    {0},
+};
+
+static const tmk_option modes[] = {
+    {.name = "once",
+     .type = TMK_OPTION_BOOL,
+     .flag_only = true,
+     .help = "Print one reading and exit. It needs no collector and no state"},
+    {.name = "doctor",
+     .type = TMK_OPTION_BOOL,
+     .flag_only = true,
+     .help = "Say what works on this host, what does not, why, and the mend"},
+    {.name = "format",
+     .type = TMK_OPTION_ENUM,
+     .initial = "table",
+     .choices = formats,
+     .help = "How --once and --doctor print"},
+    {0},
+};
+
+const tmk_program tmk_agent_program = {
+    .name = "telemark-agent",
+    .summary = "Reads this host's counters and processes, and publishes them to a collector",
+    .tables = {publishing, reading, modes},
+};

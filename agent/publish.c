@@ -1,0 +1,184 @@
+/* The running agent: it wires the parts together, seals a batch each publish interval, and stops
+ * them in order. */
+#include "agent/grid.h"
+#include "agent/identity.h"
+#include "agent/modes.h"
+#include "agent/scheduler.h"
+#include "agent/timeline/process_watcher.h"
+#include "agent/uplink/orders.h"
+#include "agent/uplink/uplink.h"
+#include "base/clock.h"
+#include "base/log.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+#define FIRST_READING_NS TMK_SECOND
+#define GATHER_NS (100 * TMK_MS)
+#define FLUSH_TIMEOUT_NS (20 * TMK_SECOND)
+#define STOP_SOURCES_NS (500 * TMK_MS)
+#define STOP_UPLINK_NS (2 * TMK_SECOND)
+
+typedef struct {
+    tmk_rpc_client *client;
+    tmk_state *state;
+    tmk_identity *identity;
+    tmk_batcher *batcher;
+    tmk_outbox *outbox;
+    tmk_process_watcher *processes; /* NULL if that source is off. */
+    tmk_scheduler *scheduler;
+    tmk_uplink *uplink;
+    tmk_orders *orders;
+    bool pmu_released;
+} agent;
+
+static void clear_agent(agent *self)
+{
+    g_clear_pointer(&self->orders, tmk_orders_stop);
+    g_clear_pointer(&self->client, tmk_rpc_client_free);
+    g_clear_pointer(&self->uplink, tmk_uplink_free);
+    g_clear_pointer(&self->scheduler, tmk_scheduler_free);
+    g_clear_pointer(&self->processes, tmk_process_watcher_free);
+    g_clear_pointer(&self->outbox, tmk_outbox_close);
+    g_clear_pointer(&self->batcher, tmk_batcher_free);
+    g_clear_pointer(&self->identity, tmk_identity_free);
+    g_clear_pointer(&self->state, tmk_state_close);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(agent, clear_agent)
+
+static void seal(agent *self, int64_t patience_ns)
+{
+    tmk_scheduler_wait(self->scheduler, patience_ns);
+    if (self->processes != NULL) {
+        tmk_process_watcher_flush(self->processes, patience_ns);
+    }
+    tmk_batcher_seal(self->batcher, tmk_clock_boot_ns());
+}
+
+static bool flush(void *data, GError **error)
+{
+    agent *self = data;
+    seal(self, STOP_SOURCES_NS);
+    return tmk_uplink_drain(self->uplink, FLUSH_TIMEOUT_NS, error);
+}
+
+static bool start(agent *self, const tmk_options *options, const tmk_plan *plan, GError **error)
+{
+    g_autofree char *state_path = tmk_state_path(options);
+    self->state = tmk_state_open(state_path, error);
+    if (self->state == NULL) {
+        return false;
+    }
+    self->identity = tmk_identity_new(options, self->state->agent_id);
+    const Telemark__V1__Origin *origin = &self->identity->origin;
+    self->batcher = tmk_batcher_new(origin, &self->identity->host_info, tmk_clock_wall_offset_ns());
+    self->outbox =
+        tmk_outbox_open(self->state->spool_path, (size_t)tmk_options_int(options, "spool-size"),
+                        self->batcher, tmk_clock_boot_ns(), error);
+    if (self->outbox == NULL) {
+        return false;
+    }
+    if (plan->processes) {
+        self->processes = tmk_process_watcher_start(plan->root, origin, plan->process_poll_ns,
+                                                    self->batcher, error);
+        if (self->processes == NULL) {
+            return false;
+        }
+    } else {
+        tmk_batcher_set_status(self->batcher, TMK_PROCESS_SOURCE, "off", "not in --sources");
+    }
+    tmk_log_info("publishing host %s to %s; the state is in %s", origin->host,
+                 tmk_rpc_client_url(self->client), state_path);
+    self->scheduler = tmk_scheduler_start(plan, self->batcher);
+    self->uplink = tmk_uplink_start(self->client, self->batcher, self->outbox);
+    seal(self, FIRST_READING_NS);
+    self->orders = tmk_orders_start(self->client, origin, (tmk_order_handlers){flush, self});
+    return true;
+}
+
+static void toggle_pmu(agent *self)
+{
+    self->pmu_released = !self->pmu_released;
+    tmk_scheduler_pause(
+        self->scheduler, TMK_PERF_SOURCE,
+        self->pmu_released ? "the PMU was released on request; send the agent its --release-signal "
+                             "again to take it back"
+                           : NULL);
+}
+
+/* Batches are sealed a little after the grid's instant, when its readings are in. The delay differs
+ * from host to host, so that a fleet does not publish all at once. */
+static void publish_until_stopped(agent *self, int64_t interval_ns, const sigset_t *signals)
+{
+    int64_t spread_ns = MIN(interval_ns / 4, 250 * TMK_MS);
+    int64_t delay_ns = (int64_t)((double)spread_ns * g_random_double_range(0.1, 1));
+    for (int64_t due_ns = 0;;) {
+        int64_t now_ns = tmk_clock_boot_ns();
+        int64_t offset_ns =
+            tmk_batcher_follow_wall_clock(self->batcher, tmk_clock_wall_offset_ns(), now_ns);
+        tmk_scheduler_watch(self->scheduler);
+        if (now_ns >= due_ns) {
+            if (due_ns != 0) {
+                seal(self, MIN(GATHER_NS, spread_ns));
+            }
+            due_ns = tmk_grid_next(now_ns, interval_ns, offset_ns - delay_ns);
+        }
+        int64_t wait_ns = CLAMP(due_ns - tmk_clock_boot_ns(), 0, TMK_SECOND);
+        int number = sigtimedwait(signals, NULL,
+                                  &(struct timespec){wait_ns / TMK_SECOND, wait_ns % TMK_SECOND});
+        if (number == SIGTERM || number == SIGINT) {
+            return;
+        }
+        if (number > 0) {
+            toggle_pmu(self);
+        }
+    }
+}
+
+/* False if a thread is stuck, so that nothing can be freed. */
+static bool stop(agent *self)
+{
+    bool ended = tmk_scheduler_stop(self->scheduler, STOP_SOURCES_NS);
+    if (self->processes != NULL) {
+        ended &= tmk_process_watcher_stop(self->processes, STOP_SOURCES_NS);
+    }
+    tmk_batcher_finish(self->batcher, tmk_clock_boot_ns());
+    ended &= tmk_uplink_stop(self->uplink, STOP_UPLINK_NS);
+    tmk_log_info("stopped");
+    return ended;
+}
+
+static sigset_t block_signals(int release_signal)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    if (release_signal != 0) {
+        sigaddset(&signals, release_signal);
+    }
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    /* A closed log, or a limit on file size, is a failed write and no more. */
+    (void)signal(SIGPIPE, SIG_IGN);
+    (void)signal(SIGXFSZ, SIG_IGN);
+    return signals;
+}
+
+int tmk_agent_publish(const tmk_options *options, const tmk_plan *plan)
+{
+    sigset_t signals = block_signals((int)tmk_options_int(options, "release-signal"));
+    g_autoptr(GError) error = NULL;
+    g_auto(agent) self = {0};
+    self.client = tmk_rpc_client_new(tmk_options_text(options, "collector"), NULL, &error);
+    if (self.client == NULL) {
+        return tmk_usage_error(options, "--collector: %s", error->message);
+    }
+    if (!start(&self, options, plan, &error)) {
+        return tmk_log_failure(error);
+    }
+    publish_until_stopped(&self, tmk_options_int(options, "publish-interval"), &signals);
+    if (!stop(&self)) {
+        _exit(TMK_EXIT_OK);
+    }
+    return TMK_EXIT_OK;
+}

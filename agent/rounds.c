@@ -1,0 +1,50 @@
+#include "agent/rounds.h"
+
+#include "agent/grid.h"
+#include "base/clock.h"
+
+void tmk_rounds_report(tmk_rounds *rounds)
+{
+    if (rounds->missed.count > 0) {
+        tmk_batcher_add_gap(rounds->batcher, &rounds->missed);
+        rounds->missed.count = 0;
+    }
+}
+
+static void miss(tmk_rounds *rounds, int64_t count, const char *reason)
+{
+    if (g_strcmp0(rounds->missed.reason, reason) != 0) {
+        tmk_rounds_report(rounds);
+    }
+    if (reason == NULL) {
+        return;
+    }
+    if (rounds->missed.count == 0) {
+        rounds->missed =
+            (tmk_gap){.source = rounds->source, .reason = reason, .start_ns = rounds->due_ns};
+    }
+    rounds->missed.count += count;
+    rounds->missed.duration_ns += count * rounds->interval_ns;
+    if (rounds->missed.duration_ns >= TMK_MINUTE) {
+        tmk_rounds_report(rounds);
+    }
+}
+
+void tmk_rounds_skip(tmk_rounds *rounds, int64_t now_ns, const char *reason)
+{
+    if (rounds->due_ns == 0) {
+        rounds->due_ns = now_ns;
+    }
+    int64_t overtaken = (now_ns - rounds->due_ns) / rounds->interval_ns;
+    if (overtaken > 0) {
+        miss(rounds, overtaken, reason);
+        rounds->due_ns += overtaken * rounds->interval_ns;
+    }
+}
+
+void tmk_rounds_finish(tmk_rounds *rounds, int64_t now_ns, const char *reason)
+{
+    miss(rounds, 1, reason);
+    rounds->due_ns = tmk_grid_next(MAX(now_ns, rounds->due_ns), rounds->interval_ns,
+                                   tmk_batcher_wall_offset(rounds->batcher));
+}

@@ -1,0 +1,345 @@
+#include "agent/scheduler.h"
+
+#include "agent/grid.h"
+#include "agent/rounds.h"
+#include "agent/sources/sampler.h"
+#include "base/clock.h"
+#include "base/values.h"
+
+#define MAX_BACK_OFF_NS TMK_MINUTE
+
+static const char agent_stalled[] = "the agent was stalled, or the host suspended";
+static const char source_stuck[] = "the source was stuck";
+static const char source_failed[] = "the source could not be read";
+
+typedef struct lane lane;
+
+typedef struct {
+    const tmk_planned_source *planned;
+    lane *lane;
+    tmk_rounds rounds;
+    const char *paused; /* The reason, or NULL. */
+    bool yields;        /* It gives frames when it works, so a round without one is a gap. */
+    bool stuck;
+    uint64_t status_changes;
+    int64_t back_off_ns, resting_until_ns;
+} task;
+
+struct lane {
+    tmk_scheduler *scheduler;
+    GThread *thread;
+    task *reading; /* The task whose source it is inside, or NULL. */
+    int64_t reading_since_ns;
+    bool ended;
+    /* The thread's own. */
+    tmk_host *host;
+    tmk_sampler **samplers; /* For each of the scheduler's tasks. */
+    int64_t round_ns;
+};
+
+/* The lock guards everything but what is a thread's own. No source is called under it. */
+struct tmk_scheduler {
+    const tmk_plan *plan;
+    tmk_batcher *batcher;
+    GMutex lock;
+    GCond orders, progress;
+    bool stopping;
+    task *tasks;
+    size_t task_count;
+    GPtrArray *lanes;
+};
+
+static void set_status(const task *one, tmk_source_state state, const char *reason)
+{
+    tmk_batcher_set_status(one->rounds.batcher, one->rounds.source, tmk_source_state_name(state),
+                           reason);
+}
+
+static void declare_stuck(const tmk_scheduler *scheduler, task *one)
+{
+    g_autofree char *timeout = tmk_print_duration(scheduler->plan->timeout_ns);
+    g_autofree char *reason = g_strdup_printf(
+        "a reading has taken more than %s, so it is tried less often; look for a hung device or "
+        "mount, or raise --source-timeout",
+        timeout);
+    set_status(one, TMK_SOURCE_STUCK, reason);
+    one->stuck = true;
+}
+
+static void take_result(lane *self, task *one, const tmk_source_status *status, tmk_frame *frame)
+{
+    tmk_scheduler *scheduler = self->scheduler;
+    int64_t now_ns = tmk_clock_boot_ns();
+    int64_t read_ns = self->round_ns;
+    if (now_ns - self->reading_since_ns > scheduler->plan->timeout_ns) {
+        declare_stuck(scheduler, one);
+        one->back_off_ns =
+            MIN(MAX(2 * one->back_off_ns, scheduler->plan->timeout_ns), MAX_BACK_OFF_NS);
+        one->resting_until_ns = now_ns + one->back_off_ns;
+        tmk_rounds_skip(&one->rounds, now_ns, source_stuck);
+        read_ns = now_ns;
+    } else if (one->stuck || one->status_changes != status->changes) {
+        set_status(one, status->state, status->reason);
+        one->status_changes = status->changes;
+        one->stuck = false;
+        one->back_off_ns = 0;
+    }
+    if (frame != NULL) {
+        frame->ts = tmk_grid_stamp(read_ns, one->rounds.interval_ns,
+                                   tmk_batcher_wall_offset(scheduler->batcher));
+        tmk_batcher_add_frame(scheduler->batcher, one->rounds.source, frame);
+    }
+    bool failed = status->state != TMK_SOURCE_OK && status->state != TMK_SOURCE_PARTIAL;
+    one->yields = frame != NULL || (one->yields && failed);
+    tmk_rounds_finish(&one->rounds, read_ns, frame == NULL && one->yields ? source_failed : NULL);
+}
+
+static void read_source(lane *self, size_t index, int64_t now_ns)
+{
+    tmk_scheduler *scheduler = self->scheduler;
+    task *one = &scheduler->tasks[index];
+    /* Sources that are read within a moment share one time, and the files that they both need. */
+    if (self->round_ns < one->rounds.due_ns ||
+        now_ns - self->round_ns > MIN(one->rounds.interval_ns / 20, TMK_MS)) {
+        self->round_ns = now_ns;
+    }
+    if (self->samplers[index] == NULL) {
+        self->samplers[index] =
+            tmk_sampler_new(one->planned->source, self->host, &one->planned->settings);
+        one->status_changes = UINT64_MAX;
+    }
+    self->reading = one;
+    self->reading_since_ns = now_ns;
+    g_mutex_unlock(&scheduler->lock);
+    tmk_frame *frame = tmk_sampler_read(self->samplers[index], self->round_ns);
+    g_mutex_lock(&scheduler->lock);
+    self->reading = NULL;
+    take_result(self, one, tmk_sampler_status(self->samplers[index]), frame);
+}
+
+static void close_source(lane *self, size_t index)
+{
+    tmk_sampler *sampler = g_steal_pointer(&self->samplers[index]);
+    if (sampler != NULL) {
+        g_mutex_unlock(&self->scheduler->lock);
+        tmk_sampler_free(sampler);
+        g_mutex_lock(&self->scheduler->lock);
+    }
+}
+
+static void serve(lane *self, size_t index)
+{
+    task *one = &self->scheduler->tasks[index];
+    if (one->lane != self || one->paused != NULL) {
+        close_source(self, index);
+        if (one->lane == self && one->paused != NULL) {
+            set_status(one, TMK_SOURCE_OFF, one->paused);
+        }
+        return;
+    }
+    int64_t now_ns = tmk_clock_boot_ns();
+    if (now_ns < one->rounds.due_ns) {
+        return;
+    }
+    tmk_batcher_follow_wall_clock(self->scheduler->batcher, tmk_clock_wall_offset_ns(), now_ns);
+    tmk_rounds_skip(&one->rounds, now_ns, one->yields ? agent_stalled : NULL);
+    if (now_ns < one->resting_until_ns) {
+        tmk_rounds_finish(&one->rounds, now_ns, source_stuck);
+    } else {
+        read_source(self, index, now_ns);
+    }
+}
+
+/* The wait's clock stands still in a suspend, so no wait is long. */
+static void wait_for_round(lane *self)
+{
+    tmk_scheduler *scheduler = self->scheduler;
+    int64_t now_ns = tmk_clock_boot_ns();
+    int64_t due_ns = now_ns + 2 * TMK_SECOND;
+    for (size_t i = 0; i < scheduler->task_count; i++) {
+        const task *one = &scheduler->tasks[i];
+        if (one->lane == self && (one->paused == NULL || self->samplers[i] != NULL)) {
+            due_ns = MIN(due_ns, one->paused == NULL ? one->rounds.due_ns : now_ns);
+        }
+    }
+    g_cond_broadcast(&scheduler->progress);
+    if (due_ns > now_ns && !scheduler->stopping) {
+        g_cond_wait_until(&scheduler->orders, &scheduler->lock,
+                          g_get_monotonic_time() + (due_ns - now_ns) / TMK_US + 2);
+    }
+}
+
+static void *run_lane(void *data)
+{
+    lane *self = data;
+    tmk_scheduler *scheduler = self->scheduler;
+    g_autoptr(tmk_host) host = tmk_host_new(scheduler->plan->root);
+    g_autofree tmk_sampler **samplers = g_new0(tmk_sampler *, scheduler->task_count);
+    self->host = host;
+    self->samplers = samplers;
+    g_mutex_lock(&scheduler->lock);
+    while (!scheduler->stopping) {
+        for (size_t i = 0; i < scheduler->task_count && !scheduler->stopping; i++) {
+            serve(self, i);
+        }
+        wait_for_round(self);
+    }
+    for (size_t i = 0; i < scheduler->task_count; i++) {
+        close_source(self, i);
+    }
+    self->ended = true;
+    g_cond_broadcast(&scheduler->progress);
+    g_mutex_unlock(&scheduler->lock);
+    return NULL;
+}
+
+/* Under the lock, so the lane starts once it has been given its tasks. */
+static lane *add_lane(tmk_scheduler *scheduler, const char *name)
+{
+    lane *added = g_new0(lane, 1);
+    added->scheduler = scheduler;
+    added->thread = g_thread_new(name, run_lane, added);
+    g_ptr_array_add(scheduler->lanes, added);
+    return added;
+}
+
+/* Reading perf's events interrupts every CPU, which on a large host would hold up the others. */
+static bool needs_own_lane(const tmk_source *source)
+{
+    return source->may_hang || g_str_equal(source->name, TMK_PERF_SOURCE);
+}
+
+tmk_scheduler *tmk_scheduler_start(const tmk_plan *plan, tmk_batcher *batcher)
+{
+    tmk_scheduler *scheduler = g_new(tmk_scheduler, 1);
+    *scheduler = (tmk_scheduler){.plan = plan,
+                                 .batcher = batcher,
+                                 .tasks = g_new(task, plan->source_count),
+                                 .lanes = g_ptr_array_new_with_free_func(g_free)};
+    g_mutex_init(&scheduler->lock);
+    g_cond_init(&scheduler->orders);
+    g_cond_init(&scheduler->progress);
+    for (size_t i = 0; i < plan->source_count; i++) {
+        const tmk_planned_source *planned = &plan->sources[i];
+        task one = {.planned = planned,
+                    .rounds = {.source = planned->source->name,
+                               .interval_ns = planned->interval_ns,
+                               .batcher = batcher}};
+        if (planned->enabled) {
+            scheduler->tasks[scheduler->task_count++] = one;
+        } else {
+            set_status(&one, TMK_SOURCE_OFF, "not in --sources");
+        }
+    }
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&scheduler->lock);
+    lane *shared = NULL;
+    for (task *one = scheduler->tasks; one < scheduler->tasks + scheduler->task_count; one++) {
+        if (needs_own_lane(one->planned->source)) {
+            one->lane = add_lane(scheduler, one->rounds.source);
+        } else {
+            one->lane = shared = shared != NULL ? shared : add_lane(scheduler, "sampling");
+        }
+    }
+    return scheduler;
+}
+
+static bool has_round_pending(const tmk_scheduler *scheduler, int64_t now_ns)
+{
+    for (const task *one = scheduler->tasks; one < scheduler->tasks + scheduler->task_count;
+         one++) {
+        if (one->rounds.due_ns <= now_ns && !one->stuck && one->paused == NULL) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void tmk_scheduler_wait(tmk_scheduler *scheduler, int64_t timeout_ns)
+{
+    int64_t now_ns = tmk_clock_boot_ns();
+    int64_t deadline_us = g_get_monotonic_time() + timeout_ns / TMK_US;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&scheduler->lock);
+    while (has_round_pending(scheduler, now_ns) &&
+           g_cond_wait_until(&scheduler->progress, &scheduler->lock, deadline_us)) {
+    }
+}
+
+static void move_the_others(tmk_scheduler *scheduler, const task *stuck)
+{
+    lane *fresh = NULL;
+    for (task *one = scheduler->tasks; one < scheduler->tasks + scheduler->task_count; one++) {
+        if (one->lane == stuck->lane && one != stuck) {
+            one->lane = fresh = fresh != NULL ? fresh : add_lane(scheduler, "sampling");
+        }
+    }
+}
+
+void tmk_scheduler_watch(tmk_scheduler *scheduler)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&scheduler->lock);
+    int64_t now_ns = tmk_clock_boot_ns();
+    for (task *one = scheduler->tasks; one < scheduler->tasks + scheduler->task_count; one++) {
+        if (one->lane->reading != one ||
+            now_ns - one->lane->reading_since_ns <= scheduler->plan->timeout_ns) {
+            continue;
+        }
+        if (!one->stuck) {
+            declare_stuck(scheduler, one);
+        }
+        move_the_others(scheduler, one);
+        tmk_rounds_skip(&one->rounds, now_ns, source_stuck);
+    }
+}
+
+void tmk_scheduler_pause(tmk_scheduler *scheduler, const char *source, const char *reason)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&scheduler->lock);
+    for (task *one = scheduler->tasks; one < scheduler->tasks + scheduler->task_count; one++) {
+        if (g_str_equal(one->rounds.source, source)) {
+            tmk_rounds_report(&one->rounds);
+            one->paused = reason;
+            one->rounds.due_ns = 0;
+        }
+    }
+    g_cond_broadcast(&scheduler->orders);
+}
+
+static bool have_lanes_ended(const tmk_scheduler *scheduler)
+{
+    for (guint i = 0; i < scheduler->lanes->len; i++) {
+        if (!((const lane *)scheduler->lanes->pdata[i])->ended) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool tmk_scheduler_stop(tmk_scheduler *scheduler, int64_t timeout_ns)
+{
+    int64_t deadline_us = g_get_monotonic_time() + timeout_ns / TMK_US;
+    g_mutex_lock(&scheduler->lock);
+    scheduler->stopping = true;
+    g_cond_broadcast(&scheduler->orders);
+    while (!have_lanes_ended(scheduler) &&
+           g_cond_wait_until(&scheduler->progress, &scheduler->lock, deadline_us)) {
+    }
+    for (size_t i = 0; i < scheduler->task_count; i++) {
+        tmk_rounds_report(&scheduler->tasks[i].rounds);
+    }
+    bool ended = have_lanes_ended(scheduler);
+    g_mutex_unlock(&scheduler->lock);
+    return ended;
+}
+
+void tmk_scheduler_free(tmk_scheduler *scheduler)
+{
+    for (guint i = 0; i < scheduler->lanes->len; i++) {
+        g_thread_join(((lane *)scheduler->lanes->pdata[i])->thread);
+    }
+    g_ptr_array_unref(scheduler->lanes);
+    g_free(scheduler->tasks);
+    g_cond_clear(&scheduler->progress);
+    g_cond_clear(&scheduler->orders);
+    g_mutex_clear(&scheduler->lock);
+    g_free(scheduler);
+}

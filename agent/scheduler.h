@@ -1,0 +1,30 @@
+/* The scheduler reads the planned sources on the grid, and hands the batcher their frames, statuses
+ * and missed rounds.
+ *
+ * It reads on lanes, each a thread. Quick sources share one; a source that may hang has its own. If
+ * a quick source hangs after all, it keeps that lane and the others move to a new one.
+ *
+ * Threads: any. No call waits for a source for longer than it says. */
+#pragma once
+
+#include "agent/plan.h"
+#include "agent/uplink/batcher.h"
+
+typedef struct tmk_scheduler tmk_scheduler;
+
+/* Borrows both. Each source is read at once, and from then on on the grid. */
+tmk_scheduler *tmk_scheduler_start(const tmk_plan *plan, tmk_batcher *batcher);
+
+/* Waits for the rounds that are due to be read, but for those of stuck sources. */
+void tmk_scheduler_wait(tmk_scheduler *scheduler, int64_t timeout_ns);
+
+/* Finds the sources that are stuck. Call it at least once a second. */
+void tmk_scheduler_watch(tmk_scheduler *scheduler);
+
+/* Closes the source and says `reason`, a literal, in its status. NULL opens it again. */
+void tmk_scheduler_pause(tmk_scheduler *scheduler, const char *source, const char *reason);
+
+/* False if a lane is still stuck after `timeout_ns`: then it cannot be freed, and what it borrowed
+ * must stay. */
+bool tmk_scheduler_stop(tmk_scheduler *scheduler, int64_t timeout_ns);
+void tmk_scheduler_free(tmk_scheduler *scheduler);

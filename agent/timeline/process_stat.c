@@ -1,0 +1,65 @@
+#include "agent/timeline/process_stat.h"
+
+#include <fcntl.h>
+#include <glib.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Numbered as in proc(5). */
+enum {
+    STATE = 3,
+    PARENT = 4,
+    FLAGS = 9,
+    THREADS = 20,
+    START = 22
+};
+
+enum {
+    KERNEL_THREAD_FLAG = 0x00200000
+};
+
+static bool parse(char *text, tmk_process_stat *stat)
+{
+    /* The name may hold anything, parentheses too; nothing after it does. */
+    char *name = strchr(text, '(');
+    char *cursor = strrchr(text, ')');
+    if (name == NULL || cursor == NULL || cursor < name || cursor[1] != ' ' || cursor[2] == '\0') {
+        return false;
+    }
+    *cursor = '\0';
+    g_strlcpy(stat->name, name + 1, sizeof stat->name);
+    char state = cursor[2];
+    cursor += 3;
+
+    int64_t fields[START + 1];
+    for (int i = STATE + 1; i <= START; i++) {
+        char *end;
+        fields[i] = strtoll(cursor, &end, 10);
+        if (end == cursor) {
+            return false;
+        }
+        cursor = end;
+    }
+    stat->parent = (int)fields[PARENT];
+    stat->start_ticks = fields[START];
+    stat->kernel_thread = (fields[FLAGS] & KERNEL_THREAD_FLAG) != 0;
+    stat->ended = (state == 'Z' || state == 'X') && fields[THREADS] <= 1;
+    return fields[START] >= 0 && fields[START] < INT64_C(1) << 39;
+}
+
+bool tmk_process_stat_read(const char *proc_path, int pid, tmk_process_stat *stat)
+{
+    char path[PATH_MAX];
+    g_snprintf(path, sizeof path, "%s/%d/stat", proc_path, pid);
+    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (file < 0) {
+        return false;
+    }
+    char text[2048];
+    ssize_t size = read(file, text, sizeof text - 1);
+    close(file);
+    text[MAX(size, 0)] = '\0';
+    return parse(text, stat);
+}

@@ -1,0 +1,16 @@
+/* What /proc/PID/stat says of a process. Any thread may call. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct {
+    char name[64]; /* Any bytes. */
+    int parent;
+    int64_t start_ticks; /* Since the boot. */
+    bool kernel_thread;
+    bool ended; /* A zombie, with no thread left. */
+} tmk_process_stat;
+
+/* False if there is no such process, or its file makes no sense. */
+bool tmk_process_stat_read(const char *proc_path, int pid, tmk_process_stat *stat);

@@ -1,0 +1,394 @@
+#include "agent/uplink/outbox.h"
+
+#include "agent/uplink/shelf.h"
+#include "base/log.h"
+
+enum {
+    MAX_SHIPMENTS = 4,
+    SHIPMENT_BYTES = 1 << 20, /* A shipment takes batches until it has so much, */
+    SHIPMENT_BATCHES = 256,   /* or so many. */
+    MAX_LIVE_BYTES = 8 << 20,
+    MAX_UNWRITTEN_BYTES = 8 << 20,
+    MAX_LAYOUT_REQUESTS = 3
+};
+
+struct tmk_shipment {
+    bool live;
+    GPtrArray *shelved;               /* Oldest first. */
+    GPtrArray *layouts;               /* The tmk_shelved_layout that go with them. */
+    GPtrArray *bytes;                 /* Keeps the GBytes that the request points into. */
+    GArray *batch_data, *layout_data; /* Of ProtobufCBinaryData. */
+    size_t size;
+    Telemark__V1__PublishRequest request;
+};
+
+struct tmk_outbox {
+    tmk_batcher *batcher;
+    tmk_shelf *shelf;
+    size_t limit_bytes;
+    GQueue live, backlog; /* Of tmk_shelved, oldest first. */
+    GPtrArray *shipments;
+    GPtrArray *losses; /* Gaps for the next report. */
+    int64_t newest_id;
+    bool offline; /* The last shipment failed. */
+};
+
+static void free_shipment(void *data)
+{
+    tmk_shipment *shipment = data;
+    g_ptr_array_unref(shipment->shelved);
+    g_ptr_array_unref(shipment->layouts);
+    g_ptr_array_unref(shipment->bytes);
+    g_array_unref(shipment->batch_data);
+    g_array_unref(shipment->layout_data);
+    g_free(shipment);
+}
+
+tmk_outbox *tmk_outbox_open(const char *spool_path, size_t limit_bytes, tmk_batcher *batcher,
+                            int64_t now_ns, GError **error)
+{
+    GQueue found = G_QUEUE_INIT;
+    tmk_shelf *shelf = tmk_shelf_open(spool_path, batcher, now_ns, &found, error);
+    if (shelf == NULL) {
+        return NULL;
+    }
+    tmk_outbox *outbox = g_new(tmk_outbox, 1);
+    *outbox = (tmk_outbox){
+        .batcher = batcher,
+        .shelf = shelf,
+        .limit_bytes = limit_bytes,
+        .backlog = found,
+        .shipments = g_ptr_array_new_with_free_func(free_shipment),
+        .losses = tmk_gaps_new(),
+    };
+    return outbox;
+}
+
+void tmk_outbox_close(tmk_outbox *outbox)
+{
+    g_ptr_array_unref(outbox->losses);
+    g_ptr_array_unref(outbox->shipments);
+    g_queue_clear(&outbox->live);
+    g_queue_clear(&outbox->backlog);
+    tmk_shelf_close(outbox->shelf);
+    g_free(outbox);
+}
+
+static int64_t id_of(const void *shelved)
+{
+    return ((const tmk_shelved *)shelved)->row.id;
+}
+
+static int compare_ids(const void *left, const void *right, void *data)
+{
+    (void)data;
+    return (id_of(left) > id_of(right)) - (id_of(left) < id_of(right));
+}
+
+static void enqueue(GQueue *queue, tmk_shelved *shelved)
+{
+    if (queue->tail == NULL || id_of(queue->tail->data) < id_of(shelved)) {
+        g_queue_push_tail(queue, shelved);
+    } else {
+        g_queue_insert_sorted(queue, shelved, compare_ids, NULL);
+    }
+}
+
+static void shelve(tmk_outbox *outbox, const tmk_batch *batch)
+{
+    tmk_shelved *shelved = tmk_shelf_put(outbox->shelf, batch);
+    outbox->newest_id = id_of(shelved);
+    g_queue_push_tail(&outbox->live, shelved);
+}
+
+/* The collector may hold the batch after all, if only its receipt was lost, so the gaps name it.
+ * Those of a report are summed instead, or reports of lost reports would grow without end. */
+static void give_up(tmk_outbox *outbox, tmk_shelved *shelved, const char *reason, int64_t now_ns)
+{
+    g_autoptr(GBytes) packed = tmk_shelf_read_summary(outbox->shelf, shelved);
+    g_autoptr(Telemark__V1__Batch) summary =
+        packed == NULL
+            ? NULL
+            : tmk_message_unpack(&telemark__v1__batch__descriptor, g_bytes_get_data(packed, NULL),
+                                 g_bytes_get_size(packed), NULL);
+    if (summary == NULL) {
+        tmk_gaps_add(outbox->losses,
+                     &(tmk_gap){.source = TMK_AGENT_SOURCE,
+                                .reason = reason,
+                                .start_ns = now_ns + tmk_batcher_wall_offset(outbox->batcher),
+                                .count = TMK_UNKNOWN_COUNT});
+    }
+    for (size_t i = 0; summary != NULL && i < summary->n_gaps; i++) {
+        tmk_gap gap = tmk_gap_from_message(summary->gaps[i]);
+        gap.reason = *gap.reason != '\0' ? gap.reason : reason;
+        if (shelved->row.report || gap.count == TMK_UNKNOWN_COUNT) {
+            tmk_gaps_add(outbox->losses, &gap);
+        } else {
+            tmk_gaps_add_unless_stored(outbox->losses, &gap, shelved->row.run_id,
+                                       shelved->row.sequence);
+        }
+    }
+    tmk_shelf_remove(outbox->shelf, shelved);
+    tmk_batcher_repeat(outbox->batcher);
+}
+
+/* The report of a loss reaches the spool in the same transaction as the loss. */
+static void commit(tmk_outbox *outbox, int64_t now_ns)
+{
+    if (outbox->losses->len > 0) {
+        g_autoptr(tmk_batch) report =
+            tmk_batcher_report_loss(outbox->batcher, outbox->losses, now_ns);
+        g_ptr_array_set_size(outbox->losses, 0);
+        shelve(outbox, report);
+    }
+    tmk_shelf_commit(outbox->shelf, now_ns);
+}
+
+/* In an outage only the newest batch is live. */
+static void demote(tmk_outbox *outbox)
+{
+    size_t allowed = outbox->offline ? 0 : MIN(outbox->limit_bytes / 4, MAX_LIVE_BYTES);
+    size_t bytes = 0;
+    for (const GList *link = outbox->live.head; link != NULL; link = link->next) {
+        bytes += ((const tmk_shelved *)link->data)->row.size;
+    }
+    while (outbox->live.length > 1 && bytes > allowed) {
+        tmk_shelved *shelved = g_queue_pop_head(&outbox->live);
+        bytes -= shelved->row.size;
+        tmk_shelf_rest(shelved);
+        enqueue(&outbox->backlog, shelved);
+    }
+}
+
+/* Drops an eighth at a time, so that reports are few. They are spared while they take less than a
+ * quarter of the room. */
+static void drop_oldest(tmk_outbox *outbox, size_t (*measure)(const tmk_shelf *), size_t limit,
+                        const char *reason, int64_t now_ns)
+{
+    if (measure(outbox->shelf) <= limit) {
+        return;
+    }
+    size_t spared_bytes = 0;
+    unsigned dropped = 0;
+    bool unwritten_only = measure == tmk_shelf_unwritten_bytes;
+    GList *next = outbox->backlog.head;
+    while (next != NULL && measure(outbox->shelf) > limit - limit / 8) {
+        GList *link = next;
+        next = link->next;
+        tmk_shelved *shelved = link->data;
+        if (unwritten_only && shelved->written) {
+            continue;
+        }
+        if (shelved->row.report && spared_bytes + shelved->row.size <= limit / 4) {
+            spared_bytes += shelved->row.size;
+            continue;
+        }
+        g_queue_delete_link(&outbox->backlog, link);
+        give_up(outbox, shelved, reason, now_ns);
+        if (++dropped % 16 == 0) {
+            tmk_shelf_sweep(outbox->shelf);
+        }
+    }
+    if (dropped > 0) {
+        tmk_shelf_sweep(outbox->shelf);
+        tmk_log_warn("dropped the oldest %u batches: %s", dropped, reason);
+    }
+}
+
+void tmk_outbox_collect(tmk_outbox *outbox, int64_t now_ns)
+{
+    for (tmk_batch *batch; (batch = tmk_batcher_take(outbox->batcher)) != NULL;) {
+        shelve(outbox, batch);
+        tmk_batch_free(batch);
+    }
+    commit(outbox, now_ns);
+    demote(outbox);
+    drop_oldest(outbox, tmk_shelf_bytes, outbox->limit_bytes,
+                "the spool was full; raise --spool-size", now_ns);
+    drop_oldest(outbox, tmk_shelf_unwritten_bytes, MAX_UNWRITTEN_BYTES,
+                "the spool could not be written", now_ns);
+    commit(outbox, now_ns);
+}
+
+static void attach(tmk_shipment *shipment, GArray *list, GBytes *bytes)
+{
+    ProtobufCBinaryData data = tmk_message_borrow_bytes(bytes);
+    g_array_append_val(list, data);
+    g_ptr_array_add(shipment->bytes, bytes);
+    shipment->size += data.len;
+}
+
+/* A layout that is damaged is left out: the collector may have it. */
+static void load(tmk_outbox *outbox, tmk_shipment *shipment, tmk_shelved *shelved, int64_t now_ns)
+{
+    GBytes *batch = tmk_shelf_read_batch(outbox->shelf, shelved);
+    if (batch == NULL) {
+        give_up(outbox, shelved, "the spool was damaged", now_ns);
+        return;
+    }
+    g_ptr_array_add(shipment->shelved, shelved);
+    attach(shipment, shipment->batch_data, batch);
+    tmk_shelved_layout *layout;
+    for (size_t i = 0; (layout = tmk_shelf_next_layout(outbox->shelf, shelved, &i)) != NULL;) {
+        if (!layout->delivered && !g_ptr_array_find(shipment->layouts, layout, NULL)) {
+            g_ptr_array_add(shipment->layouts, layout);
+            GBytes *bytes = tmk_shelf_read_layout(outbox->shelf, layout);
+            if (bytes != NULL) {
+                attach(shipment, shipment->layout_data, bytes);
+            }
+        }
+    }
+}
+
+static tmk_shipment *fill(tmk_outbox *outbox, GQueue *queue, int64_t now_ns)
+{
+    tmk_shipment *shipment = g_new(tmk_shipment, 1);
+    *shipment = (tmk_shipment){
+        .live = queue == &outbox->live,
+        .shelved = g_ptr_array_new(),
+        .layouts = g_ptr_array_new(),
+        .bytes = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref),
+        .batch_data = g_array_new(false, false, sizeof(ProtobufCBinaryData)),
+        .layout_data = g_array_new(false, false, sizeof(ProtobufCBinaryData)),
+        .request = TELEMARK__V1__PUBLISH_REQUEST__INIT,
+    };
+    while (queue->length > 0 && shipment->size < SHIPMENT_BYTES &&
+           shipment->shelved->len < SHIPMENT_BATCHES) {
+        load(outbox, shipment, g_queue_pop_head(queue), now_ns);
+    }
+    shipment->request.n_batches = shipment->batch_data->len;
+    shipment->request.batches = (void *)shipment->batch_data->data;
+    shipment->request.n_layouts = shipment->layout_data->len;
+    shipment->request.layouts = (void *)shipment->layout_data->data;
+    return shipment;
+}
+
+static GQueue *choose_queue(tmk_outbox *outbox)
+{
+    if (outbox->shipments->len >= (outbox->offline ? 1 : MAX_SHIPMENTS)) {
+        return NULL;
+    }
+    if (outbox->live.length > 0) {
+        return &outbox->live;
+    }
+    for (guint i = 0; i < outbox->shipments->len; i++) {
+        if (!((const tmk_shipment *)outbox->shipments->pdata[i])->live) {
+            return NULL;
+        }
+    }
+    return outbox->backlog.length > 0 ? &outbox->backlog : NULL;
+}
+
+tmk_shipment *tmk_outbox_ship(tmk_outbox *outbox, int64_t now_ns)
+{
+    for (GQueue *queue; (queue = choose_queue(outbox)) != NULL;) {
+        tmk_shipment *shipment = fill(outbox, queue, now_ns);
+        commit(outbox, now_ns);
+        if (shipment->shelved->len > 0) {
+            g_ptr_array_add(outbox->shipments, shipment);
+            return shipment;
+        }
+        free_shipment(shipment);
+    }
+    return NULL;
+}
+
+const Telemark__V1__PublishRequest *tmk_shipment_request(const tmk_shipment *shipment)
+{
+    return &shipment->request;
+}
+
+static void put_back(tmk_outbox *outbox, const tmk_shipment *shipment, tmk_shelved *shelved)
+{
+    enqueue(shipment->live ? &outbox->live : &outbox->backlog, shelved);
+}
+
+static void supply_layouts(tmk_outbox *outbox, const tmk_shipment *shipment, tmk_shelved *shelved,
+                           const Telemark__V1__Receipt *receipt, int64_t now_ns)
+{
+    for (size_t i = 0; i < receipt->n_missing_layouts; i++) {
+        tmk_shelved_layout *layout =
+            tmk_shelf_find_layout(outbox->shelf, receipt->missing_layouts[i]);
+        if (layout != NULL) {
+            layout->delivered = false;
+        }
+    }
+    /* A collector that has lost a layout has a new store, which knows nothing of this host. */
+    tmk_batcher_repeat(outbox->batcher);
+    if (++shelved->layout_requests <= MAX_LAYOUT_REQUESTS) {
+        put_back(outbox, shipment, shelved);
+    } else {
+        give_up(outbox, shelved, "the collector lacks a layout, and could not be given it", now_ns);
+    }
+}
+
+static void set_aside(tmk_outbox *outbox, tmk_shelved *shelved, const char *why, int64_t now_ns)
+{
+    g_autofree char *reason = g_strdup_printf("the collector refused a batch: %.400s", why);
+    tmk_log_warn("%s", reason);
+    if (shelved->row.report) { /* Another report would fare no better. */
+        tmk_shelf_remove(outbox->shelf, shelved);
+    } else {
+        give_up(outbox, shelved, reason, now_ns);
+    }
+}
+
+static bool makes_sense(const tmk_shipment *shipment, const Telemark__V1__PublishResponse *response)
+{
+    bool sense = response != NULL && response->n_receipts == shipment->shelved->len;
+    for (size_t i = 0; sense && i < response->n_receipts; i++) {
+        sense = response->receipts[i]->outcome >= TELEMARK__V1__OUTCOME__OUTCOME_STORED &&
+                response->receipts[i]->outcome <= TELEMARK__V1__OUTCOME__OUTCOME_REFUSED;
+    }
+    return sense;
+}
+
+bool tmk_outbox_settle(tmk_outbox *outbox, tmk_shipment *shipment,
+                       const Telemark__V1__PublishResponse *response, int64_t now_ns)
+{
+    outbox->offline = !makes_sense(shipment, response);
+    for (guint i = 0; i < shipment->layouts->len && !outbox->offline; i++) {
+        ((tmk_shelved_layout *)shipment->layouts->pdata[i])->delivered = true;
+    }
+    for (guint i = 0; i < shipment->shelved->len; i++) {
+        tmk_shelved *shelved = shipment->shelved->pdata[i];
+        const Telemark__V1__Receipt *receipt = outbox->offline ? NULL : response->receipts[i];
+        if (receipt == NULL) {
+            put_back(outbox, shipment, shelved);
+        } else if (receipt->outcome == TELEMARK__V1__OUTCOME__OUTCOME_NEEDS_LAYOUTS) {
+            supply_layouts(outbox, shipment, shelved, receipt, now_ns);
+        } else if (receipt->outcome == TELEMARK__V1__OUTCOME__OUTCOME_REFUSED) {
+            set_aside(outbox, shelved, receipt->reason, now_ns);
+        } else {
+            tmk_shelf_remove(outbox->shelf, shelved);
+        }
+    }
+    g_ptr_array_remove_fast(outbox->shipments, shipment);
+    commit(outbox, now_ns);
+    return !outbox->offline;
+}
+
+int64_t tmk_outbox_mark(const tmk_outbox *outbox)
+{
+    return outbox->newest_id;
+}
+
+bool tmk_outbox_has_passed(const tmk_outbox *outbox, int64_t mark)
+{
+    bool passed = (outbox->live.head == NULL || id_of(outbox->live.head->data) > mark) &&
+                  (outbox->backlog.head == NULL || id_of(outbox->backlog.head->data) > mark);
+    for (guint i = 0; i < outbox->shipments->len; i++) {
+        const tmk_shipment *shipment = outbox->shipments->pdata[i];
+        passed &= id_of(shipment->shelved->pdata[0]) > mark;
+    }
+    return passed;
+}
+
+size_t tmk_outbox_batch_count(const tmk_outbox *outbox)
+{
+    size_t count = outbox->live.length + outbox->backlog.length;
+    for (guint i = 0; i < outbox->shipments->len; i++) {
+        count += ((const tmk_shipment *)outbox->shipments->pdata[i])->shelved->len;
+    }
+    return count;
+}

@@ -1,0 +1,372 @@
+#include "agent/uplink/shelf.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+
+#define SPOOL_SOURCE "spool"
+#define RETRY_NS (10 * TMK_SECOND)
+#define SWEEP_NS TMK_MINUTE
+
+struct tmk_shelf {
+    char *path;
+    tmk_batcher *batcher;
+    tmk_spool *spool;    /* NULL while it cannot be opened. */
+    GHashTable *batches; /* A set of tmk_shelved, which it owns. */
+    GHashTable *layouts; /* Of tmk_shelved_layout, by hash. */
+    int64_t next_id;
+    size_t bytes, unwritten_bytes;
+    int64_t retry_ns, sweep_ns;
+
+    /* What the spool has yet to be told. */
+    GPtrArray *unwritten; /* Of tmk_shelved. */
+    GArray *removed_ids, *removed_hashes;
+    tmk_spool_progress progress;
+};
+
+static void free_shelved(void *data)
+{
+    tmk_shelved *shelved = data;
+    g_bytes_unref(shelved->row.layouts);
+    g_bytes_unref(shelved->batch);
+    g_bytes_unref(shelved->summary);
+    g_free(shelved);
+}
+
+static void free_layout(void *data)
+{
+    tmk_shelved_layout *layout = data;
+    g_bytes_unref(layout->unwritten);
+    g_free(layout);
+}
+
+tmk_shelved_layout *tmk_shelf_find_layout(tmk_shelf *shelf, uint64_t hash)
+{
+    return g_hash_table_lookup(shelf->layouts, &hash);
+}
+
+tmk_shelved_layout *tmk_shelf_next_layout(tmk_shelf *shelf, const tmk_shelved *shelved,
+                                          size_t *index)
+{
+    size_t size;
+    const uint64_t *hashes = g_bytes_get_data(shelved->row.layouts, &size);
+    tmk_shelved_layout *layout = NULL;
+    while (layout == NULL && *index < size / sizeof *hashes) {
+        uint64_t stored = hashes[(*index)++];
+        layout = tmk_shelf_find_layout(shelf, GUINT64_FROM_LE(stored));
+    }
+    return layout;
+}
+
+static void add_layout(uint64_t hash, size_t size, void *data)
+{
+    tmk_shelf *shelf = data;
+    tmk_shelved_layout *layout = g_new(tmk_shelved_layout, 1);
+    *layout = (tmk_shelved_layout){.hash = hash, .size = size};
+    g_hash_table_replace(shelf->layouts, &layout->hash, layout);
+    shelf->bytes += size;
+}
+
+static tmk_shelved *add_batch(tmk_shelf *shelf, const tmk_spool_row *row)
+{
+    tmk_shelved *shelved = g_new(tmk_shelved, 1);
+    *shelved = (tmk_shelved){.row = *row};
+    g_bytes_ref(row->layouts);
+    g_hash_table_add(shelf->batches, shelved);
+    shelf->bytes += row->size;
+    shelf->next_id = MAX(shelf->next_id, row->id + 1);
+    tmk_shelved_layout *layout;
+    for (size_t i = 0; (layout = tmk_shelf_next_layout(shelf, shelved, &i)) != NULL;) {
+        layout->users++;
+        layout->used_lately = true;
+    }
+    return shelved;
+}
+
+typedef struct {
+    tmk_shelf *shelf;
+    GQueue *found;
+} loading;
+
+static void load_batch(const tmk_spool_row *row, void *data)
+{
+    loading *into = data;
+    tmk_shelved *shelved = add_batch(into->shelf, row);
+    shelved->written = true;
+    g_queue_push_tail(into->found, shelved);
+}
+
+static void report_unknown_loss(tmk_shelf *shelf, const char *reason, int64_t since_ns,
+                                int64_t now_ns)
+{
+    tmk_log_warn("%s; the gap is recorded", reason);
+    tmk_batcher_add_gap(shelf->batcher, &(tmk_gap){.source = TMK_AGENT_SOURCE,
+                                                   .reason = reason,
+                                                   .start_ns = MIN(since_ns, now_ns),
+                                                   .duration_ns = MAX(now_ns - since_ns, 0),
+                                                   .count = TMK_UNKNOWN_COUNT});
+}
+
+static bool open_spool(tmk_shelf *shelf, int64_t now_ns, GError **error)
+{
+    bool repaired = false;
+    shelf->spool = tmk_spool_open(shelf->path, &repaired, error);
+    if (repaired) {
+        report_unknown_loss(shelf, "the spool was damaged, and may have lost batches", now_ns,
+                            now_ns);
+    }
+    return shelf->spool != NULL;
+}
+
+static void report_health(tmk_shelf *shelf, const GError *error)
+{
+    tmk_batcher_set_status(shelf->batcher, SPOOL_SOURCE, error != NULL ? "failing" : "ok",
+                           error != NULL ? error->message : "");
+}
+
+static void load(tmk_shelf *shelf, int64_t now_ns, GQueue *found)
+{
+    tmk_spool_list_layouts(shelf->spool, add_layout, shelf);
+    tmk_spool_list(shelf->spool, load_batch, &(loading){shelf, found});
+    tmk_spool_progress progress = tmk_spool_read_progress(shelf->spool);
+    if (progress.running) {
+        report_unknown_loss(shelf, "the agent did not stop cleanly",
+                            progress.sealed_wall_ns - tmk_batcher_wall_offset(shelf->batcher),
+                            now_ns);
+    }
+}
+
+tmk_shelf *tmk_shelf_open(const char *path, tmk_batcher *batcher, int64_t now_ns, GQueue *found,
+                          GError **error)
+{
+    tmk_shelf *shelf = g_new(tmk_shelf, 1);
+    *shelf = (tmk_shelf){
+        .path = g_strdup(path),
+        .batcher = batcher,
+        .batches = g_hash_table_new_full(NULL, NULL, free_shelved, NULL),
+        .layouts = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, free_layout),
+        /* From the clock, to stay clear of the ids in a spool that opens only later. */
+        .next_id = (now_ns + tmk_batcher_wall_offset(batcher)) / TMK_US,
+        .sweep_ns = now_ns + SWEEP_NS,
+        .unwritten = g_ptr_array_new(),
+        .removed_ids = g_array_new(false, false, sizeof(int64_t)),
+        .removed_hashes = g_array_new(false, false, sizeof(uint64_t)),
+    };
+    g_autoptr(GError) problem = NULL;
+    if (open_spool(shelf, now_ns, &problem)) {
+        load(shelf, now_ns, found);
+    } else if (tmk_error_code(problem) == TMK_FAILED_PRECONDITION) {
+        g_propagate_error(error, g_steal_pointer(&problem));
+        tmk_shelf_close(shelf);
+        return NULL;
+    }
+    report_health(shelf, problem);
+    return shelf;
+}
+
+void tmk_shelf_close(tmk_shelf *shelf)
+{
+    g_clear_pointer(&shelf->spool, tmk_spool_close);
+    g_array_unref(shelf->removed_hashes);
+    g_array_unref(shelf->removed_ids);
+    g_ptr_array_unref(shelf->unwritten);
+    g_hash_table_unref(shelf->layouts);
+    g_hash_table_unref(shelf->batches);
+    g_free(shelf->path);
+    g_free(shelf);
+}
+
+static void put_layout(tmk_shelf *shelf, const tmk_layout *layout)
+{
+    if (tmk_shelf_find_layout(shelf, layout->hash) == NULL) {
+        GBytes *packed = tmk_layout_pack(layout);
+        add_layout(layout->hash, g_bytes_get_size(packed), shelf);
+        tmk_shelf_find_layout(shelf, layout->hash)->unwritten = packed;
+    }
+}
+
+tmk_shelved *tmk_shelf_put(tmk_shelf *shelf, const tmk_batch *batch)
+{
+    uint64_t *hashes = g_new(uint64_t, batch->layouts->len);
+    for (guint i = 0; i < batch->layouts->len; i++) {
+        const tmk_layout *layout = batch->layouts->pdata[i];
+        put_layout(shelf, layout);
+        hashes[i] = GUINT64_TO_LE(layout->hash);
+    }
+    g_autoptr(GBytes) layouts = g_bytes_new_take(hashes, batch->layouts->len * sizeof *hashes);
+    tmk_spool_row row = {
+        .id = shelf->next_id,
+        .run_id = batch->run_id,
+        .sequence = batch->sequence,
+        .report = batch->report,
+        .size = g_bytes_get_size(batch->packed) + g_bytes_get_size(batch->summary),
+        .layouts = layouts,
+    };
+    tmk_shelved *shelved = add_batch(shelf, &row);
+    shelved->batch = g_bytes_ref(batch->packed);
+    shelved->summary = g_bytes_ref(batch->summary);
+    g_ptr_array_add(shelf->unwritten, shelved);
+    shelf->unwritten_bytes += row.size;
+    shelf->progress = (tmk_spool_progress){batch->sealed_wall_ns, .running = !batch->last};
+    if (batch->last) {
+        shelf->retry_ns = 0;
+    }
+    return shelved;
+}
+
+void tmk_shelf_remove(tmk_shelf *shelf, tmk_shelved *shelved)
+{
+    tmk_shelved_layout *layout;
+    for (size_t i = 0; (layout = tmk_shelf_next_layout(shelf, shelved, &i)) != NULL;) {
+        layout->users -= layout->users > 0; /* It may have come back after damage took it. */
+    }
+    if (shelved->written) {
+        g_array_append_val(shelf->removed_ids, shelved->row.id);
+    } else {
+        g_ptr_array_remove(shelf->unwritten, shelved);
+        shelf->unwritten_bytes -= shelved->row.size;
+    }
+    shelf->bytes -= shelved->row.size;
+    g_hash_table_remove(shelf->batches, shelved);
+}
+
+/* Those in use lately are spared, or each batch would write its layouts afresh. */
+static void sweep(tmk_shelf *shelf, bool spare_recent)
+{
+    GHashTableIter iterator;
+    void *value;
+    g_hash_table_iter_init(&iterator, shelf->layouts);
+    while (g_hash_table_iter_next(&iterator, NULL, &value)) {
+        tmk_shelved_layout *layout = value;
+        if (layout->users > 0 || (spare_recent && layout->used_lately)) {
+            layout->used_lately = false;
+            continue;
+        }
+        if (layout->unwritten == NULL) {
+            g_array_append_val(shelf->removed_hashes, layout->hash);
+        }
+        shelf->bytes -= layout->size;
+        g_hash_table_iter_remove(&iterator);
+    }
+}
+
+void tmk_shelf_sweep(tmk_shelf *shelf)
+{
+    sweep(shelf, false);
+}
+
+static void stage_batch(tmk_shelf *shelf, const tmk_shelved *shelved)
+{
+    tmk_shelved_layout *layout;
+    for (size_t i = 0; (layout = tmk_shelf_next_layout(shelf, shelved, &i)) != NULL;) {
+        if (layout->unwritten != NULL) {
+            tmk_spool_put_layout(shelf->spool, layout->hash, layout->unwritten);
+        }
+    }
+    tmk_spool_put(shelf->spool, &shelved->row, shelved->batch, shelved->summary);
+}
+
+static void mark_written(tmk_shelf *shelf, tmk_shelved *shelved)
+{
+    tmk_shelved_layout *layout;
+    for (size_t i = 0; (layout = tmk_shelf_next_layout(shelf, shelved, &i)) != NULL;) {
+        g_clear_pointer(&layout->unwritten, g_bytes_unref);
+    }
+    shelved->written = true;
+    shelf->unwritten_bytes -= shelved->row.size;
+}
+
+/* Writes the removals, and the first `count` unwritten batches. */
+static bool write_changes(tmk_shelf *shelf, guint count, GError **error)
+{
+    for (guint i = 0; i < shelf->removed_ids->len; i++) {
+        tmk_spool_remove(shelf->spool, g_array_index(shelf->removed_ids, int64_t, i));
+    }
+    for (guint i = 0; i < shelf->removed_hashes->len; i++) {
+        tmk_spool_remove_layout(shelf->spool, g_array_index(shelf->removed_hashes, uint64_t, i));
+    }
+    for (guint i = 0; i < count; i++) {
+        stage_batch(shelf, shelf->unwritten->pdata[i]);
+    }
+    if (count > 0) {
+        tmk_spool_put_progress(shelf->spool, shelf->progress);
+    }
+    if (!tmk_spool_commit(shelf->spool, error)) {
+        return false;
+    }
+    for (guint i = 0; i < count; i++) {
+        mark_written(shelf, shelf->unwritten->pdata[i]);
+    }
+    g_ptr_array_remove_range(shelf->unwritten, 0, count);
+    g_array_set_size(shelf->removed_ids, 0);
+    g_array_set_size(shelf->removed_hashes, 0);
+    return true;
+}
+
+void tmk_shelf_commit(tmk_shelf *shelf, int64_t now_ns)
+{
+    if (now_ns >= shelf->sweep_ns) {
+        shelf->sweep_ns = now_ns + SWEEP_NS;
+        sweep(shelf, true);
+    }
+    guint count = shelf->unwritten->len;
+    if (now_ns < shelf->retry_ns ||
+        count + shelf->removed_ids->len + shelf->removed_hashes->len == 0) {
+        return;
+    }
+    g_autoptr(GError) error = NULL;
+    if ((shelf->spool == NULL && !open_spool(shelf, now_ns, &error)) ||
+        !write_changes(shelf, count, &error)) {
+        shelf->retry_ns = now_ns + RETRY_NS;
+        if (tmk_error_code(error) == TMK_DATA_LOSS && shelf->spool != NULL) {
+            tmk_spool_close(shelf->spool);
+            open_spool(shelf, now_ns, NULL);
+        } else if (shelf->spool != NULL) {
+            write_changes(shelf, 0, NULL); /* The removals alone may fit, and they make room. */
+        }
+    }
+    if (error != NULL || count > 0) {
+        report_health(shelf, error);
+    }
+}
+
+void tmk_shelf_rest(tmk_shelved *shelved)
+{
+    if (shelved->written) {
+        g_clear_pointer(&shelved->batch, g_bytes_unref);
+        g_clear_pointer(&shelved->summary, g_bytes_unref);
+    }
+}
+
+size_t tmk_shelf_bytes(const tmk_shelf *shelf)
+{
+    return shelf->bytes;
+}
+
+size_t tmk_shelf_unwritten_bytes(const tmk_shelf *shelf)
+{
+    return shelf->unwritten_bytes;
+}
+
+GBytes *tmk_shelf_read_batch(tmk_shelf *shelf, const tmk_shelved *shelved)
+{
+    if (shelved->batch != NULL) {
+        return g_bytes_ref(shelved->batch);
+    }
+    return shelf->spool != NULL ? tmk_spool_read_batch(shelf->spool, shelved->row.id) : NULL;
+}
+
+GBytes *tmk_shelf_read_summary(tmk_shelf *shelf, const tmk_shelved *shelved)
+{
+    if (shelved->summary != NULL) {
+        return g_bytes_ref(shelved->summary);
+    }
+    return shelf->spool != NULL ? tmk_spool_read_summary(shelf->spool, shelved->row.id) : NULL;
+}
+
+GBytes *tmk_shelf_read_layout(tmk_shelf *shelf, const tmk_shelved_layout *layout)
+{
+    if (layout->unwritten != NULL) {
+        return g_bytes_ref(layout->unwritten);
+    }
+    return shelf->spool != NULL ? tmk_spool_read_layout(shelf->spool, layout->hash) : NULL;
+}

@@ -1,0 +1,264 @@
+#include "agent/uplink/uplink.h"
+
+#include "agent/uplink/clock_filter.h"
+#include "base/clock.h"
+#include "base/log.h"
+
+#define CALL_TIMEOUT_NS (30 * TMK_SECOND)
+#define MIN_PAUSE_NS (250 * TMK_MS)
+#define MAX_PAUSE_NS (10 * TMK_SECOND)
+#define DISK_PATIENCE_NS TMK_SECOND
+
+/* One Publish. The client's callback fills in its result. */
+typedef struct {
+    tmk_uplink *uplink;
+    tmk_shipment *shipment;
+    int64_t sent_ns, returned_ns;
+    Telemark__V1__PublishResponse *response;
+    GError *error;
+} call;
+
+/* One tmk_uplink_drain. */
+typedef struct {
+    guint ticket;
+    bool marked, done;
+    int64_t mark;
+} waiter;
+
+struct tmk_uplink {
+    tmk_rpc_client *client;
+    tmk_batcher *batcher;
+    GThread *thread;
+
+    GMutex lock;
+    GCond work, progress;
+    bool woken, stopped;
+    int64_t stop_ns; /* When it must have stopped, or 0. */
+    GQueue returned; /* Of call. */
+    GQueue waiters;
+    guint arrivals; /* Of waiters, so far. */
+
+    /* The thread's own. */
+    tmk_outbox *outbox;
+    tmk_clock_filter clock;
+    int64_t pause_ns; /* 0 while the collector answers. */
+    int64_t retry_ns;
+    bool ever_answered;
+};
+
+static void free_call(void *data)
+{
+    call *finished = data;
+    tmk_message_free(finished->response);
+    g_clear_error(&finished->error);
+    g_free(finished);
+}
+
+static void wake_locked(tmk_uplink *uplink)
+{
+    uplink->woken = true;
+    g_cond_signal(&uplink->work);
+}
+
+static void wake(void *data)
+{
+    tmk_uplink *uplink = data;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&uplink->lock);
+    wake_locked(uplink);
+}
+
+static void on_return(void *response, const GError *error, void *data)
+{
+    call *finished = data;
+    finished->returned_ns = tmk_clock_boot_ns();
+    finished->response = response;
+    finished->error = error != NULL ? g_error_copy(error) : NULL;
+    tmk_uplink *uplink = finished->uplink;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&uplink->lock);
+    g_queue_push_tail(&uplink->returned, finished);
+    wake_locked(uplink);
+}
+
+static void send_all(tmk_uplink *uplink)
+{
+    for (tmk_shipment *shipment;
+         (shipment = tmk_outbox_ship(uplink->outbox, tmk_clock_boot_ns())) != NULL;) {
+        call *started = g_new(call, 1);
+        *started = (call){.uplink = uplink, .shipment = shipment, .sent_ns = tmk_clock_boot_ns()};
+        tmk_rpc_unary_async(uplink->client, &telemark__v1__ingest__descriptor, "Publish",
+                            &tmk_shipment_request(shipment)->base,
+                            &(tmk_rpc_options){.timeout_ns = CALL_TIMEOUT_NS}, on_return, started);
+    }
+}
+
+static void note_success(tmk_uplink *uplink, const call *finished)
+{
+    if (uplink->pause_ns != 0 || !uplink->ever_answered) {
+        tmk_log_info("the collector at %s answers", tmk_rpc_client_url(uplink->client));
+    }
+    uplink->ever_answered = true;
+    uplink->pause_ns = uplink->retry_ns = 0;
+    tmk_round_trip trip = {.sent_ns = finished->sent_ns,
+                           .returned_ns = finished->returned_ns,
+                           .received_wall_ns = finished->response->received_wall,
+                           .answered_wall_ns = finished->response->answered_wall,
+                           .wall_offset_ns = tmk_batcher_wall_offset(uplink->batcher)};
+    const Telemark__V1__ClockReading *reading = tmk_clock_filter_add(&uplink->clock, &trip);
+    if (reading != NULL) {
+        tmk_batcher_set_clock(uplink->batcher, reading);
+    }
+}
+
+/* Without a connection a try costs the collector nothing: the client paces its own redialling. */
+static void note_failure(tmk_uplink *uplink, const call *finished)
+{
+    if (uplink->pause_ns == 0) {
+        tmk_log_warn("%s; batches wait in the spool meanwhile",
+                     finished->error != NULL ? finished->error->message
+                                             : "the collector's receipts make no sense");
+    }
+    int64_t longest_ns = tmk_rpc_client_wait(uplink->client, 0, NULL) ? MAX_PAUSE_NS : TMK_SECOND;
+    uplink->pause_ns = CLAMP(2 * uplink->pause_ns, MIN_PAUSE_NS, longest_ns);
+    uplink->retry_ns =
+        finished->returned_ns + (int64_t)((double)uplink->pause_ns * g_random_double_range(0.5, 1));
+}
+
+/* False if any call failed. */
+static bool settle_all(tmk_uplink *uplink, GQueue *returned)
+{
+    bool all_well = true;
+    for (call *finished; (finished = g_queue_pop_head(returned)) != NULL; free_call(finished)) {
+        if (tmk_outbox_settle(uplink->outbox, finished->shipment, finished->response,
+                              tmk_clock_boot_ns())) {
+            note_success(uplink, finished);
+        } else {
+            note_failure(uplink, finished);
+            all_well = false;
+        }
+    }
+    return all_well;
+}
+
+/* A waiter that came while batches were being collected has set `woken`, and is marked next time.
+ */
+static void answer_waiters(tmk_uplink *uplink, guint arrivals_known)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&uplink->lock);
+    for (GList *link = uplink->waiters.head; link != NULL; link = link->next) {
+        waiter *one = link->data;
+        if (!one->marked && one->ticket <= arrivals_known) {
+            one->marked = true;
+            one->mark = tmk_outbox_mark(uplink->outbox);
+        }
+        one->done = one->marked && tmk_outbox_has_passed(uplink->outbox, one->mark);
+    }
+    g_cond_broadcast(&uplink->progress);
+}
+
+static int64_t monotonic_deadline_us(int64_t boot_ns)
+{
+    return g_get_monotonic_time() + (boot_ns - tmk_clock_boot_ns()) / TMK_US + 1;
+}
+
+static void wait_for_work(tmk_uplink *uplink)
+{
+    int64_t until_ns = uplink->stop_ns != 0    ? uplink->stop_ns
+                       : uplink->retry_ns != 0 ? uplink->retry_ns
+                                               : tmk_clock_boot_ns() + TMK_HOUR;
+    int64_t until_us = monotonic_deadline_us(until_ns);
+    while (!uplink->woken && g_cond_wait_until(&uplink->work, &uplink->lock, until_us)) {
+    }
+    uplink->woken = false;
+}
+
+/* False when it is time to stop. */
+static bool take_turn(tmk_uplink *uplink)
+{
+    g_mutex_lock(&uplink->lock);
+    wait_for_work(uplink);
+    GQueue returned = uplink->returned;
+    g_queue_init(&uplink->returned);
+    int64_t stop_ns = uplink->stop_ns;
+    guint arrivals = uplink->arrivals;
+    g_mutex_unlock(&uplink->lock);
+
+    bool all_well = settle_all(uplink, &returned);
+    tmk_outbox_collect(uplink->outbox, tmk_clock_boot_ns());
+    answer_waiters(uplink, arrivals);
+    if (stop_ns != 0 && (!all_well || tmk_outbox_batch_count(uplink->outbox) == 0 ||
+                         tmk_clock_boot_ns() >= stop_ns)) {
+        return false;
+    }
+    if (stop_ns != 0 || tmk_clock_boot_ns() >= uplink->retry_ns) {
+        uplink->retry_ns = 0;
+        send_all(uplink);
+    }
+    return true;
+}
+
+static void *run(void *data)
+{
+    tmk_uplink *uplink = data;
+    while (take_turn(uplink)) {
+    }
+    size_t left = tmk_outbox_batch_count(uplink->outbox);
+    if (left > 0) {
+        tmk_log_info("%zu batches are not delivered yet; the next start sends the spool", left);
+    }
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&uplink->lock);
+    uplink->stopped = true;
+    g_cond_broadcast(&uplink->progress);
+    return NULL;
+}
+
+tmk_uplink *tmk_uplink_start(tmk_rpc_client *client, tmk_batcher *batcher, tmk_outbox *outbox)
+{
+    tmk_uplink *uplink = g_new(tmk_uplink, 1);
+    *uplink = (tmk_uplink){.client = client, .batcher = batcher, .outbox = outbox};
+    g_mutex_init(&uplink->lock);
+    g_cond_init(&uplink->work);
+    g_cond_init(&uplink->progress);
+    tmk_batcher_set_waker(batcher, wake, uplink);
+    uplink->thread = g_thread_new("uplink", run, uplink);
+    return uplink;
+}
+
+bool tmk_uplink_drain(tmk_uplink *uplink, int64_t timeout_ns, GError **error)
+{
+    int64_t deadline_us = g_get_monotonic_time() + timeout_ns / TMK_US;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&uplink->lock);
+    waiter self = {.ticket = ++uplink->arrivals};
+    g_queue_push_tail(&uplink->waiters, &self);
+    wake_locked(uplink);
+    while (!self.done && !uplink->stopped &&
+           g_cond_wait_until(&uplink->progress, &uplink->lock, deadline_us)) {
+    }
+    g_queue_remove(&uplink->waiters, &self);
+    return self.done || tmk_fail(error, TMK_DEADLINE_EXCEEDED,
+                                 "some batches are still in the spool; they will follow");
+}
+
+bool tmk_uplink_stop(tmk_uplink *uplink, int64_t budget_ns)
+{
+    tmk_batcher_set_waker(uplink->batcher, NULL, NULL);
+    g_mutex_lock(&uplink->lock);
+    uplink->stop_ns = tmk_clock_boot_ns() + budget_ns;
+    wake_locked(uplink);
+    int64_t deadline_us = monotonic_deadline_us(uplink->stop_ns + DISK_PATIENCE_NS);
+    while (!uplink->stopped && g_cond_wait_until(&uplink->progress, &uplink->lock, deadline_us)) {
+    }
+    bool stopped = uplink->stopped;
+    g_mutex_unlock(&uplink->lock);
+    tmk_rpc_client_cancel(uplink->client);
+    return stopped;
+}
+
+void tmk_uplink_free(tmk_uplink *uplink)
+{
+    g_thread_join(uplink->thread);
+    g_queue_clear_full(&uplink->returned, free_call);
+    g_cond_clear(&uplink->progress);
+    g_cond_clear(&uplink->work);
+    g_mutex_clear(&uplink->lock);
+    g_free(uplink);
+}
