@@ -1,15 +1,21 @@
 tmk_library(tmk_cli
   SOURCES
-    canvas.c cells.c chart.c command.c completion.c editor.c interrupt.c lookup.c output.c
-    printer_csv.c printer_json.c printer_table.c publish.c readable.c row.c shell.c statements.c
-    target.c terminal.c time_range.c
+    canvas.c cells.c chart.c command.c completion.c daemon.c editor.c follower.c interrupt.c
+    lookup.c output.c printer_csv.c printer_json.c printer_table.c publish.c readable.c row.c
+    shell.c statements.c target.c terminal.c time_range.c
   USES tmk_base tmk_schema tmk_rpc $<TARGET_NAME_IF_EXISTS:tmk_sql> PkgConfig::smartcols PkgConfig::edit)
 
 tmk_program(telemark
   SOURCES
     main.c
+    command_counters.c
+    command_hosts.c
     command_mark.c
+    command_plot.c
     command_query.c
+    command_status.c
+    command_tail.c
+    command_up.c
   USES tmk_cli)
 
 if(NOT TARGET tmk_sql) # Links without the engine, which --store needs.

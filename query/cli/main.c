@@ -4,8 +4,14 @@
 
 /* In the order of the help. */
 static const tmk_command *const commands[] = {
-    &tmk_command_query, //
-    &tmk_command_mark,  //
+    &tmk_command_up,       //
+    &tmk_command_status,   //
+    &tmk_command_hosts,    //
+    &tmk_command_counters, //
+    &tmk_command_plot,     //
+    &tmk_command_tail,     //
+    &tmk_command_query,    //
+    &tmk_command_mark,     //
     NULL,
 };
 

@@ -113,6 +113,11 @@ bool tmk_output_finish(tmk_output *output, GError **error)
     return tmk_output_flush(output, error);
 }
 
+size_t tmk_output_rows(const tmk_output *output)
+{
+    return output->rows;
+}
+
 bool tmk_output_query(tmk_target *target, const tmk_sql *sql, tmk_format format, size_t *rows,
                       GError **error)
 {

@@ -37,6 +37,8 @@ bool tmk_output_flush(tmk_output *output, GError **error);
 /* Writes the rest. Without it a JSON array stays open, so half a result never passes for whole. */
 bool tmk_output_finish(tmk_output *output, GError **error);
 
+size_t tmk_output_rows(const tmk_output *output);
+
 /* Runs `sql` and prints its result. Sets *rows, unless that is NULL, to how many it had. */
 bool tmk_output_query(tmk_target *target, const tmk_sql *sql, tmk_format format, size_t *rows,
                       GError **error);

@@ -45,7 +45,7 @@ void tmk_readable_quantity(GString *out, double value, const char *unit)
         append_percent(out, value);
         return;
     }
-    bool is_time = strcmp(unit, "ns") == 0;
+    bool is_time = strcmp(unit, "ns") == 0 && fabs(value) < 1e22; /* Or the days are endless. */
     bool is_size = strcmp(unit, "bytes") == 0;
     g_autofree char *text = is_time   ? tmk_human_duration(value)
                             : is_size ? tmk_human_size(value)

@@ -90,6 +90,14 @@ tmk_rpc_client *tmk_target_client(tmk_target *target, GError **error)
     return target->client;
 }
 
+Telemark__V1__StatusResponse *tmk_ask_status(tmk_rpc_client *client, int64_t timeout_ns,
+                                             GError **error)
+{
+    Telemark__V1__StatusRequest request = TELEMARK__V1__STATUS_REQUEST__INIT;
+    return tmk_rpc_unary(client, &telemark__v1__admin__descriptor, "Status", &request.base,
+                         &(tmk_rpc_options){.timeout_ns = timeout_ns}, error);
+}
+
 void tmk_target_explain(tmk_target *target, GError **error)
 {
     if (error == NULL || tmk_error_code(*error) != TMK_UNAVAILABLE ||

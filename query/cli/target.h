@@ -6,6 +6,7 @@
 #include "base/options.h"
 #include "query/sql/engine.h"
 #include "rpc/client.h"
+#include "telemark/v1/admin.pb-c.h"
 
 typedef struct tmk_target tmk_target;
 
@@ -21,6 +22,11 @@ bool tmk_target_is_store(const tmk_target *target);
 
 /* Borrowed. For a store it fails, saying that this command needs a collector. */
 tmk_rpc_client *tmk_target_client(tmk_target *target, GError **error);
+
+/* Calls Admin.Status on any client. */
+Telemark__V1__StatusResponse *tmk_ask_status(tmk_rpc_client *client, int64_t timeout_ns,
+                                             GError **error);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Telemark__V1__StatusResponse, tmk_message_free)
 
 /* If `*error`, from a call on the client, means that there is no connection, adds what to do. */
 void tmk_target_explain(tmk_target *target, GError **error);

@@ -9,7 +9,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-static bool reader_is_gone;
+static int write_errno;
 
 static void do_nothing(int signal_number G_GNUC_UNUSED)
 {
@@ -86,10 +86,9 @@ bool tmk_stdout_write(GString *text, GError **error)
     for (size_t done = 0; done < text->len && tmk_interrupt_check(&failure);) {
         ssize_t count = write(STDOUT_FILENO, text->str + done, text->len - done);
         if (count < 0 && errno != EINTR) {
-            int number = errno;
-            reader_is_gone = number == EPIPE;
-            g_set_error(&failure, TMK_ERROR, (int)tmk_code_from_errno(number),
-                        "cannot write the result: %s", g_strerror(number));
+            write_errno = errno;
+            g_set_error(&failure, TMK_ERROR, (int)tmk_code_from_errno(write_errno),
+                        "cannot write the result: %s", g_strerror(write_errno));
             break;
         }
         done += (size_t)MAX(count, 0);
@@ -102,9 +101,14 @@ bool tmk_stdout_write(GString *text, GError **error)
     return true;
 }
 
+bool tmk_stdout_has_failed(void)
+{
+    return write_errno != 0;
+}
+
 bool tmk_stdout_is_closed(void)
 {
-    return reader_is_gone;
+    return write_errno == EPIPE;
 }
 
 void tmk_hint(const char *format, ...)

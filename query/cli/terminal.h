@@ -28,7 +28,8 @@ int tmk_terminal_text_width(const char *text);
 /* Writes all of `text`, unbuffered, and empties it. */
 bool tmk_stdout_write(GString *text, GError **error);
 
-/* Whether a write has found that the reader is gone. */
+/* Whether a write has failed, and whether that was because the reader is gone. */
+bool tmk_stdout_has_failed(void);
 bool tmk_stdout_is_closed(void);
 
 /* Says what to do next, on stderr. Foreign text may be passed as it is. */

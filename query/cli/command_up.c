@@ -1,0 +1,197 @@
+/* telemark up: a collector and an agent on this host, with no configuration. */
+#include "query/cli/command.h"
+
+#include "base/clock.h"
+#include "query/cli/daemon.h"
+#include "query/cli/interrupt.h"
+#include "query/cli/terminal.h"
+#include "rpc/url.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <unistd.h>
+
+#define POLL_NS (100 * TMK_MS)
+
+typedef struct {
+    const tmk_options *options;
+    char *url, *store, *agent_state;
+    const char *log_level;
+    tmk_daemon collector, agent;
+} local_fleet;
+
+static void clear_fleet(local_fleet *fleet)
+{
+    g_free(fleet->url);
+    g_free(fleet->store);
+    g_free(fleet->agent_state);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(local_fleet, clear_fleet)
+
+static bool choose_address(local_fleet *fleet, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(tmk_rpc_url) url =
+        tmk_rpc_url_parse(tmk_options_text(fleet->options, "collector"), &cause);
+    if (url == NULL) {
+        return tmk_fail_usage(error, "--collector: %s", cause->message);
+    }
+    if (url->scheme == TMK_RPC_TCP && url->port == 0) {
+        return tmk_fail_usage(error,
+                              "--collector needs a port other than 0, for the agent to dial");
+    }
+    fleet->url = g_strdup(url->text);
+    return true;
+}
+
+static bool choose_files(local_fleet *fleet, GError **error)
+{
+    const char *given = tmk_options_text(fleet->options, "store");
+    fleet->store = *given != '\0'
+                       ? g_canonicalize_filename(given, NULL)
+                       : g_build_filename(g_get_user_state_dir(), "telemark", "telemark.db", NULL);
+    fleet->agent_state = g_strconcat(fleet->store, "-agent", NULL);
+    g_autofree char *folder = g_path_get_dirname(fleet->store);
+    if (g_mkdir_with_parents(folder, 0700) != 0) {
+        return tmk_fail(error, (int)tmk_code_from_errno(errno),
+                        "cannot make the folder '%s': %s; choose another place with --store FILE",
+                        folder, g_strerror(errno));
+    }
+    return true;
+}
+
+static bool collector_answers(const char *url, int64_t timeout_ns)
+{
+    g_autoptr(tmk_rpc_client) client = tmk_rpc_client_new(url, NULL, NULL);
+    g_autoptr(Telemark__V1__StatusResponse) response =
+        client != NULL ? tmk_ask_status(client, timeout_ns, NULL) : NULL;
+    return response != NULL;
+}
+
+static bool start_collector(local_fleet *fleet, GError **error)
+{
+    /* Ours would fail to listen, but until it did the other's answers would pass for its own. */
+    if (collector_answers(fleet->url, TMK_SECOND)) {
+        return tmk_fail(error, TMK_ALREADY_EXISTS,
+                        "%s is already in use by a collector; ask that one with `telemark status`, "
+                        "or choose another port with --collector",
+                        fleet->url);
+    }
+    const char *arguments[] = {"--store", fleet->store,  "--listen",       fleet->url, "--http",
+                               "off",     "--log-level", fleet->log_level, NULL};
+    if (!tmk_daemon_start(&fleet->collector, arguments, error)) {
+        return false;
+    }
+    while (!tmk_interrupt_is_set() && !collector_answers(fleet->url, TMK_SECOND)) {
+        g_autoptr(GError) end = NULL;
+        if (!tmk_daemon_check(&fleet->collector, &end)) {
+            return tmk_fail(error, TMK_ABORTED,
+                            "%s; --collector URL chooses another address, and --store FILE another "
+                            "store",
+                            end->message);
+        }
+        usleep(POLL_NS / TMK_US);
+    }
+    return true;
+}
+
+static bool start_agent(local_fleet *fleet, GError **error)
+{
+    const char *arguments[] = {"--collector", fleet->url,       "--state", fleet->agent_state,
+                               "--log-level", fleet->log_level, NULL};
+    return tmk_daemon_start(&fleet->agent, arguments, error);
+}
+
+/* As a word of a shell command. */
+static char *quote(const char *text)
+{
+    bool is_plain = text[strspn(text, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "/.:_-")] == '\0';
+    return is_plain ? g_strdup(text) : g_shell_quote(text);
+}
+
+static void say_what_to_try(const local_fleet *fleet)
+{
+    static const char *const examples[][2] = {
+        {"telemark status", "what is recorded, and what cannot be"},
+        {"telemark counters --busiest 10", "what is going on"},
+        {"telemark plot cpu.user", "a chart"},
+        {"telemark tail", "processes and events as they happen"},
+        {"telemark query", "a SQL shell"},
+    };
+    tmk_hint("Recording this host into %s", fleet->store);
+    tmk_hint("The collector is at %s. In another terminal, try:", fleet->url);
+    if (tmk_options_source(fleet->options, "collector") == TMK_FROM_FLAG) {
+        g_autofree char *url = quote(fleet->url);
+        tmk_hint("  export TELEMARK_COLLECTOR=%s", url);
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(examples); i++) {
+        tmk_hint("  %-32s # %s", examples[i][0], examples[i][1]);
+    }
+    tmk_hint("Ctrl-C stops.");
+}
+
+static bool serve(local_fleet *fleet, GError **error)
+{
+    if (!start_collector(fleet, error)) {
+        return false;
+    }
+    if (tmk_interrupt_is_set()) {
+        return true;
+    }
+    if (!start_agent(fleet, error)) {
+        return false;
+    }
+    say_what_to_try(fleet);
+    while (!tmk_interrupt_is_set()) {
+        if (!tmk_daemon_check(&fleet->collector, error) ||
+            !tmk_daemon_check(&fleet->agent, error)) {
+            return false;
+        }
+        usleep(POLL_NS / TMK_US);
+    }
+    return true;
+}
+
+/* The agent first, so that its last batch is stored. Keeps the first error. */
+static void stop(local_fleet *fleet, GError **error)
+{
+    tmk_interrupt_clear(); /* Another Ctrl-C kills them. */
+    tmk_daemon_stop(&fleet->agent, *error == NULL ? error : NULL);
+    tmk_daemon_stop(&fleet->collector, *error == NULL ? error : NULL);
+    if (*error == NULL) {
+        g_autofree char *store = quote(fleet->store);
+        (void)fputs(isatty(STDERR_FILENO) ? "\n" : "", stderr); /* After the ^C. */
+        tmk_hint("Stopped. The data stays: telemark --store %s status", store);
+    }
+}
+
+static int run(const tmk_options *options)
+{
+    bool is_quiet = tmk_options_source(options, "log-level") == TMK_FROM_DEFAULT;
+    g_auto(local_fleet) fleet = {.options = options,
+                                 .log_level =
+                                     is_quiet ? "warn" : tmk_options_text(options, "log-level"),
+                                 .collector = {.name = "telemark-collector"},
+                                 .agent = {.name = "telemark-agent"}};
+    g_autoptr(GError) error = NULL;
+    if (choose_address(&fleet, &error) && choose_files(&fleet, &error)) {
+        tmk_interrupt_catch(SIGINT);
+        tmk_interrupt_catch(SIGTERM);
+        if (signal(SIGHUP, SIG_IGN) != SIG_IGN) { /* Under nohup it stays ignored. */
+            tmk_interrupt_catch(SIGHUP);
+        }
+        serve(&fleet, &error);
+        stop(&fleet, &error);
+    }
+    return tmk_command_finish(options, error);
+}
+
+const tmk_command tmk_command_up = {
+    .name = "up",
+    .summary = "Run a collector and an agent on this host, until Ctrl-C",
+    .description = "The collector listens at --collector and writes to --store, by default\n"
+                   "~/.local/state/telemark/telemark.db. Both programs read their own TELEMARK_\n"
+                   "variables, as in: TELEMARK_INTERVAL=100ms telemark up",
+    .run = run,
+};

@@ -1,0 +1,168 @@
+#include "query/cli/follower.h"
+
+#include "query/cli/row.h"
+
+enum {
+    UNPRINTED_COLUMNS = 2,
+    /* A follower that is behind catches up so many arrivals at a time, which bounds its memory. */
+    MAX_ARRIVALS_A_QUERY = 8,
+    BACKLOG_GROWTH = 8,
+};
+
+struct tmk_follower {
+    tmk_target *target;
+    tmk_follower_settings settings;
+    tmk_output *output;
+    bool started;
+    int64_t cursor;   /* Every earlier arrival has been printed whole. */
+    GHashTable *seen; /* The keys of the rows that the next query gives again, and are done. */
+};
+
+/* One query. */
+typedef struct {
+    tmk_follower *follower;
+    int64_t last_arrival;
+    GHashTable *next_seen;
+    GQueue *backlog; /* If not NULL, the last rows are kept here instead of being printed. */
+} pass;
+
+static GHashTable *new_key_set(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+}
+
+tmk_follower *tmk_follower_new(tmk_target *target, const tmk_follower_settings *settings)
+{
+    tmk_follower *follower = g_new(tmk_follower, 1);
+    *follower = (tmk_follower){.target = target,
+                               .settings = *settings,
+                               .output = tmk_output_new(settings->format),
+                               .seen = new_key_set()};
+    return follower;
+}
+
+void tmk_follower_free(tmk_follower *follower)
+{
+    tmk_output_free(follower->output);
+    g_hash_table_unref(follower->seen);
+    g_free(follower);
+}
+
+size_t tmk_follower_printed(const tmk_follower *follower)
+{
+    return tmk_output_rows(follower->output);
+}
+
+static bool keep_in_backlog(const pass *query, const Telemark__V1__Row *row, GError **error)
+{
+    Telemark__V1__Row *copy = tmk_row_copy(row, error);
+    if (copy == NULL) {
+        return false;
+    }
+    g_queue_push_tail(query->backlog, copy);
+    if (query->backlog->length > query->follower->settings.backlog) {
+        tmk_message_free(g_queue_pop_head(query->backlog));
+    }
+    return true;
+}
+
+static bool take_row(const pass *query, const Telemark__V1__Row *row, GError **error)
+{
+    size_t arrival = row->n_values - UNPRINTED_COLUMNS;
+    g_autoptr(GString) key = g_string_new(NULL);
+    tmk_value_append(key, tmk_row_value(row, arrival + 1));
+    if (tmk_row_is_null(row, arrival) || tmk_row_int(row, arrival) == query->last_arrival) {
+        g_hash_table_add(query->next_seen, g_strdup(key->str));
+    }
+    if (query->backlog != NULL) {
+        return keep_in_backlog(query, row, error);
+    }
+    /* Noted at once, in case this query fails half way and is run again. */
+    bool is_new = g_hash_table_add(query->follower->seen, g_strdup(key->str));
+    return !is_new || tmk_output_add_row(query->follower->output, row, error);
+}
+
+static bool take_part(const Telemark__V1__SqlResponse *part, void *data, GError **error)
+{
+    const pass *query = data;
+    Telemark__V1__SqlResponse description = *part;
+    description.n_columns -= MIN(description.n_columns, UNPRINTED_COLUMNS);
+    description.n_warnings = 0; /* They would repeat at every poll. */
+    tmk_output_describe(query->follower->output, &description);
+    for (size_t i = 0; i < part->n_rows; i++) {
+        if (!take_row(query, part->rows[i], error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool read_arrivals(tmk_follower *follower, int64_t first, int64_t last, GQueue *backlog,
+                          GError **error)
+{
+    const tmk_follower_settings *settings = &follower->settings;
+    g_autoptr(GHashTable) next_seen = new_key_set();
+    pass query = {follower, last, next_seen, backlog};
+    if (!tmk_target_query(follower->target,
+                          TMK_SQL(settings->sql, tmk_sql_int(first), tmk_sql_int(last),
+                                  tmk_sql_text(settings->host_glob),
+                                  tmk_sql_text(settings->name_glob)),
+                          take_part, &query, error)) {
+        return false;
+    }
+    g_hash_table_unref(follower->seen);
+    follower->seen = g_steal_pointer(&next_seen);
+    follower->cursor = last;
+    return true;
+}
+
+/* Whether the oldest row kept is one that arrived, and so bounds how far back to look. */
+static bool backlog_is_full(const tmk_follower *follower, GQueue *backlog)
+{
+    const Telemark__V1__Row *oldest = g_queue_peek_head(backlog);
+    return backlog->length == follower->settings.backlog &&
+           (oldest == NULL || !tmk_row_is_null(oldest, oldest->n_values - UNPRINTED_COLUMNS));
+}
+
+static bool print_backlog(tmk_follower *follower, int64_t newest, GError **error)
+{
+    GQueue backlog = G_QUEUE_INIT;
+    bool ok = true;
+    for (int64_t reach = 1; ok; reach *= BACKLOG_GROWTH) {
+        g_queue_clear_full(&backlog, tmk_message_free);
+        ok = read_arrivals(follower, newest - reach, newest, &backlog, error);
+        if (reach >= MIN(newest, INT32_MAX) || backlog_is_full(follower, &backlog)) {
+            break;
+        }
+    }
+    for (const GList *link = backlog.head; ok && link != NULL; link = link->next) {
+        ok = tmk_output_add_row(follower->output, link->data, error);
+    }
+    g_queue_clear_full(&backlog, tmk_message_free);
+    follower->started = ok;
+    return ok && tmk_output_flush(follower->output, error);
+}
+
+bool tmk_follower_poll(tmk_follower *follower, GError **error)
+{
+    g_autoptr(GPtrArray) rows =
+        tmk_target_rows(follower->target, TMK_SQL("SELECT arrival FROM store"), error);
+    if (rows == NULL) {
+        return false;
+    }
+    int64_t newest = rows->len > 0 ? tmk_row_int(rows->pdata[0], 0) : 0;
+    if (!follower->started) {
+        return print_backlog(follower, newest, error);
+    }
+    if (newest < follower->cursor) { /* The collector came back with another store. */
+        follower->cursor = 0;
+    }
+    do {
+        int64_t last = MIN(newest, follower->cursor + MAX_ARRIVALS_A_QUERY);
+        if (!read_arrivals(follower, follower->cursor, last, NULL, error) ||
+            !tmk_output_flush(follower->output, error)) {
+            return false;
+        }
+    } while (follower->cursor < newest);
+    return true;
+}

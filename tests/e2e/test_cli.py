@@ -1,0 +1,423 @@
+"""The `telemark` program as its users meet it: from scripts, in pipes and on a terminal."""
+
+import base64
+import csv
+import io
+import json
+import os
+import re
+import signal
+import socket
+import struct
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from support import cli, query_store, wait_for
+from terminal import Terminal
+
+ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) "
+QUICK_AGENT = ("--interval", "100ms", "--sources", "cpu,memory")
+UTF8 = {"LC_ALL": "C.UTF-8"}
+
+
+def varint(number):
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
+
+
+def field(number, value):
+    """One protobuf field: a varint for an int, else a length and bytes."""
+    if isinstance(value, int):
+        return varint(number << 3) + varint(value)
+    data = value.encode() if isinstance(value, str) else value
+    return varint(number << 3 | 2) + varint(len(data)) + data
+
+
+def fixed64(number, value):
+    return varint(number << 3 | 1) + struct.pack("<q", value)
+
+
+def report(collector, host, *fields):
+    """Publishes one batch with these fields, as an agent on `host` that is not heard from again."""
+    origin = field(1, os.urandom(16)) + fixed64(2, 1) + field(3, host) + fixed64(5, time.time_ns())
+    batch = field(1, origin) + field(2, 1) + b"".join(fields)
+    request = {"batches": [base64.b64encode(batch).decode()]}
+    answer = collector.call("telemark.v1.Ingest/Publish", request)
+    assert answer["receipts"][0]["outcome"] == "OUTCOME_STORED"
+
+
+def gap(start_ns, reason):
+    return field(9, fixed64(1, start_ns) + field(2, 10**9) + field(3, "cpu") + field(4, reason))
+
+
+def json_of(collector, *args):
+    return json.loads(collector.cli(*args, "--format", "json").stdout)
+
+
+def running_queries(collector):
+    status = collector.call("telemark.v1.Admin/Status")
+    return int(status.get("runningQueries", status.get("running_queries", 0)))
+
+
+def free_url():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return f"tcp://127.0.0.1:{probe.getsockname()[1]}"
+
+
+def test_wrong_usage_exits_2_and_says_what_was_meant(tmp_path):
+    for args, message in [
+        (["qeury"], "did you mean 'query'"),
+        (["--collector", "tcp://127.0.0.1:1", "hosts", "--store", "x"], "give only one"),
+        (["--store", "x", "mark", "hello"], "needs a collector"),
+        (["--store", "x", "plot", "cpu.user", "--since", "teatime"], "14:03"),
+        (["--store", "x", "query", " -- nothing"], "no SQL"),
+    ]:
+        result = cli(*args, status=2, cwd=tmp_path)
+        assert message in result.stderr
+        assert result.stdout == ""
+    assert "--since" in cli("help", "plot").stdout
+
+
+def test_a_missing_collector_or_store_says_what_to_do(tmp_path):
+    for command in (["hosts"], ["status"], ["tail"], ["mark", "x"]):
+        result = cli("--collector", f"ipc://{tmp_path}/none", *command, status=1)
+        assert "telemark up" in result.stderr
+    result = cli("--store", tmp_path / "none.db", "status", "--format", "json", status=1)
+    assert ("none.db" in result.stderr, result.stdout) == (True, "")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_flag_beats_the_variable_for_the_other_target(fleet, collector):
+    nowhere = fleet.folder / "nowhere"
+    collector.cli("query", "SELECT 1", env={"TELEMARK_STORE": nowhere})
+    cli("query", "SELECT 1", "--store", collector.store, env={"TELEMARK_COLLECTOR": nowhere})
+
+
+def test_an_empty_store_gives_empty_results_and_advice(collector):
+    for command in ("hosts", "counters"):
+        result = collector.cli(command, "--format", "json")
+        assert json.loads(result.stdout) == []
+        assert "telemark-agent" in result.stderr
+    assert "telemark-agent" in collector.cli("plot", "cpu.user", status=1).stderr
+    nothing = "SELECT 1 AS a, 2 AS b WHERE 0"
+    assert collector.cli("query", "--format", "csv", nothing).stdout == "a,b\n"
+    assert collector.cli("query", "--format", "json", nothing).stdout == "[]\n"
+    assert "No rows" in collector.cli("query", nothing).stderr
+
+
+def test_json_and_csv_are_exact(collector):
+    sql = (
+        "SELECT 9223372036854775807 AS a, 0.1 + 0.2 AS a, -9e999 AS 'a:2', NULL AS b, '' AS c,"
+        " 'x,\"y\"' || char(10) AS d, '{\"k\":1}' AS e, x'00ff' AS f"
+    )
+    values = [2**63 - 1, 0.1 + 0.2, "-Infinity", None, "", 'x,"y"\n', '{"k":1}', "x'00ff'"]
+    names = ["a", "a:3", "a:2", "b", "c", "d", "e", "f"]
+    expected = [dict(zip(names, values, strict=True))]
+    assert collector.query(sql) == query_store(collector.store, sql) == expected
+    text = collector.cli("query", sql, "--format", "csv").stdout
+    assert list(csv.reader(io.StringIO(text))) == [
+        names,
+        ["" if value is None else str(value) for value in values],
+    ]
+    assert ',,"",' in text  # NULL, then empty text.
+
+
+def test_text_stays_text_in_a_spreadsheet_and_can_be_restored(collector):
+    sql = "SELECT '=1+1' AS '@a', '-x', ' +1', '''=1', '''tis', '-5', -5, -0.5"
+    header, row = csv.reader(io.StringIO(collector.cli("query", "--format", "csv", sql).stdout))
+    assert header[0] == "'@a"
+    assert row == ["'=1+1", "'-x", "' +1", "''=1", "'tis", "-5", "-5", "-0.5"]
+
+
+def test_a_table_reads_as_people_do(collector):
+    sql = (
+        "SELECT 1774785600250000000 AS ts, 1500000 AS dur, 7 AS n, '日本' AS name UNION ALL "
+        "SELECT NULL, 90000000000, 12345, char(27) || '[2J'"
+    )
+    assert collector.cli("query", sql, env=UTF8 | {"TZ": "IST-5:30"}).stdout.splitlines() == [
+        "ts                           dur      n  name",
+        "2026-03-29 17:30:00.250  1.50 ms      7  日本",
+        "-                         1m 30s  12345  \\x1b[2J",
+    ]
+
+
+def test_a_long_table_has_one_header_and_every_row(collector):
+    lines = collector.cli("query", ENDLESS + "SELECT i FROM n LIMIT 2500").stdout.splitlines()
+    assert lines == ["   i", *(f"{i:4}" for i in range(1, 2501))]
+
+
+def test_a_script_runs_as_an_editor_saved_it_and_stops_at_a_failure(collector):
+    script = "\ufeff-- A report.\r\nSELECT ';' AS a;\r\n\r\nselect\r\n 2 AS b\r\n"
+    assert collector.cli("query", "--format", "csv", input=script).stdout == 'a\n";"\nb\n2\n'
+    script = "SELECT 1 AS a; SELECT * FROM hots; SELECT 3"
+    result = collector.cli("query", "--format", "csv", input=script, status=1)
+    assert result.stdout == "a\n1\n"
+    assert re.search("statement 2: .*hosts", result.stderr)
+
+
+@pytest.mark.parametrize("form", ["table", "csv", "json"])
+def test_an_endless_result_streams_and_a_closed_pipe_is_quiet(fleet, collector, form):
+    args = ["--collector", collector.url, "--format", form, "query", ENDLESS + "SELECT i FROM n"]
+    process = fleet.start("telemark", *args, stdout=subprocess.PIPE)
+    assert len(process.popen.stdout.read(200_000)) == 200_000
+    process.popen.stdout.close()
+    process.wait()
+    assert process.log() == ""
+    wait_for(lambda: running_queries(collector) == 0)
+
+
+def test_a_failed_write_is_an_error(fleet, collector):
+    with open("/dev/full", "w") as full:
+        process = fleet.start("telemark", "--store", collector.store, "status", stdout=full)
+    process.wait(1)
+    assert "No space left" in process.log()
+
+
+def test_ctrl_c_stops_the_query_on_the_collector(fleet, collector):
+    sql = ENDLESS + "SELECT count(*) FROM n"
+    process = fleet.start("telemark", "--collector", collector.url, "query", sql)
+    wait_for(lambda: running_queries(collector) == 1)
+    process.stop(signal.SIGINT, -signal.SIGINT)
+    wait_for(lambda: running_queries(collector) == 0)
+
+
+def test_a_mark_is_stored_as_it_was_typed(collector):
+    text = "it's '); DROP TABLE events; -- \x1b[31m é"
+    before = time.time_ns()
+    assert collector.cli("mark", "--host", "web-1", text).stdout == ""
+    collector.cli("mark", "two", "words")
+    first, second = collector.query("SELECT * FROM events ORDER BY ts")
+    assert (first["host"], first["class"], first["name"]) == ("web-1", "mark", text)
+    assert before <= first["ts"] <= time.time_ns()
+    assert (second["host"], second["name"]) == (socket.gethostname(), "two words")
+    assert "\x1b" not in collector.cli("tail", "--no-follow").stdout
+
+
+def test_hosts_and_status_say_who_is_not_reporting_and_why(fleet, collector):
+    source = field(1, "perf") + field(2, "unavailable") + field(3, "no PMU here")
+    report(collector, "mute", field(8, source), gap(time.time_ns(), "the spool was full"))
+    collector.cli("mark", "--host", "laptop", "hello")
+    fleet.agent(collector, "web-1", *QUICK_AGENT, "--labels", "job=train")
+    leaver = fleet.agent(collector, "web-2", *QUICK_AGENT)
+    collector.wait_for_rows("SELECT 1 FROM hosts WHERE host = 'web-2'")
+    leaver.stop()
+
+    expected = {"laptop": "no agent", "mute": "silent", "web-1": "live", "web-2": "stopped"}
+    wait_for(lambda: {r["host"]: r["state"] for r in json_of(collector, "hosts")} == expected)
+    assert re.search(r"web-1 +live .* job=train", collector.cli("hosts", "web-*").stdout)
+    assert "did you mean 'laptop'" in collector.cli("hosts", "labtop", status=1).stderr
+
+    for target in (["--collector", collector.url], ["--store", collector.store]):
+        text = cli(*target, "status").stdout
+        assert re.search(r"perf +unavailable +mute +no PMU here", text)
+        assert re.search(r"mute +cpu +- +the spool was full", text)
+        status = json.loads(cli(*target, "status", "--format", "json").stdout)
+        assert status["summary"]["stopped_hosts"] == 1
+        assert status["summary"]["store"] == str(collector.store)
+        assert "mute" in [row["host"] for row in status["silent_hosts"]]
+        assert "the spool was full" in [row["reason"] for row in status["gaps"]]
+
+
+def test_counters_and_plot_agree_with_sql(fleet, collector):
+    agents = [fleet.agent(collector, host, *QUICK_AGENT) for host in ("web-1", "web-2")]
+    collector.wait_for_rows(
+        "SELECT 1 FROM (SELECT host FROM samples WHERE name = 'cpu.idle' GROUP BY host"
+        " HAVING count(DISTINCT ts) > 5) HAVING count(*) = 2"
+    )
+    for agent in agents:
+        agent.stop()
+    total = collector.value("SELECT value FROM samples WHERE name = 'memory.total'")
+
+    listed = json_of(collector, "counters", "cpu")
+    assert {row["name"].split(".")[0] for row in listed} == {"cpu"}
+    assert ("cpu.user", "ns", "cumulative") in [(r["name"], r["unit"], r["kind"]) for r in listed]
+    (both,) = json_of(collector, "counters", "memory.total", "--since", "1h")
+    (one,) = json_of(collector, "counters", "memory.total", "--since", "1h", "--host", "web-1")
+    assert (both["value"], one["value"], one["rate"]) == (2 * total, total, None)
+    (busiest,) = json_of(collector, "counters", "cpu", "--busiest", "1", "--since", "1h")
+    rates = json_of(collector, "counters", "cpu", "--since", "1h")
+    assert busiest["rate"] == max(row["rate"] or 0 for row in rates) > 0
+    assert re.search(r"cpu\.\w+ +[\d.]+%", collector.cli("counters", "--busiest", "9").stdout)
+
+    assert json_of(collector, "plot", "cpu.idle", "--step", "200ms") == collector.query(
+        "SELECT ts, host, tile, rate AS value FROM series('cpu.idle', '200ms', NULL, NULL, 'host')"
+        " WHERE rate IS NOT NULL ORDER BY host, ts"
+    )
+    points = json_of(collector, "plot", "cpu.idle", "--host", "web-2", "--tile", "0")
+    assert {(point["host"], point["tile"]) for point in points} == {("web-2", "0")}
+    assert {point["value"] for point in json_of(collector, "plot", "memory.total")} == {total}
+
+    chart = collector.cli("plot", "cpu.idle", env={"LC_ALL": "C", "COLUMNS": 50}).stdout
+    assert chart.isascii()
+    assert "\x1b" not in chart
+    assert re.search(r"\* web-1 .*%\s.*\no web-2 ", chart)
+    assert max(map(len, chart.splitlines()[2:])) < 50
+    for variables, is_coloured in [({}, True), ({"NO_COLOR": "1"}, False)]:
+        with Terminal(fleet, "--store", collector.store, "plot", "cpu.idle", env=variables) as tty:
+            assert ("\x1b[" in tty.expect("web-2")) == is_coloured
+
+    assert "did you mean 'cpu.idle'" in collector.cli("plot", "cpu.idel", status=1).stderr
+    result = collector.cli("plot", "cpu.idle", "--host", "wbe-1", status=1)
+    assert "did you mean 'web-1'" in result.stderr
+    result = collector.cli("plot", "cpu.idle", "--since", "2h", "--until", "1h")
+    assert (result.stdout, "no rate in that time" in result.stderr) == ("", True)
+
+
+def start_tail(fleet, collector, *args):
+    """Gives the process, and a function that gives the rows that it has printed."""
+    path = fleet.folder / "tail.json"
+    with open(path, "w") as out:
+        args = ["--collector", collector.url, "--format", "json", "tail", *args]
+        process = fleet.start("telemark", *args, stdout=out)
+    return process, lambda: [json.loads(line) for line in path.read_text().split("\n")[:-1]]
+
+
+def test_tail_shows_everything_once_even_if_late_or_across_a_restart(fleet, collector):
+    for text in ("one", "two", "three"):
+        collector.cli("mark", text)
+    tail, rows = start_tail(fleet, collector, "-n", "2")
+    wait_for(rows)
+    collector.cli("mark", "four")
+    wait_for(lambda: len(rows()) >= 3)
+    report(collector, "late", gap(time.time_ns() - 3600 * 10**9, "an hour ago"))
+    wait_for(lambda: len(rows()) >= 4)
+
+    collector.stop()
+    tail.wait_for_log("still trying")
+    collector = fleet.collector(listen=collector.url)
+    collector.cli("mark", "five")
+    wait_for(lambda: len(rows()) >= 5)
+    collector.cli("run", "--", "true")
+    wait_for(lambda: rows()[-1]["kind"] == "exit")
+    tail.stop(signal.SIGINT)
+    assert [(row["kind"], row["name"]) for row in rows() if row["kind"] != "start"] == [
+        ("mark", "two"),
+        ("mark", "three"),
+        ("mark", "four"),
+        ("gap", "cpu"),
+        ("mark", "five"),
+        ("exit", "true"),
+    ]
+
+
+def test_tail_of_a_counter_gives_each_sample_once(fleet, collector):
+    agent = fleet.agent(collector, "web-1", *QUICK_AGENT)
+    collector.wait_for_rows("SELECT 1 FROM samples WHERE name = 'memory.total'")
+    _, rows = start_tail(fleet, collector, "memory.total", "-n", "1")
+    wait_for(lambda: len(rows()) > 15)
+    agent.stop()
+    stored = collector.query(
+        "SELECT ts, host, name, tile, value FROM samples"
+        f" WHERE name = 'memory.total' AND ts >= {rows()[0]['ts']} ORDER BY ts"
+    )
+    wait_for(lambda: len(rows()) >= len(stored))
+    assert rows() == stored
+
+
+def test_tail_ends_when_its_reader_does(fleet, collector):
+    collector.cli("mark", "one")
+    tail = fleet.start("telemark", "--store", collector.store, "tail", stdout=subprocess.PIPE)
+    assert tail.popen.stdout.readline().startswith(b"ts ")
+    tail.popen.stdout.close()
+    tail.wait()
+
+
+def test_the_shell_completes_remembers_and_outlives_mistakes(fleet, collector):
+    collector.cli("mark", "--host", "web-1", "hello")
+    with Terminal(fleet, "--collector", collector.url, "query") as shell:
+        shell.answer("telemark> ", "sel\t upper(name) FROM events\n")
+        shell.answer(r"\.\.\. ", "WHERE host = 'we\t;\n")
+        shell.expect("HELLO")
+        shell.answer("telemark> ", "SELECT * FROM event\t")
+        shell.answer(r"event_classes +events.*FROM event", "\x03")
+        shell.answer("telemark> ", "SELECT * FROM hots;\n")
+        shell.expect("'hosts'")
+        shell.answer("telemark> ", ".tabels\n")
+        shell.expect(r"try \.tables")
+        shell.answer("telemark> ", ".tables\n")
+        shell.expect(r"samples +ts, host")
+        shell.answer("telemark> ", ".format csv\n")
+        shell.answer("telemark> ", "SELECT 6 * 7, char(27) || 'c';\n")
+        shell.expect(r"42,\\x1bc")
+        shell.answer("telemark> ", "\x04")
+
+    with Terminal(fleet, "--collector", collector.url, "query") as shell:
+        shell.answer("telemark> ", "\x10\n")  # Ctrl-P: the last entry.
+        shell.expect(r"42 +\\x1bc")
+        shell.answer("telemark> ", ".quit\n")
+
+
+def cpu_ticks(pid):
+    return int(Path(f"/proc/{pid}/stat").read_text().split()[13])
+
+
+@pytest.mark.parametrize("target", ["--collector", "--store"])
+def test_ctrl_c_in_the_shell_cancels_the_query_and_keeps_the_shell(fleet, collector, target):
+    is_remote = target == "--collector"
+    with Terminal(fleet, target, collector.url if is_remote else collector.store, "query") as shell:
+        shell.answer("telemark> ", ENDLESS + "SELECT count(*) FROM n;\n")
+        pid = shell.process.pid
+        idle = cpu_ticks(pid)
+        wait_for(lambda: running_queries(collector) if is_remote else cpu_ticks(pid) > idle + 10)
+        shell.type("\x03")
+        shell.expect("Cancelled")
+        wait_for(lambda: running_queries(collector) == 0)
+        shell.answer("telemark> ", "SELECT 6 * 7;\n")
+        shell.expect("42")
+        shell.answer("telemark> ", "\x04")
+
+
+def start_up(fleet, url, *args):
+    variables = {"XDG_STATE_HOME": fleet.folder, "TELEMARK_SOURCES": "memory"}
+    variables |= {"TELEMARK_SOCKET": fleet.folder / "agent.sock"}
+    return fleet.start("telemark", "up", "--collector", url, *args, env=variables)
+
+
+def children_of(process):
+    """Those that still run, as a function."""
+    pids = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+    assert len(pids) == 2
+
+    def is_running(pid):
+        try:
+            return Path(f"/proc/{pid}/stat").read_text().split()[2] != "Z"
+        except OSError:
+            return False
+
+    return lambda: list(filter(is_running, pids))
+
+
+def test_up_records_this_host_until_ctrl_c(fleet):
+    url = free_url()
+    up = start_up(fleet, url)
+    store = Path(up.wait_for_log(r"Recording this host into (\S+)\n")[1])
+    assert store == fleet.folder / "telemark" / "telemark.db"
+    wait_for(lambda: "live" in cli("--collector", url, "hosts").stdout)
+
+    second = start_up(fleet, url, "--store", fleet.folder / "second.db")
+    second.wait(1)
+    assert "already in use" in second.log()
+
+    children = children_of(up)
+    up.stop(signal.SIGINT)
+    assert children() == []
+    assert "warn" not in up.log().lower()
+    assert query_store(store, "SELECT stopped FROM hosts") == [{"stopped": 1}]
+
+
+def test_up_takes_its_programs_with_it_when_killed(fleet):
+    up = start_up(fleet, free_url(), "--store", fleet.folder / "new" / "here.db")
+    up.wait_for_log("Recording this host into .*/new/here.db")
+    children = children_of(up)
+    up.kill()
+    wait_for(lambda: children() == [])
+
+
+def test_up_says_so_when_another_program_has_the_port(fleet):
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        up = start_up(fleet, f"tcp://127.0.0.1:{other.getsockname()[1]}")
+        up.wait(1)
+    assert "in use" in up.log()
+    assert "--collector" in up.log()
+    assert "Recording" not in up.log()
