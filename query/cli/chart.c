@@ -10,7 +10,7 @@
 
 enum {
     MIN_COLUMNS = 4,
-    LEGEND_FIGURE_WIDTH = 16
+    LEGEND_FIGURE_WIDTH = 17
 };
 
 typedef struct {
@@ -191,7 +191,6 @@ static void append_legend(const tmk_chart *chart, const tmk_canvas *canvas, GStr
     for (size_t i = 0; i < chart->line_count; i++) {
         name_width = MAX(name_width, tmk_terminal_text_width(chart->lines[i].name));
     }
-    int room = (chart->width - name_width - 2) / LEGEND_FIGURE_WIDTH;
     for (size_t i = 0; i < chart->line_count; i++) {
         summary line = summarise(&chart->lines[i]);
         const struct {
@@ -201,11 +200,15 @@ static void append_legend(const tmk_chart *chart, const tmk_canvas *canvas, GStr
             {"last", line.last}, {"avg", line.mean}, {"max", line.max}, {"min", line.min}};
         tmk_canvas_append_key(canvas, (int)i, out);
         g_string_append_printf(out, " %s", chart->lines[i].name);
-        int padding = name_width - tmk_terminal_text_width(chart->lines[i].name);
-        for (int j = 0; j < MIN(room, (int)G_N_ELEMENTS(figures)); j++) {
+        int used = 2 + tmk_terminal_text_width(chart->lines[i].name);
+        for (int j = 0; j < (int)G_N_ELEMENTS(figures); j++) {
             g_autofree char *value = describe(chart, figures[j].value);
-            g_string_append_printf(out, "%*s  %s %s", MAX(0, padding), "", figures[j].name, value);
-            padding = LEGEND_FIGURE_WIDTH - 3 - (int)(strlen(figures[j].name) + strlen(value));
+            g_autofree char *figure = g_strdup_printf("  %s %s", figures[j].name, value);
+            int padding = MAX(0, 2 + name_width + j * LEGEND_FIGURE_WIDTH - used);
+            used += padding + tmk_terminal_text_width(figure);
+            if (used <= chart->width) {
+                g_string_append_printf(out, "%*s%s", padding, "", figure);
+            }
         }
         g_string_append_c(out, '\n');
     }

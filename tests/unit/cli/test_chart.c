@@ -53,7 +53,7 @@ static void a_gap_is_drawn_as_a_gap(void **state G_GNUC_UNUSED)
                               " 0 +*******\n"
                               "   ++--------------+--------------+\n"
                               "12:00:00       12:00:30    12:01:00\n"
-                              "* web-1  last 10\n");
+                              "* web-1  last 10          avg 8.75\n");
 }
 
 static void the_axis_is_round_in_the_unit_that_it_shows(void **state G_GNUC_UNUSED)
