@@ -4,6 +4,15 @@
 #include "base/options_private.h"
 
 const char *const tmk_option_names[] = {
-    "collector", "events", "format", "host",    "http",  "interval", "labels",
-    "listen",    "root",   "socket", "sources", "state", "store",    NULL,
+    "collector",     "compact-after", "compact-after-size",
+    "events",        "exclude",       "format",
+    "host",          "http",          "include",
+    "insecure",      "interval",      "intervals",
+    "labels",        "listen",        "max-series",
+    "order-timeout", "perf-cpus",     "publish-interval",
+    "query-memory",  "query-queue",   "query-timeout",
+    "query-workers", "queue-size",    "release-signal",
+    "root",          "socket",        "source-timeout",
+    "sources",       "spool-size",    "state",
+    "store",         "tidy-time",     NULL,
 };

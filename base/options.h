@@ -46,15 +46,15 @@ typedef enum {
 typedef struct {
     const char *name; /* Lower case, with hyphens. */
     tmk_option_type type;
+    char letter;             /* Its short flag. Optional. */
+    bool secret;             /* Its value is never printed. */
+    bool flag_only;          /* No variable and no key: it belongs to one run, as --once does. */
     const char *initial;     /* The default, as a user would write it. NULL: empty, 0 or false. */
     const char *help;        /* A sentence or two, without the last full stop. */
     const char *placeholder; /* Stands for the value in the help, such as "FILE". Optional. */
-    char letter;             /* Its short flag. Optional. */
     const char *const *choices; /* Of an enum or a set. Ends with NULL. */
     int64_t minimum;            /* Of a number, size or duration. */
     int64_t maximum;            /* 0: none. */
-    bool secret;                /* Its value is never printed. */
-    bool flag_only;             /* No variable and no key: it belongs to one run, as --once does. */
     /* Refuses a value that is of the right type but still wrong, with the expected syntax. It is
      * given the value as tmk_options_text would give it. Optional. */
     bool (*check)(const char *text, GError **error);

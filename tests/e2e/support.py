@@ -74,9 +74,10 @@ def run(name, *args, status=0, env=None, timeout=PATIENCE, **options):
         **options,
     )
     assert not SANITIZER_REPORT.search(result.stderr), result.stderr
-    assert status in (None, result.returncode), (
-        f"{name} {args} exited with {result.returncode}, not {status}:\n{result.stderr}"
-    )
+    assert status in (
+        None,
+        result.returncode,
+    ), f"{name} {args} exited with {result.returncode}, not {status}:\n{result.stderr}"
     return result
 
 
