@@ -61,12 +61,10 @@ static double round_tick(const tmk_chart *chart, double at_least, double top)
     if (is_time && at_least > 1e9 && at_least < 1e17) {
         return (double)tmk_time_round_step((int64_t)at_least);
     }
-    bool is_binary = strcmp(chart->unit, "bytes") == 0 && top >= 1024;
-    double unit = is_binary ? pow(1024, floor(log2(top) / 10)) : 1;
-    if (is_binary && at_least < unit / 2) {
-        unit = top / at_least > 8 ? unit : unit / 1024;
+    if (strcmp(chart->unit, "bytes") == 0 && top >= 1000) {
+        return exp2(ceil(log2(at_least)));
     }
-    double power = unit * pow(10, floor(log10(at_least / unit)));
+    double power = pow(10, floor(log10(at_least)));
     double share = at_least / power;
     return power * (share <= 1 ? 1 : share <= 2 ? 2 : share <= 5 ? 5 : 10);
 }

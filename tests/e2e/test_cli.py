@@ -14,6 +14,7 @@ import time
 from pathlib import Path
 
 import pytest
+
 from support import cli, query_store, wait_for
 from terminal import Terminal
 
