@@ -41,3 +41,17 @@ function(tmk_proto name)
   target_include_directories(${name} SYSTEM PUBLIC ${TMK_GENERATED})
   target_link_libraries(${name} PUBLIC PkgConfig::protobuf_c)
 endfunction()
+
+# tmk_embed(NAME FILE): a library that holds the file's bytes. "NAME.h" declares NAME and NAME_size.
+function(tmk_embed name file)
+  cmake_path(ABSOLUTE_PATH file)
+  set(stem ${TMK_GENERATED}/${name})
+  add_custom_command(
+    OUTPUT ${stem}.c ${stem}.h
+    COMMAND ${CMAKE_COMMAND} -DINPUT=${file} -DOUTPUT=${stem} -DSYMBOL=${name}
+            -P ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake
+    DEPENDS ${file} ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake
+    VERBATIM)
+  add_library(${name} STATIC ${stem}.c ${stem}.h)
+  target_include_directories(${name} SYSTEM PUBLIC ${TMK_GENERATED})
+endfunction()

@@ -1,0 +1,36 @@
+/* Turns journal entries of one host into chunks.
+ *
+ * The journal is emptied every minute or so, which alone would leave chunks too short to compress.
+ * So new rows absorb the host's latest chunks while those are no more than half as large again, as
+ * a binary counter carries, until a chunk is long enough to be final. A row is rewritten about
+ * three times.
+ *
+ * Failures go to the connection's sticky error. Threads: the connection's. */
+#pragma once
+
+#include "storage/catalog.h"
+#include "storage/journal.h"
+
+typedef struct {
+    tmk_catalog *catalog;
+    int64_t host;
+    int64_t arrival; /* The store's, now. */
+    bool join_all;   /* Absorb every chunk that is not final, whatever its size. */
+} tmk_compaction;
+
+static inline bool tmk_compaction_absorbs(const tmk_compaction *job, size_t rows, size_t chunk_rows)
+{
+    return job->join_all || chunk_rows <= rows + rows / 2;
+}
+
+/* Adding an entry gives false if it is damaged. Finishing writes what is left and frees the
+ * compactor. */
+typedef struct tmk_frame_compactor tmk_frame_compactor;
+tmk_frame_compactor *tmk_frame_compactor_new(const tmk_compaction *job);
+bool tmk_frame_compactor_add(tmk_frame_compactor *compactor, const tmk_journal_entry *entry);
+void tmk_frame_compactor_finish(tmk_frame_compactor *compactor);
+
+typedef struct tmk_timeline_compactor tmk_timeline_compactor;
+tmk_timeline_compactor *tmk_timeline_compactor_new(const tmk_compaction *job);
+bool tmk_timeline_compactor_add(tmk_timeline_compactor *compactor, const tmk_journal_entry *entry);
+void tmk_timeline_compactor_finish(tmk_timeline_compactor *compactor);

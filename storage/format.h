@@ -1,0 +1,15 @@
+/* What makes a SQLite file a store, and which formats this program reads. */
+#pragma once
+
+#include "storage/db.h"
+
+enum {
+    TMK_STORE_VERSION = 1,
+    TMK_STORE_APPLICATION_ID = 0x544d4b53 /* "TMKS" */
+};
+
+/* Refuses a missing file, one that is not a store, and a store of a newer format. */
+tmk_db *tmk_format_open_reader(const char *path, GError **error);
+
+/* Likewise, but makes an empty file a store. The caller holds the writer's lock. */
+tmk_db *tmk_format_open_writer(const char *path, GError **error);

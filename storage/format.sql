@@ -1,0 +1,109 @@
+-- The store's format 1. docs/file-format.md explains it. Tables named tmk_* are Telemark's own; the
+-- views are for users. Words such as TIMESTAMP in a column's type tell the CLI how to show it.
+
+CREATE TABLE tmk_state(
+  arrival INT, journal_id INT, journal_bytes INT BYTES, batches INT, samples INT, records INT,
+  first_ts INT TIMESTAMP, last_ts INT TIMESTAMP);
+INSERT INTO tmk_state VALUES(0, 0, 0, 0, 0, 0, NULL, NULL);
+
+CREATE TABLE tmk_openings(arrival INTEGER PRIMARY KEY, wall INT);
+
+CREATE TABLE tmk_hosts(
+  id INTEGER PRIMARY KEY, name TEXT UNIQUE, first_seen INT TIMESTAMP, compacted INT DEFAULT 0,
+  labels TEXT DEFAULT '{}', cpu_model TEXT, kernel TEXT, architecture TEXT, cpus INT,
+  agent_version TEXT, publish_interval INT DURATION,
+  info_started INT, info_sequence INT, sources_started INT, sources_sequence INT);
+
+CREATE TABLE tmk_runs(
+  id INTEGER PRIMARY KEY, host INT, agent_id BLOB, run_id INT, boot_id BLOB, kind INT, started INT,
+  UNIQUE(host, agent_id, run_id));
+CREATE INDEX tmk_runs_by_start ON tmk_runs(host, kind, started);
+
+CREATE TABLE tmk_received(
+  run INT, first INT, last INT, sealed INT, seen INT TIMESTAMP, stopped INT,
+  PRIMARY KEY(run, first)) WITHOUT ROWID;
+
+CREATE TABLE tmk_sources(
+  host INT, source TEXT, state TEXT, reason TEXT, PRIMARY KEY(host, source)) WITHOUT ROWID;
+
+CREATE TABLE tmk_gaps(
+  ts INT TIMESTAMP, dur INT DURATION, host INT, source TEXT, count INT, reason TEXT, arrival INT);
+CREATE INDEX tmk_gaps_by_time ON tmk_gaps(ts);
+
+CREATE TABLE tmk_clocks(
+  host INT, ts INT TIMESTAMP, offset INT DURATION, error INT DURATION, applied INT DURATION,
+  PRIMARY KEY(host, ts)) WITHOUT ROWID;
+
+CREATE TABLE tmk_spaces(id INTEGER PRIMARY KEY, name TEXT, hash INT, body BLOB);
+CREATE INDEX tmk_spaces_by_hash ON tmk_spaces(hash);
+
+CREATE TABLE tmk_streams(
+  space INT, name TEXT, unit TEXT, kind TEXT, type TEXT, description TEXT,
+  PRIMARY KEY(space, name)) WITHOUT ROWID;
+
+CREATE TABLE tmk_layouts(hash INTEGER PRIMARY KEY, space INT, tiles BLOB);
+
+CREATE TABLE tmk_host_spaces(
+  host INT, space INT, widest INT DEFAULT 0, PRIMARY KEY(host, space)) WITHOUT ROWID;
+
+CREATE TABLE tmk_journal(
+  id INTEGER PRIMARY KEY, arrival INT, host INT, kind INT, min_ts INT, max_ts INT,
+  run INT, sequence INT, shift INT, checksum INT, summary BLOB, body BLOB);
+CREATE INDEX tmk_journal_by_arrival ON tmk_journal(arrival, host, kind, min_ts, max_ts);
+
+CREATE TABLE tmk_slabs(arrival INTEGER PRIMARY KEY, last_id INT, min_ts INT, max_ts INT);
+
+CREATE TABLE tmk_frame_chunks(
+  id INTEGER PRIMARY KEY, host INT, space INT, class INT, min_ts INT, max_ts INT,
+  first_arrival INT, last_arrival INT, rows INT, tiles INT, body BLOB);
+CREATE INDEX tmk_frame_chunks_by_time ON tmk_frame_chunks(host, space, max_ts, min_ts);
+CREATE INDEX tmk_frame_chunks_by_arrival ON tmk_frame_chunks(host, space, last_arrival);
+
+CREATE TABLE tmk_timeline_chunks(
+  id INTEGER PRIMARY KEY, host INT, class INT, min_ts INT, max_ts INT,
+  first_arrival INT, last_arrival INT, rows INT, shift INT, checksum INT,
+  summary BLOB, parts BLOB, body BLOB);
+CREATE INDEX tmk_timeline_chunks_by_time ON tmk_timeline_chunks(host, max_ts, min_ts);
+CREATE INDEX tmk_timeline_chunks_by_arrival ON tmk_timeline_chunks(host, last_arrival);
+
+CREATE TABLE tmk_open_spans(
+  host INT, id INT, run INT, started INT, sequence INT, arrival INT, ts INT, pid INT, tid INT,
+  category TEXT, name TEXT, kind INT, parent_id INT, args TEXT,
+  PRIMARY KEY(host, id)) WITHOUT ROWID;
+
+CREATE TABLE tmk_ended_spans(host INT, id INT, arrival INT, PRIMARY KEY(host, id)) WITHOUT ROWID;
+
+CREATE VIEW hosts AS
+SELECT name AS host, labels,
+  (SELECT seen FROM tmk_runs r JOIN tmk_received ON run = r.id
+   WHERE r.host = h.id AND kind = 0 ORDER BY seen DESC LIMIT 1) AS last_seen,
+  cpu_model, kernel, architecture, cpus, agent_version, first_seen, publish_interval,
+  (SELECT stopped FROM tmk_runs r JOIN tmk_received ON run = r.id
+   WHERE r.host = h.id AND kind = 0 ORDER BY started DESC, first DESC LIMIT 1) AS stopped
+FROM tmk_hosts h;
+
+CREATE VIEW sources AS
+SELECT h.name AS host, source, state, reason FROM tmk_sources s JOIN tmk_hosts h ON h.id = s.host;
+
+CREATE VIEW streams AS
+SELECT name, unit, kind, description, space, type FROM (
+  SELECT t.name, unit, kind, description, s.name AS space, type, max(s.id)
+  FROM tmk_streams t JOIN tmk_spaces s ON s.id = t.space GROUP BY t.name);
+
+CREATE VIEW host_streams AS
+SELECT DISTINCT h.name AS host, t.name AS name
+FROM tmk_hosts h JOIN tmk_host_spaces hs ON hs.host = h.id JOIN tmk_streams t ON t.space = hs.space;
+
+CREATE VIEW gaps AS
+SELECT ts, dur, h.name AS host, source, count, reason
+FROM tmk_gaps g JOIN tmk_hosts h ON h.id = g.host;
+
+CREATE VIEW clocks AS
+SELECT ts, h.name AS host, offset, error, applied
+FROM tmk_clocks c JOIN tmk_hosts h ON h.id = c.host;
+
+CREATE VIEW store AS
+SELECT 1 AS format, (SELECT count(*) FROM tmk_hosts) AS hosts, batches, samples, records,
+  first_ts, last_ts, arrival, journal_bytes,
+  (SELECT count(*) FROM tmk_frame_chunks) + (SELECT count(*) FROM tmk_timeline_chunks) AS chunks
+FROM tmk_state;

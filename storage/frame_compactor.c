@@ -1,0 +1,174 @@
+#include "storage/compactor.h"
+
+#include "storage/frame_chunk.h"
+#include "storage/frame_scan.h"
+
+enum {
+    FINAL_ROWS = 900, /* A chunk with this many rows or cells is final. */
+    FINAL_CELLS = 1 << 20,
+    FULL_ROWS = 4096, /* It takes no more rows past these. */
+    FULL_CELLS = 8 << 20,
+};
+
+struct tmk_frame_compactor {
+    const tmk_compaction *job;
+    tmk_db *db;
+    GHashTable *tables; /* By space id. */
+    GArray *groups;
+};
+
+typedef struct {
+    int64_t id;
+    size_t rows, tiles;
+} small_chunk;
+
+static void free_table(void *table)
+{
+    tmk_frame_table_free(table);
+}
+
+tmk_frame_compactor *tmk_frame_compactor_new(const tmk_compaction *job)
+{
+    tmk_frame_compactor *compactor = g_new(tmk_frame_compactor, 1);
+    compactor->job = job;
+    compactor->db = tmk_catalog_db(job->catalog);
+    compactor->tables = g_hash_table_new_full(NULL, NULL, NULL, free_table);
+    compactor->groups = g_array_new(FALSE, FALSE, sizeof(tmk_frame_group));
+    return compactor;
+}
+
+static tmk_frame_table *table_for(tmk_frame_compactor *compactor, int64_t id,
+                                  const tmk_space *space)
+{
+    tmk_frame_table *table = g_hash_table_lookup(compactor->tables, GSIZE_TO_POINTER(id));
+    if (table == NULL) {
+        table = tmk_frame_table_new(space->stream_count, NULL);
+        g_hash_table_insert(compactor->tables, GSIZE_TO_POINTER(id), table);
+    }
+    return table;
+}
+
+static bool has_room(const tmk_frame_table *table, size_t rows, size_t tiles)
+{
+    return table->rows + rows <= FULL_ROWS &&
+           tmk_frame_table_cells(table, rows, tiles) <= FULL_CELLS;
+}
+
+static bool is_final(const tmk_frame_table *table)
+{
+    return table->rows >= FINAL_ROWS || tmk_frame_table_cells(table, 0, 0) >= FINAL_CELLS;
+}
+
+static GArray *list_small_chunks(const tmk_frame_compactor *compactor, int64_t space)
+{
+    GArray *chunks = g_array_new(FALSE, FALSE, sizeof(small_chunk));
+    g_autoptr(tmk_rows) rows = tmk_db_query(
+        compactor->db,
+        "SELECT id, rows, tiles FROM tmk_frame_chunks INDEXED BY tmk_frame_chunks_by_arrival"
+        " WHERE host = ?1 AND space = ?2 AND last_arrival >= ?3 AND id < 0 AND first_arrival >= ?3"
+        " ORDER BY last_arrival DESC, id DESC",
+        TMK_INT(compactor->job->host), TMK_INT(space),
+        TMK_INT(compactor->job->arrival - TMK_CHUNK_ARRIVALS));
+    while (tmk_db_next(compactor->db, rows)) {
+        small_chunk chunk = {sqlite3_column_int64(rows, 0), (size_t)sqlite3_column_int64(rows, 1),
+                             (size_t)sqlite3_column_int64(rows, 2)};
+        g_array_append_val(chunks, chunk);
+    }
+    return chunks;
+}
+
+/* Chunks are read oldest first and the new rows copied behind them, so that the result needs no
+ * sort unless data came late. Gives NULL if there is nothing to absorb. */
+static tmk_frame_table *read_absorbed(const tmk_frame_compactor *compactor, int64_t id,
+                                      const tmk_space *space, const tmk_frame_table *table)
+{
+    g_autoptr(GArray) chunks = list_small_chunks(compactor, id);
+    size_t count = 0;
+    size_t rows = 0;
+    for (size_t tiles = 0; count < chunks->len; count++) {
+        const small_chunk *chunk = &g_array_index(chunks, small_chunk, count);
+        if (!tmk_compaction_absorbs(compactor->job, table->rows + rows, chunk->rows) ||
+            !has_room(table, rows + chunk->rows, tiles + chunk->tiles)) {
+            break;
+        }
+        rows += chunk->rows;
+        tiles += chunk->tiles;
+    }
+    if (count + (table->rows > 0) < 2) {
+        return NULL;
+    }
+    tmk_frame_table *joined = tmk_frame_table_new(space->stream_count, NULL);
+    tmk_frame_table_reserve(joined, table->rows + rows);
+    while (count-- > 0) {
+        int64_t chunk = g_array_index(chunks, small_chunk, count).id;
+        if (tmk_frame_chunk_read(compactor->db, chunk, space, NULL, joined)) {
+            tmk_db_run(compactor->db, "DELETE FROM tmk_frame_chunks WHERE id = ?", TMK_INT(chunk));
+        }
+    }
+    tmk_frame_table_append(joined, table);
+    return joined;
+}
+
+static void flush(const tmk_frame_compactor *compactor, int64_t id, tmk_frame_table *table,
+                  bool full)
+{
+    const tmk_space *space = tmk_catalog_space(compactor->job->catalog, id);
+    if (space == NULL) {
+        return;
+    }
+    g_autoptr(tmk_frame_table) joined = read_absorbed(compactor, id, space, table);
+    tmk_frame_table *written = joined != NULL ? joined : table;
+    if (written->rows > 0) {
+        tmk_frame_table_sort(written);
+        tmk_frame_chunk_write(compactor->db, compactor->job->host, id, space, written,
+                              full || is_final(written));
+    }
+    tmk_frame_table_keep(table, 0, 0);
+}
+
+bool tmk_frame_compactor_add(tmk_frame_compactor *compactor, const tmk_journal_entry *entry)
+{
+    g_array_set_size(compactor->groups, 0);
+    if (entry->body.failed ||
+        !tmk_frame_block_split(entry->body.at, entry->body.left, compactor->groups, NULL)) {
+        return false;
+    }
+    for (size_t i = 0; i < compactor->groups->len; i++) {
+        const tmk_frame_group *group = &g_array_index(compactor->groups, tmk_frame_group, i);
+        int64_t id;
+        tmk_layout *layout = tmk_catalog_layout(compactor->job->catalog, group->layout_hash, &id);
+        if (layout == NULL) {
+            return false;
+        }
+        tmk_frame_table *table = table_for(compactor, id, layout->space);
+        if (table->rows > 0 && !has_room(table, group->frame_count, layout->tile_count)) {
+            flush(compactor, id, table, true);
+        }
+        if (!tmk_frame_table_add_group(table, group, layout, NULL, entry->shift_ns,
+                                       &entry->origin)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+void tmk_frame_compactor_finish(tmk_frame_compactor *compactor)
+{
+    g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    tmk_frame_scan_spaces(compactor->db, compactor->job->host, NULL, ids);
+    for (size_t i = 0; i < ids->len; i++) {
+        int64_t id = g_array_index(ids, int64_t, i);
+        const tmk_space *space = NULL;
+        if (compactor->job->join_all ||
+            g_hash_table_contains(compactor->tables, GSIZE_TO_POINTER(id))) {
+            space = tmk_catalog_space(compactor->job->catalog, id);
+        }
+        if (space != NULL) {
+            flush(compactor, id, table_for(compactor, id, space), false);
+            g_hash_table_remove(compactor->tables, GSIZE_TO_POINTER(id));
+        }
+    }
+    g_hash_table_unref(compactor->tables);
+    g_array_unref(compactor->groups);
+    g_free(compactor);
+}

@@ -1,0 +1,103 @@
+#include "storage/compactor.h"
+
+#include "storage/timeline_chunk.h"
+
+enum {
+    FINAL_RECORDS = 8192, /* A chunk with this many records or bytes of text is final. */
+    FINAL_TEXT_BYTES = 256 << 10,
+    FULL_RECORDS = 16384, /* It takes no more past these, but for one last entry or chunk. */
+    FULL_TEXT_BYTES = 1 << 20,
+};
+
+struct tmk_timeline_compactor {
+    const tmk_compaction *job;
+    tmk_db *db;
+    tmk_timeline_set *pending;
+    tmk_timeline_set *decoded;
+};
+
+tmk_timeline_compactor *tmk_timeline_compactor_new(const tmk_compaction *job)
+{
+    tmk_timeline_compactor *compactor = g_new(tmk_timeline_compactor, 1);
+    compactor->job = job;
+    compactor->db = tmk_catalog_db(job->catalog);
+    compactor->pending = tmk_timeline_set_new();
+    compactor->decoded = tmk_timeline_set_new();
+    return compactor;
+}
+
+static bool holds(const tmk_timeline_set *set, size_t records, size_t text_bytes)
+{
+    return tmk_timeline_records(set->block) >= records ||
+           tmk_timeline_text_bytes(set->block) >= text_bytes;
+}
+
+/* The chunks that `records` new records absorb, newest first. */
+static GArray *list_absorbed(const tmk_timeline_compactor *compactor, size_t records)
+{
+    GArray *pieces = g_array_new(FALSE, FALSE, sizeof(tmk_piece));
+    g_autoptr(tmk_rows) rows = tmk_db_query(
+        compactor->db,
+        "SELECT id, rows FROM tmk_timeline_chunks INDEXED BY tmk_timeline_chunks_by_arrival"
+        " WHERE host = ?1 AND last_arrival >= ?2 AND id < 0 AND first_arrival >= ?2"
+        " ORDER BY last_arrival DESC, id DESC LIMIT 16",
+        TMK_INT(compactor->job->host), TMK_INT(compactor->job->arrival - TMK_CHUNK_ARRIVALS));
+    while (records < FULL_RECORDS && tmk_db_next(compactor->db, rows)) {
+        size_t chunk_records = (size_t)sqlite3_column_int64(rows, 1);
+        if (!tmk_compaction_absorbs(compactor->job, records, chunk_records)) {
+            break;
+        }
+        records += chunk_records;
+        tmk_piece piece = {.id = sqlite3_column_int64(rows, 0)};
+        g_array_append_val(pieces, piece);
+    }
+    return pieces;
+}
+
+static void flush(tmk_timeline_compactor *compactor)
+{
+    size_t records = tmk_timeline_records(compactor->pending->block);
+    g_autoptr(GArray) pieces = list_absorbed(compactor, records);
+    if (records == 0 && pieces->len < 2) {
+        return;
+    }
+    g_autoptr(tmk_timeline_set) joined = tmk_timeline_set_new();
+    for (size_t i = pieces->len; i-- > 0;) {
+        const tmk_piece *piece = &g_array_index(pieces, tmk_piece, i);
+        if (tmk_timeline_set_read(compactor->decoded, compactor->db, piece, TMK_ALL_TABLES)) {
+            tmk_timeline_set_append(joined, compactor->decoded);
+            tmk_db_run(compactor->db, "DELETE FROM tmk_timeline_chunks WHERE id = ?",
+                       TMK_INT(piece->id));
+        }
+    }
+    tmk_timeline_set_append(joined, compactor->pending);
+    tmk_timeline_set_clear(compactor->pending);
+    if (tmk_timeline_records(joined->block) > 0) {
+        tmk_timeline_chunk_write(compactor->db, compactor->job->host, joined,
+                                 holds(joined, FINAL_RECORDS, FINAL_TEXT_BYTES));
+    }
+}
+
+bool tmk_timeline_compactor_add(tmk_timeline_compactor *compactor, const tmk_journal_entry *entry)
+{
+    if (!tmk_timeline_set_decode_entry(compactor->decoded, entry, TMK_ALL_TABLES)) {
+        return false;
+    }
+    if (holds(compactor->decoded, FINAL_RECORDS, FINAL_TEXT_BYTES)) {
+        tmk_timeline_chunk_adopt(compactor->db, entry, compactor->decoded);
+        return true;
+    }
+    tmk_timeline_set_append(compactor->pending, compactor->decoded);
+    if (holds(compactor->pending, FULL_RECORDS, FULL_TEXT_BYTES)) {
+        flush(compactor);
+    }
+    return true;
+}
+
+void tmk_timeline_compactor_finish(tmk_timeline_compactor *compactor)
+{
+    flush(compactor);
+    tmk_timeline_set_free(compactor->pending);
+    tmk_timeline_set_free(compactor->decoded);
+    g_free(compactor);
+}

@@ -1,0 +1,50 @@
+/* The inside of tmk_store, for the files that make up the writer. */
+#pragma once
+
+#include "storage/catalog.h"
+#include "storage/piece.h"
+#include "storage/store.h"
+#include "storage/timeline_chunk.h"
+
+/* The row of tmk_state. */
+typedef struct {
+    int64_t arrival;
+    int64_t journal_id; /* The last that was given out. */
+    int64_t journal_bytes;
+    int64_t batches, samples, records;
+    tmk_range sample_ts;
+} tmk_store_state;
+
+/* A round takes the journal up to one id into chunks, host by host, and then deletes it. Deleting
+ * from the journal's start frees whole pages, where deleting one host's entries would dirty all. */
+typedef struct {
+    enum {
+        TMK_ROUND_IDLE,
+        TMK_ROUND_COMPACTING,
+        TMK_ROUND_DELETING
+    } phase;
+    int64_t last_id;
+    int64_t next_host;
+    int64_t waiting_since_ns; /* When the first entry past `last_id` came, by the boot clock. */
+} tmk_round;
+
+struct tmk_store {
+    int lock;
+    tmk_db *db;
+    tmk_catalog *catalog;
+    tmk_store_settings settings;
+    int64_t first_arrival; /* The arrival number at `opened_ns`. */
+    int64_t opened_ns;
+    tmk_store_state committed;
+    tmk_round round;
+    GHashTable *host_spaces; /* Pairs that are known to be in tmk_host_spaces. */
+    tmk_timeline *scratch;
+
+    /* The open transaction. */
+    tmk_store_time now;
+    tmk_store_state state;
+    tmk_range journalled_ts;
+};
+
+/* Whether the transaction is sound. If not, rolls it back. */
+bool tmk_store_check(tmk_store *store, GError **error);
