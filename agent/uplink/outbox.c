@@ -1,6 +1,7 @@
 #include "agent/uplink/outbox.h"
 
 #include "agent/uplink/shelf.h"
+#include "base/clock.h"
 #include "base/log.h"
 
 enum {
@@ -30,7 +31,9 @@ struct tmk_outbox {
     GPtrArray *shipments;
     GPtrArray *losses; /* Gaps for the next report. */
     int64_t newest_id;
-    bool offline; /* The last shipment failed. */
+    int64_t next_repeat_ns, next_warning_ns;
+    bool repeat_owed; /* The collector may lack what a host says only once. */
+    bool offline;     /* The last shipment failed. */
 };
 
 static void free_shipment(void *data)
@@ -129,7 +132,17 @@ static void give_up(tmk_outbox *outbox, tmk_shelved *shelved, const char *reason
         }
     }
     tmk_shelf_remove(outbox->shelf, shelved);
-    tmk_batcher_repeat(outbox->batcher);
+    outbox->repeat_owed = true;
+}
+
+/* Not too often: what is repeated may be just what the collector refuses. */
+static void repeat_if_owed(tmk_outbox *outbox, int64_t now_ns)
+{
+    if (outbox->repeat_owed && !outbox->offline && now_ns >= outbox->next_repeat_ns) {
+        tmk_batcher_repeat(outbox->batcher);
+        outbox->repeat_owed = false;
+        outbox->next_repeat_ns = now_ns + TMK_MINUTE;
+    }
 }
 
 /* The report of a loss reaches the spool in the same transaction as the loss. */
@@ -314,7 +327,7 @@ static void supply_layouts(tmk_outbox *outbox, const tmk_shipment *shipment, tmk
         }
     }
     /* A collector that has lost a layout has a new store, which knows nothing of this host. */
-    tmk_batcher_repeat(outbox->batcher);
+    outbox->repeat_owed = true;
     if (++shelved->layout_requests <= MAX_LAYOUT_REQUESTS) {
         put_back(outbox, shipment, shelved);
     } else {
@@ -325,7 +338,10 @@ static void supply_layouts(tmk_outbox *outbox, const tmk_shipment *shipment, tmk
 static void set_aside(tmk_outbox *outbox, tmk_shelved *shelved, const char *why, int64_t now_ns)
 {
     g_autofree char *reason = g_strdup_printf("the collector refused a batch: %.400s", why);
-    tmk_log_warn("%s", reason);
+    if (now_ns >= outbox->next_warning_ns) {
+        tmk_log_warn("%s", reason);
+        outbox->next_warning_ns = now_ns + TMK_MINUTE;
+    }
     if (shelved->row.report) { /* Another report would fare no better. */
         tmk_shelf_remove(outbox->shelf, shelved);
     } else {
@@ -365,6 +381,7 @@ bool tmk_outbox_settle(tmk_outbox *outbox, tmk_shipment *shipment,
     }
     g_ptr_array_remove_fast(outbox->shipments, shipment);
     commit(outbox, now_ns);
+    repeat_if_owed(outbox, now_ns);
     return !outbox->offline;
 }
 

@@ -44,26 +44,35 @@ tmk_shelved_layout *tmk_shelf_find_layout(tmk_shelf *shelf, uint64_t hash)
     return g_hash_table_lookup(shelf->layouts, &hash);
 }
 
+static tmk_shelved_layout *find_or_add_layout(tmk_shelf *shelf, uint64_t hash)
+{
+    tmk_shelved_layout *layout = tmk_shelf_find_layout(shelf, hash);
+    if (layout == NULL) {
+        layout = g_new(tmk_shelved_layout, 1);
+        *layout = (tmk_shelved_layout){.hash = hash};
+        g_hash_table_insert(shelf->layouts, &layout->hash, layout);
+    }
+    return layout;
+}
+
 tmk_shelved_layout *tmk_shelf_next_layout(tmk_shelf *shelf, const tmk_shelved *shelved,
                                           size_t *index)
 {
     size_t size;
     const uint64_t *hashes = g_bytes_get_data(shelved->row.layouts, &size);
-    tmk_shelved_layout *layout = NULL;
-    while (layout == NULL && *index < size / sizeof *hashes) {
-        uint64_t stored = hashes[(*index)++];
-        layout = tmk_shelf_find_layout(shelf, GUINT64_FROM_LE(stored));
+    if (*index >= size / sizeof *hashes) {
+        return NULL;
     }
-    return layout;
+    uint64_t stored = hashes[(*index)++];
+    return find_or_add_layout(shelf, GUINT64_FROM_LE(stored));
 }
 
-static void add_layout(uint64_t hash, size_t size, void *data)
+static void set_layout_size(uint64_t hash, size_t size, void *data)
 {
     tmk_shelf *shelf = data;
-    tmk_shelved_layout *layout = g_new(tmk_shelved_layout, 1);
-    *layout = (tmk_shelved_layout){.hash = hash, .size = size};
-    g_hash_table_replace(shelf->layouts, &layout->hash, layout);
-    shelf->bytes += size;
+    tmk_shelved_layout *layout = find_or_add_layout(shelf, hash);
+    shelf->bytes = shelf->bytes - layout->size + size;
+    layout->size = size;
 }
 
 static tmk_shelved *add_batch(tmk_shelf *shelf, const tmk_spool_row *row)
@@ -125,7 +134,7 @@ static void report_health(tmk_shelf *shelf, const GError *error)
 
 static void load(tmk_shelf *shelf, int64_t now_ns, GQueue *found)
 {
-    tmk_spool_list_layouts(shelf->spool, add_layout, shelf);
+    tmk_spool_list_layouts(shelf->spool, set_layout_size, shelf);
     tmk_spool_list(shelf->spool, load_batch, &(loading){shelf, found});
     tmk_spool_progress progress = tmk_spool_read_progress(shelf->spool);
     if (progress.running) {
@@ -177,10 +186,10 @@ void tmk_shelf_close(tmk_shelf *shelf)
 
 static void put_layout(tmk_shelf *shelf, const tmk_layout *layout)
 {
-    if (tmk_shelf_find_layout(shelf, layout->hash) == NULL) {
-        GBytes *packed = tmk_layout_pack(layout);
-        add_layout(layout->hash, g_bytes_get_size(packed), shelf);
-        tmk_shelf_find_layout(shelf, layout->hash)->unwritten = packed;
+    tmk_shelved_layout *shelved = find_or_add_layout(shelf, layout->hash);
+    if (shelved->size == 0) {
+        shelved->unwritten = tmk_layout_pack(layout);
+        set_layout_size(layout->hash, g_bytes_get_size(shelved->unwritten), shelf);
     }
 }
 
@@ -217,7 +226,7 @@ void tmk_shelf_remove(tmk_shelf *shelf, tmk_shelved *shelved)
 {
     tmk_shelved_layout *layout;
     for (size_t i = 0; (layout = tmk_shelf_next_layout(shelf, shelved, &i)) != NULL;) {
-        layout->users -= layout->users > 0; /* It may have come back after damage took it. */
+        layout->users--;
     }
     if (shelved->written) {
         g_array_append_val(shelf->removed_ids, shelved->row.id);
@@ -273,6 +282,9 @@ static void mark_written(tmk_shelf *shelf, tmk_shelved *shelved)
     }
     shelved->written = true;
     shelf->unwritten_bytes -= shelved->row.size;
+    if (shelved->resting) {
+        tmk_shelf_rest(shelved);
+    }
 }
 
 /* Writes the removals, and the first `count` unwritten batches. */
@@ -331,6 +343,7 @@ void tmk_shelf_commit(tmk_shelf *shelf, int64_t now_ns)
 
 void tmk_shelf_rest(tmk_shelved *shelved)
 {
+    shelved->resting = true;
     if (shelved->written) {
         g_clear_pointer(&shelved->batch, g_bytes_unref);
         g_clear_pointer(&shelved->summary, g_bytes_unref);
@@ -368,5 +381,9 @@ GBytes *tmk_shelf_read_layout(tmk_shelf *shelf, const tmk_shelved_layout *layout
     if (layout->unwritten != NULL) {
         return g_bytes_ref(layout->unwritten);
     }
-    return shelf->spool != NULL ? tmk_spool_read_layout(shelf->spool, layout->hash) : NULL;
+    GBytes *bytes = shelf->spool != NULL ? tmk_spool_read_layout(shelf->spool, layout->hash) : NULL;
+    if (bytes == NULL) {
+        set_layout_size(layout->hash, 0, shelf);
+    }
+    return bytes;
 }

@@ -12,7 +12,7 @@ typedef struct tmk_shelf tmk_shelf;
 /* A batch on the shelf. It is valid until it is removed, or the shelf closes. */
 typedef struct {
     tmk_spool_row row;
-    bool written;
+    bool written, resting;
     int layout_requests; /* The outbox's own. */
     GBytes *batch;       /* NULL once it is only in the spool. */
     GBytes *summary;     /* Likewise. */
@@ -20,7 +20,7 @@ typedef struct {
 
 typedef struct {
     uint64_t hash;
-    size_t size;
+    size_t size; /* 0 if damage took it: the next batch that uses it brings it back. */
     unsigned users;
     bool used_lately;
     bool delivered;    /* The outbox's own. */
@@ -39,7 +39,7 @@ tmk_shelved *tmk_shelf_put(tmk_shelf *shelf, const tmk_batch *batch);
 void tmk_shelf_remove(tmk_shelf *shelf, tmk_shelved *shelved);
 void tmk_shelf_commit(tmk_shelf *shelf, int64_t now_ns);
 
-/* Gives up the copy in memory, if the spool has the batch. */
+/* Gives up the copy in memory, as soon as the spool has the batch. */
 void tmk_shelf_rest(tmk_shelved *shelved);
 
 /* Removes the layouts that no batch needs. */
@@ -48,7 +48,7 @@ void tmk_shelf_sweep(tmk_shelf *shelf);
 size_t tmk_shelf_bytes(const tmk_shelf *shelf);
 size_t tmk_shelf_unwritten_bytes(const tmk_shelf *shelf);
 
-/* The layouts that a batch needs, from index 0 until NULL. Damage may have taken some. */
+/* The layouts that a batch needs, from index 0 until NULL. */
 tmk_shelved_layout *tmk_shelf_next_layout(tmk_shelf *shelf, const tmk_shelved *shelved,
                                           size_t *index);
 tmk_shelved_layout *tmk_shelf_find_layout(tmk_shelf *shelf, uint64_t hash);

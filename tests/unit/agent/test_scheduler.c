@@ -1,0 +1,145 @@
+#include "agent/scheduler.h"
+#include "tests/unit/agent/rig.h"
+
+#include <stdatomic.h>
+
+static const tmk_field fields[] = {{.stream = {.name = "level", .kind = TMK_GAUGE}}};
+
+static atomic_int steady_reads, hanging_reads, open_sources;
+static atomic_bool hang;
+
+static bool open_steady(tmk_source_context *context, GError **error)
+{
+    (void)context;
+    (void)error;
+    open_sources++;
+    return true;
+}
+
+static void close_steady(tmk_source_context *context)
+{
+    (void)context;
+    open_sources--;
+}
+
+static bool read_steady(tmk_source_context *context, tmk_reading *reading, GError **error)
+{
+    (void)context;
+    (void)error;
+    tmk_tile_set(tmk_reading_tile(reading, "", 0), 0, (uint64_t)++steady_reads);
+    return true;
+}
+
+static bool read_hanging(tmk_source_context *context, tmk_reading *reading, GError **error)
+{
+    (void)context;
+    (void)error;
+    tmk_tile_set(tmk_reading_tile(reading, "", 0), 0, (uint64_t)++hanging_reads);
+    while (hang) {
+        g_usleep(1000);
+    }
+    return true;
+}
+
+static const tmk_source steady = {.name = "steady",
+                                  .help = "",
+                                  .fields = fields,
+                                  .field_count = 1,
+                                  .open = open_steady,
+                                  .read = read_steady,
+                                  .close = close_steady};
+
+static tmk_source hanging = {
+    .name = "hanging", .help = "", .fields = fields, .field_count = 1, .read = read_hanging};
+
+static tmk_planned_source planned[] = {
+    {.source = &hanging, .enabled = true, .interval_ns = 10 * TMK_MS},
+    {.source = &steady, .enabled = true, .interval_ns = 10 * TMK_MS},
+};
+
+static tmk_plan plan = {.root = "/", .sources = planned, .source_count = 2};
+
+static tmk_scheduler *start(rig *self, bool may_hang, int64_t timeout_ns)
+{
+    steady_reads = hanging_reads = 0;
+    hang = false;
+    hanging.may_hang = may_hang;
+    plan.timeout_ns = timeout_ns;
+    return tmk_scheduler_start(&plan, self->batcher);
+}
+
+static void tick(rig *self, tmk_scheduler *scheduler, int *ticks)
+{
+    assert_in_range(++*ticks, 0, 6000);
+    g_usleep(5000);
+    tmk_scheduler_watch(scheduler);
+    tmk_batcher_seal(self->batcher, tmk_clock_boot_ns());
+    rig_store_sealed(self);
+}
+
+#define RUN_UNTIL(condition)                                                                       \
+    for (int ticks = 0; !(condition);) {                                                           \
+        tick(self, scheduler, &ticks);                                                             \
+    }
+
+static void finish(tmk_scheduler *scheduler)
+{
+    hang = false;
+    assert_true(tmk_scheduler_stop(scheduler, TMK_MINUTE));
+    tmk_scheduler_free(scheduler);
+    assert_int_equal(open_sources, 0);
+}
+
+static void a_source_that_may_hang_delays_no_other_and_does_not_hold_up_the_stop(void **state)
+{
+    rig *self = *state;
+    tmk_scheduler *scheduler = start(self, true, TMK_HOUR);
+    hang = true;
+    RUN_UNTIL(hanging_reads > 0 && steady_reads > 10);
+    int calls = hanging_reads;
+    RUN_UNTIL(steady_reads > 20);
+    assert_in_range(hanging_reads, calls, calls + 1);
+    assert_false(tmk_scheduler_stop(scheduler, 20 * TMK_MS));
+    finish(scheduler);
+}
+
+static void a_source_that_hangs_unexpectedly_is_left_behind_and_recovers(void **state)
+{
+    rig *self = *state;
+    tmk_scheduler *scheduler = start(self, false, 200 * TMK_MS);
+    RUN_UNTIL(hanging_reads > 1);
+    hang = true;
+    RUN_UNTIL(g_str_equal(rig_state(self, "hanging"), "stuck"));
+    int before = steady_reads;
+    RUN_UNTIL(steady_reads > before + 5);
+
+    hang = false;
+    RUN_UNTIL(g_str_equal(rig_state(self, "hanging"), "ok"));
+    RUN_UNTIL(rig_lost(self, "hanging", "stuck") >= 20);
+    RUN_UNTIL(open_sources == 1);
+    finish(scheduler);
+}
+
+static void a_paused_source_is_closed_and_said_to_be_off_until_it_is_resumed(void **state)
+{
+    rig *self = *state;
+    tmk_scheduler *scheduler = start(self, false, TMK_HOUR);
+    RUN_UNTIL(open_sources == 1);
+    tmk_scheduler_pause(scheduler, "steady", "released");
+    RUN_UNTIL(g_str_equal(rig_state(self, "steady"), "off"));
+    assert_int_equal(open_sources, 0);
+    tmk_scheduler_pause(scheduler, "steady", NULL);
+    RUN_UNTIL(g_str_equal(rig_state(self, "steady"), "ok"));
+    assert_int_equal(open_sources, 1);
+    finish(scheduler);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        rig_test(a_source_that_may_hang_delays_no_other_and_does_not_hold_up_the_stop),
+        rig_test(a_source_that_hangs_unexpectedly_is_left_behind_and_recovers),
+        rig_test(a_paused_source_is_closed_and_said_to_be_off_until_it_is_resumed),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
