@@ -248,7 +248,7 @@ static void a_missing_tail_does_not_discard_the_whole_spool(void **state)
     rig_live(self, 1);
     rig_carry_all(self);
     assert_in_range(rig_stored_frames(self), 450, 500);
-    assert_int_equal(rig_unknown_gaps(self, "damaged"), 1);
+    assert_int_equal(rig_unknown_gaps(self, "may have lost batches"), 1);
 }
 
 static void a_spool_of_rubbish_is_replaced(void **state)
