@@ -146,9 +146,9 @@ def test_each_source_is_read_on_the_wall_clocks_grid_at_its_own_interval(fleet, 
     flags = ["--sources", "memory,load", "--interval", "1s", "--intervals", "memory=10ms"]
     agent = fleet.agent(collector, "web-1", *flags, "--publish-interval", "1h")
     agent.wait_for_log("answers")
-    wait_for(lambda: flush(collector) or len(times_of(collector, "load.runnable")) >= 4)
+    wait_for(lambda: flush(collector) or len(times_of(collector, "load.running")) >= 4)
     agent.stop()
-    slow = times_of(collector, "load.runnable")
+    slow = times_of(collector, "load.running")
     assert all(ts % 100_000 == 0 for ts in slow)
     assert min(ts % (1000 * MS) for ts in slow[1:]) < 100 * MS
     quick = times_of(collector, "memory.total")
@@ -219,7 +219,7 @@ def test_a_pipe_in_a_files_place_costs_that_source_alone_until_it_is_mended(flee
     os.mkfifo(root / "pipe")
     (root / "pipe").rename(meminfo)
     assert "meminfo" in wait_for_state(collector, "memory", "IN ('failing', 'stuck')")["reason"]
-    times_of(collector, "load.runnable", len(times_of(collector, "load.runnable")) + 3)
+    times_of(collector, "load.running", len(times_of(collector, "load.running")) + 3)
     (root / "kept").rename(meminfo)
     wait_for_state(collector, "memory", "= 'ok'")
     collector.wait_for_rows("SELECT 1 FROM gaps WHERE source = 'memory' AND reason LIKE '%read%'")
