@@ -53,17 +53,15 @@ static const char select_open[] =
     "   AND first = (SELECT max(first) FROM tmk_received WHERE run = o.run)"
     "   AND EXISTS (SELECT 1 FROM tmk_runs WHERE host = o.host AND kind = 0"
     "    AND started >= sealed AND started > o.started)) AS ended"
-    "  FROM tmk_open_spans o WHERE host = ? AND id BETWEEN ? AND ? AND ts BETWEEN ? AND ?"
+    "  FROM tmk_open_spans o WHERE host = ? AND ts BETWEEN ? AND ?"
     "  AND arrival BETWEEN ? AND ?)";
 
-void tmk_open_spans_read(tmk_db *db, int64_t host, tmk_range ids, const tmk_window *window,
-                         tmk_timeline_set *set)
+void tmk_open_spans_read(tmk_db *db, int64_t host, const tmk_window *window, tmk_timeline_set *set)
 {
     tmk_timeline_set_clear(set);
-    g_autoptr(tmk_rows) rows =
-        tmk_db_query(db, select_open, TMK_INT(host), TMK_INT(ids.first), TMK_INT(ids.last),
-                     TMK_INT(window->ts.first), TMK_INT(window->ts.last),
-                     TMK_INT(window->arrival.first), TMK_INT(window->arrival.last));
+    g_autoptr(tmk_rows) rows = tmk_db_query(
+        db, select_open, TMK_INT(host), TMK_INT(window->ts.first), TMK_INT(window->ts.last),
+        TMK_INT(window->arrival.first), TMK_INT(window->arrival.last));
     while (tmk_db_next(db, rows)) {
         tmk_span_record span = {
             .id = sqlite3_column_int64(rows, 0),

@@ -10,7 +10,6 @@
 void tmk_open_spans_update(tmk_db *db, int64_t host, int64_t run_started, const tmk_origin *origin,
                            const tmk_timeline *block);
 
-/* Replaces the contents of `set` with the host's open spans whose ids are in `ids`. Those that an
+/* Replaces the contents of `set` with the host's open spans in the window. Those that an
  * agent left behind, and that its successor did not find, are given as ended. */
-void tmk_open_spans_read(tmk_db *db, int64_t host, tmk_range ids, const tmk_window *window,
-                         tmk_timeline_set *set);
+void tmk_open_spans_read(tmk_db *db, int64_t host, const tmk_window *window, tmk_timeline_set *set);

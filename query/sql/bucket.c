@@ -1,0 +1,174 @@
+#include "query/sql/bucket.h"
+
+#include "base/clock.h"
+#include "schema/bytes.h"
+
+#include <math.h>
+
+double tmk_sum_as_double(tmk_sum sum)
+{
+    return sum.is_real && sum.integer == 0 ? sum.real : (double)sum.integer + sum.real;
+}
+
+static tmk_sum integer_sum(__int128 value)
+{
+    return (tmk_sum){.integer = value};
+}
+
+static tmk_sum real_sum(double value)
+{
+    return (tmk_sum){.real = value, .is_real = true};
+}
+
+static void add(tmk_sum *to, tmk_sum more)
+{
+    to->integer += more.integer;
+    to->real += more.real;
+    to->is_real |= more.is_real;
+}
+
+/* For single values, which have only one part. A long double holds any int64 exactly. */
+static bool is_less(tmk_sum a, tmk_sum b)
+{
+    if (a.is_real == b.is_real) {
+        return a.is_real ? a.real < b.real : a.integer < b.integer;
+    }
+    return (long double)a.integer + a.real < (long double)b.integer + b.real;
+}
+
+static void widen(tmk_bucket *bucket, int64_t count, tmk_sum min, tmk_sum max)
+{
+    if (bucket->count == 0 || is_less(min, bucket->min)) {
+        bucket->min = min;
+    }
+    if (bucket->count == 0 || is_less(bucket->max, max)) {
+        bucket->max = max;
+    }
+    bucket->count += count;
+}
+
+static tmk_sum value_of(tmk_cell_type type, tmk_cell cell)
+{
+    return type == TMK_REAL ? real_sum(cell.real) : integer_sum(cell.integer);
+}
+
+static void add_increase(tmk_bucket *bucket, tmk_stream_kind kind, const tmk_previous *from,
+                         const tmk_previous *to)
+{
+    tmk_sum before = value_of(from->type, from->value);
+    tmk_sum after = value_of(to->type, to->value);
+    if (kind == TMK_CUMULATIVE && is_less(after, before)) {
+        return;
+    }
+    if (kind == TMK_DELTA) {
+        add(&bucket->rated, after);
+    } else if (before.is_real || after.is_real) {
+        add(&bucket->rated, real_sum(tmk_sum_as_double(after) - tmk_sum_as_double(before)));
+    } else {
+        bucket->rated.integer += after.integer - before.integer;
+    }
+    bucket->covered_ns += (uint64_t)to->ts - (uint64_t)from->ts;
+    bucket->has_delta = true;
+}
+
+static void add_sample(tmk_bucket *bucket, tmk_stream_kind kind, tmk_previous *previous,
+                       const tmk_sample_run *run, size_t row)
+{
+    if (run->flags[row] & TMK_TILE_BASELINE) {
+        previous->type = TMK_ABSENT;
+    }
+    if (run->types[row] == TMK_ABSENT) {
+        return;
+    }
+    tmk_previous sample = {run->types[row], run->ts[row], {.integer = run->values[row]}};
+    if (sample.type == TMK_REAL && isnan(sample.value.real)) {
+        return;
+    }
+    bucket->last = value_of(sample.type, sample.value);
+    widen(bucket, 1, bucket->last, bucket->last);
+    add(&bucket->sum, bucket->last);
+    if (previous->type != TMK_ABSENT) {
+        add_increase(bucket, kind, previous, &sample);
+    }
+    *previous = sample;
+}
+
+/* The usual case, from `row` on for as long as it lasts: integers that follow an integer, with no
+ * flag and no fall in a total. Their increases telescope. Gives the row that it stopped at. */
+static size_t add_plain_integers(tmk_bucket *bucket, tmk_stream_kind kind, tmk_previous *previous,
+                                 const tmk_sample_run *run, size_t row)
+{
+    size_t first = row;
+    int64_t last = previous->value.integer;
+    int64_t min = INT64_MAX;
+    int64_t max = INT64_MIN;
+    __int128 sum = 0;
+    for (; row < run->count && run->types[row] == TMK_INTEGER && run->flags[row] == 0 &&
+           (kind != TMK_CUMULATIVE || run->values[row] >= last);
+         row++) {
+        last = run->values[row];
+        min = MIN(min, last);
+        max = MAX(max, last);
+        sum += last;
+    }
+    if (row > first) {
+        widen(bucket, (int64_t)(row - first), integer_sum(min), integer_sum(max));
+        bucket->last = integer_sum(last);
+        bucket->sum.integer += sum;
+        bucket->rated.integer += kind == TMK_DELTA ? sum : (__int128)last - previous->value.integer;
+        bucket->covered_ns += (uint64_t)run->ts[row - 1] - (uint64_t)previous->ts;
+        bucket->has_delta = true;
+        *previous = (tmk_previous){TMK_INTEGER, run->ts[row - 1], {.integer = last}};
+    }
+    return row;
+}
+
+void tmk_bucket_add(tmk_bucket *bucket, tmk_stream_kind kind, tmk_previous *previous,
+                    const tmk_sample_run *run)
+{
+    for (size_t row = 0; row < run->count; row++) {
+        if (previous->type == TMK_INTEGER) {
+            row = add_plain_integers(bucket, kind, previous, run, row);
+        }
+        if (row < run->count) {
+            add_sample(bucket, kind, previous, run, row);
+        }
+    }
+}
+
+void tmk_bucket_close(tmk_bucket *bucket, tmk_stream_kind kind)
+{
+    bucket->delta = kind == TMK_DELTA ? bucket->sum : bucket->rated;
+    bucket->has_delta |= kind == TMK_DELTA;
+    bucket->has_rate = bucket->covered_ns > 0;
+    if (bucket->has_rate) {
+        bucket->rate = tmk_sum_as_double(bucket->rated) / ((double)bucket->covered_ns / TMK_SECOND);
+    }
+}
+
+void tmk_bucket_merge(tmk_bucket *group, const tmk_bucket *part)
+{
+    widen(group, part->count, part->min, part->max);
+    add(&group->sum, part->sum);
+    add(&group->last, part->last);
+    add(&group->delta, part->delta);
+    group->rate += part->rate;
+    group->has_delta |= part->has_delta;
+    group->has_rate |= part->has_rate;
+}
+
+static int64_t time_into_bucket(int64_t ts, int64_t step_ns)
+{
+    int64_t rest = ts % step_ns;
+    return rest < 0 ? rest + step_ns : rest;
+}
+
+int64_t tmk_bucket_start(int64_t ts, int64_t step_ns)
+{
+    return tmk_saturating_sub(ts, time_into_bucket(ts, step_ns));
+}
+
+int64_t tmk_bucket_last(int64_t ts, int64_t step_ns)
+{
+    return tmk_saturating_add(ts, step_ns - 1 - time_into_bucket(ts, step_ns));
+}

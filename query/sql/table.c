@@ -1,0 +1,238 @@
+/* SQLite's virtual table interface, over tmk_table. */
+#include "query/sql/table.h"
+
+#include <math.h>
+#include <xxhash.h>
+
+typedef struct {
+    sqlite3_vtab base;
+    tmk_sql *sql;
+    const tmk_table *table;
+} virtual_table;
+
+typedef struct {
+    sqlite3_vtab_cursor base;
+    const tmk_table *table;
+    void *state;
+    tmk_filter filter;
+    bool at_end;
+} virtual_cursor;
+
+/* A plan is three letters for each condition that xFilter gets. */
+enum {
+    PLAN_COLUMN,
+    PLAN_OPERATION,
+    PLAN_LITERAL,
+    PLAN_STEP
+};
+
+static const char operations[] = {SQLITE_INDEX_CONSTRAINT_EQ,  SQLITE_INDEX_CONSTRAINT_GT,
+                                  SQLITE_INDEX_CONSTRAINT_GE,  SQLITE_INDEX_CONSTRAINT_LT,
+                                  SQLITE_INDEX_CONSTRAINT_LE,  SQLITE_INDEX_CONSTRAINT_GLOB,
+                                  SQLITE_INDEX_CONSTRAINT_LIKE};
+
+static int connect_table(sqlite3 *handle, void *data, int argc, const char *const *argv,
+                         sqlite3_vtab **result, char **message)
+{
+    (void)argc, (void)message;
+    const tmk_table *const *table = tmk_tables;
+    while (strcmp((*table)->name, argv[0]) != 0) {
+        table++;
+    }
+    g_autoptr(GString) declaration = g_string_new("CREATE TABLE x(");
+    for (int i = 0; i < (*table)->column_count; i++) {
+        const tmk_column *column = &(*table)->columns[i];
+        g_string_append_printf(declaration, "%s\"%s\" %s%s", i > 0 ? ", " : "", column->name,
+                               column->type,
+                               column->hidden || column->use == TMK_AS_ARGUMENT ? " HIDDEN" : "");
+    }
+    int code = sqlite3_declare_vtab(handle, g_string_append_c(declaration, ')')->str);
+    if (code == SQLITE_OK) {
+        virtual_table *created = g_new(virtual_table, 1);
+        *created = (virtual_table){.sql = data, .table = *table};
+        *result = &created->base;
+    }
+    return code;
+}
+
+static int disconnect_table(sqlite3_vtab *table)
+{
+    g_free(table);
+    return SQLITE_OK;
+}
+
+static bool can_use(const tmk_column *column, sqlite3_index_info *info, int index)
+{
+    int operation = info->aConstraint[index].op;
+    bool equality = operation == SQLITE_INDEX_CONSTRAINT_EQ;
+    bool pattern =
+        operation == SQLITE_INDEX_CONSTRAINT_GLOB || operation == SQLITE_INDEX_CONSTRAINT_LIKE;
+    switch (column->use) {
+    case TMK_BY_INTEGER:
+        return !pattern && memchr(operations, operation, sizeof operations) != NULL;
+    case TMK_BY_TEXT:
+        return pattern ||
+               (equality && sqlite3_stricmp(sqlite3_vtab_collation(info, index), "BINARY") == 0);
+    case TMK_AS_ARGUMENT:
+        return equality;
+    default:
+        return false;
+    }
+}
+
+static int plan_query(sqlite3_vtab *base, sqlite3_index_info *info)
+{
+    const tmk_table *table = ((virtual_table *)base)->table;
+    g_autoptr(GString) plan = g_string_new(NULL);
+    unsigned given = 0;
+    unsigned withheld = 0;
+    double rows = 1e9;
+    for (int i = 0; i < info->nConstraint; i++) {
+        const struct sqlite3_index_constraint *condition = &info->aConstraint[i];
+        if (condition->iColumn < 0 || !can_use(&table->columns[condition->iColumn], info, i)) {
+            continue;
+        }
+        const tmk_column *column = &table->columns[condition->iColumn];
+        unsigned bit = column->use == TMK_AS_ARGUMENT ? 1U << condition->iColumn : 0;
+        withheld |= condition->usable ? 0 : bit;
+        if (!condition->usable || (given & bit)) {
+            continue;
+        }
+        given |= bit;
+        sqlite3_value *literal;
+        const char *operation = memchr(operations, condition->op, sizeof operations);
+        g_string_append_printf(plan, "%c%c%c", 'a' + condition->iColumn,
+                               'a' + (int)(operation - operations),
+                               sqlite3_vtab_rhs_value(info, i, &literal) == SQLITE_OK ? 'y' : 'n');
+        info->aConstraintUsage[i].argvIndex = (int)(plan->len / PLAN_STEP);
+        info->aConstraintUsage[i].omit = bit != 0;
+        double gain = MAX(column->gain, 1);
+        rows /= condition->op == SQLITE_INDEX_CONSTRAINT_EQ ? gain : cbrt(gain);
+    }
+    if (withheld & ~given) {
+        return SQLITE_CONSTRAINT; /* An argument comes from a table that must be read first. */
+    }
+    info->estimatedRows = (sqlite3_int64)MAX(rows, 1);
+    info->estimatedCost = 100 + rows;
+    info->idxStr = sqlite3_mprintf("%s", plan->str);
+    info->needToFreeIdxStr = 1;
+    return info->idxStr != NULL ? SQLITE_OK : SQLITE_NOMEM;
+}
+
+/* A subquery opens and closes its cursor for every row outside it, so a closed one is kept, with
+ * whatever it has cached, until the query ends. */
+static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **result)
+{
+    virtual_table *table = (virtual_table *)base;
+    void *parked = NULL;
+    g_hash_table_steal_extended(table->sql->parked, table->table, NULL, &parked);
+    virtual_cursor *cursor = parked;
+    if (cursor == NULL) {
+        cursor = g_new0(virtual_cursor, 1);
+        cursor->table = table->table;
+        cursor->state = table->table->open(table->sql, table->table);
+    }
+    *result = &cursor->base;
+    return SQLITE_OK;
+}
+
+static int close_cursor(sqlite3_vtab_cursor *cursor)
+{
+    virtual_table *table = (virtual_table *)cursor->pVtab;
+    g_hash_table_insert(table->sql->parked, (void *)table->table, cursor);
+    return SQLITE_OK;
+}
+
+void tmk_table_free_parked(void *cursor)
+{
+    virtual_cursor *parked = cursor;
+    parked->table->close(parked->state);
+    tmk_filter_clear(&parked->filter);
+    g_free(parked);
+}
+
+static int next_row(sqlite3_vtab_cursor *base)
+{
+    virtual_cursor *cursor = (virtual_cursor *)base;
+    cursor->at_end = cursor->filter.impossible || !cursor->table->next(cursor->state);
+    return tmk_db_ok(((virtual_table *)base->pVtab)->sql->db) ? SQLITE_OK : SQLITE_ERROR;
+}
+
+static int start_scan(sqlite3_vtab_cursor *base, int number, const char *plan, int argc,
+                      sqlite3_value **argv)
+{
+    (void)number;
+    virtual_cursor *cursor = (virtual_cursor *)base;
+    tmk_filter *filter = &cursor->filter;
+    tmk_filter_reset(filter);
+    for (int i = 0; i < argc; i++, plan += PLAN_STEP) {
+        int column = plan[PLAN_COLUMN] - 'a';
+        int operation = (unsigned char)operations[plan[PLAN_OPERATION] - 'a'];
+        tmk_column_use use = cursor->table->columns[column].use;
+        if (use == TMK_BY_INTEGER) {
+            tmk_filter_add_integer(filter, column, operation, argv[i]);
+        } else if (use == TMK_BY_TEXT) {
+            tmk_filter_add_text(filter, column, operation, plan[PLAN_LITERAL] == 'y', argv[i]);
+        } else {
+            filter->arguments[column] = sqlite3_value_dup(argv[i]);
+        }
+    }
+    if (!filter->impossible) {
+        cursor->table->start(cursor->state, filter);
+    }
+    return next_row(base);
+}
+
+static int is_at_end(sqlite3_vtab_cursor *base)
+{
+    return ((virtual_cursor *)base)->at_end;
+}
+
+static int column_of(sqlite3_vtab_cursor *base, sqlite3_context *result, int column)
+{
+    virtual_cursor *cursor = (virtual_cursor *)base;
+    if (cursor->table->columns[column].use != TMK_AS_ARGUMENT) {
+        cursor->table->column(cursor->state, column, result);
+    } else if (cursor->filter.arguments[column] != NULL) {
+        sqlite3_result_value(result, cursor->filter.arguments[column]);
+    }
+    return SQLITE_OK;
+}
+
+uint64_t tmk_identity(const int64_t *numbers, size_t count)
+{
+    return XXH3_64bits(numbers, count * sizeof *numbers);
+}
+
+uint64_t tmk_identity_with_text(uint64_t identity, const char *text)
+{
+    return text != NULL ? XXH3_64bits_withSeed(text, strlen(text) + 1, identity) : identity;
+}
+
+static int rowid_of(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid)
+{
+    virtual_cursor *cursor = (virtual_cursor *)base;
+    *rowid = (sqlite3_int64)cursor->table->identity(cursor->state);
+    return SQLITE_OK;
+}
+
+static const sqlite3_module module = {
+    .xConnect = connect_table,
+    .xDisconnect = disconnect_table,
+    .xBestIndex = plan_query,
+    .xOpen = open_cursor,
+    .xClose = close_cursor,
+    .xFilter = start_scan,
+    .xNext = next_row,
+    .xEof = is_at_end,
+    .xColumn = column_of,
+    .xRowid = rowid_of,
+};
+
+void tmk_tables_register(tmk_sql *sql)
+{
+    for (const tmk_table *const *table = tmk_tables; *table != NULL; table++) {
+        tmk_db_result(sql->db,
+                      sqlite3_create_module(tmk_db_handle(sql->db), (*table)->name, &module, sql));
+    }
+}

@@ -1,0 +1,336 @@
+/* `series(name, step, since, until, group_by)`: one counter in buckets. */
+#include "query/sql/table.h"
+
+#include "base/values.h"
+#include "query/sql/functions.h"
+#include "query/sql/host_series.h"
+
+enum {
+    TS,
+    HOST,
+    TILE,
+    COUNT,
+    LEAST,
+    MOST,
+    AVG,
+    LAST,
+    DELTA,
+    RATE,
+    NAME,
+    STEP,
+    SINCE,
+    UNTIL,
+    GROUP_BY
+};
+
+static const tmk_column columns[] = {
+    [TS] = {.name = "ts", .type = TMK_SQL_TIMESTAMP, .use = TMK_BY_INTEGER, .gain = 100},
+    [HOST] = {.name = "host", .type = TMK_SQL_TEXT, .use = TMK_BY_TEXT, .gain = 100},
+    [TILE] = {.name = "tile", .type = TMK_SQL_TEXT, .use = TMK_BY_TEXT, .gain = 2},
+    [COUNT] = {.name = "count", .type = TMK_SQL_INT},
+    [LEAST] = {.name = "min", .type = TMK_SQL_QUANTITY},
+    [MOST] = {.name = "max", .type = TMK_SQL_QUANTITY},
+    [AVG] = {.name = "avg", .type = TMK_SQL_QUANTITY},
+    [LAST] = {.name = "last", .type = TMK_SQL_QUANTITY},
+    [DELTA] = {.name = "delta", .type = TMK_SQL_QUANTITY},
+    [RATE] = {.name = "rate", .type = TMK_SQL_RATE},
+    [NAME] = {.name = "name", .type = TMK_SQL_TEXT, .use = TMK_AS_ARGUMENT, .gain = 100},
+    [STEP] = {.name = "step", .type = "", .use = TMK_AS_ARGUMENT, .gain = 10},
+    [SINCE] = {.name = "since", .type = TMK_SQL_TIMESTAMP, .use = TMK_AS_ARGUMENT, .gain = 2},
+    [UNTIL] = {.name = "until", .type = TMK_SQL_TIMESTAMP, .use = TMK_AS_ARGUMENT, .gain = 2},
+    [GROUP_BY] = {.name = "group_by", .type = TMK_SQL_TEXT, .use = TMK_AS_ARGUMENT},
+};
+
+enum {
+    BY_TILE,
+    BY_HOST,
+    BY_FLEET
+};
+static const char *const groupings[] = {"tile", "host", "fleet", NULL};
+
+/* The fleet's buckets are gathered over all hosts, at most this many in one pass over them. */
+enum {
+    FLEET_BUCKETS = 1 << 16
+};
+
+typedef struct {
+    int64_t ts;
+    tmk_bucket bucket;
+} group;
+
+typedef struct {
+    tmk_sql *sql;
+    tmk_series_request request;
+    int grouping;
+    GArray *hosts;
+    size_t next_host;
+    tmk_host_series *series;
+    const GPtrArray *tiles;
+    size_t next_tile;
+    GTree *fleet;      /* Of group, by time. */
+    tmk_range to_come; /* The times that later passes over the fleet cover. */
+
+    /* The current row. */
+    const char *host;
+    const char *tile;
+    group row;
+} series_cursor;
+
+static int by_time(const void *left, const void *right, void *data)
+{
+    (void)data;
+    int64_t a = *(const int64_t *)left;
+    int64_t b = *(const int64_t *)right;
+    return (a > b) - (a < b);
+}
+
+static void *open_series(tmk_sql *sql, const tmk_table *table)
+{
+    (void)table;
+    series_cursor *cursor = g_new0(series_cursor, 1);
+    cursor->sql = sql;
+    cursor->fleet = g_tree_new_full(by_time, NULL, NULL, g_free);
+    return cursor;
+}
+
+static void stop(series_cursor *cursor)
+{
+    g_clear_pointer(&cursor->series, tmk_host_series_free);
+    g_clear_pointer(&cursor->hosts, g_array_unref);
+    g_tree_remove_all(cursor->fleet);
+    *cursor = (series_cursor){.sql = cursor->sql, .fleet = cursor->fleet};
+}
+
+static void close_series(void *data)
+{
+    series_cursor *cursor = data;
+    stop(cursor);
+    g_tree_unref(cursor->fleet);
+    g_free(cursor);
+}
+
+static sqlite3_value *argument(const tmk_filter *filter, int column)
+{
+    sqlite3_value *value = filter->arguments[column];
+    return value != NULL && sqlite3_value_type(value) != SQLITE_NULL ? value : NULL;
+}
+
+static bool narrow(tmk_filter *times, sqlite3_value *bound, int operation, GError **error)
+{
+    if (bound == NULL) {
+        return true;
+    }
+    if (sqlite3_value_numeric_type(bound) > SQLITE_FLOAT) {
+        return tmk_fail(
+            error, TMK_INVALID_ARGUMENT,
+            "'%s' is not a time; give nanoseconds since 1970, such as ago('10m') or now()",
+            sqlite3_value_text(bound));
+    }
+    tmk_filter_add_integer(times, TS, operation, bound);
+    return true;
+}
+
+/* The samples to read: those from `since` to `until`, in the buckets that the query can use. */
+static bool read_times(const tmk_filter *filter, tmk_series_request *request, GError **error)
+{
+    tmk_range starts = filter->ranges[TS];
+    tmk_filter times = {.ranges[TS] = {tmk_bucket_start(starts.first, request->step_ns),
+                                       tmk_bucket_last(starts.last, request->step_ns)}};
+    if (!narrow(&times, argument(filter, SINCE), SQLITE_INDEX_CONSTRAINT_GE, error) ||
+        !narrow(&times, argument(filter, UNTIL), SQLITE_INDEX_CONSTRAINT_LT, error)) {
+        return false;
+    }
+    request->ts = times.impossible ? TMK_RANGE_NONE : times.ranges[TS];
+    return true;
+}
+
+static bool read_arguments(series_cursor *cursor, const tmk_filter *filter, GError **error)
+{
+    tmk_series_request *request = &cursor->request;
+    if (argument(filter, NAME) == NULL || argument(filter, STEP) == NULL) {
+        return tmk_fail(error, TMK_INVALID_ARGUMENT,
+                        "give a counter and a step, as in series('cpu.user', '10s')");
+    }
+    request->counter = (const char *)sqlite3_value_text(argument(filter, NAME));
+    g_autoptr(GArray) spaces = tmk_sql_counter_spaces(cursor->sql, request->counter);
+    if (spaces->len == 0) {
+        g_autofree char *message = tmk_sql_unknown_counter(cursor->sql, request->counter);
+        return tmk_fail(error, TMK_NOT_FOUND, "%s", message);
+    }
+    sqlite3_value *grouping = argument(filter, GROUP_BY);
+    return tmk_value_as_step(argument(filter, STEP), &request->step_ns, error) &&
+           read_times(filter, request, error) &&
+           (grouping == NULL || tmk_parse_choice((const char *)sqlite3_value_text(grouping),
+                                                 groupings, &cursor->grouping, error));
+}
+
+static void start(void *data, const tmk_filter *filter)
+{
+    series_cursor *cursor = data;
+    stop(cursor);
+    cursor->hosts = tmk_filter_hosts(filter, HOST, cursor->sql);
+    GError *error = NULL;
+    if (!read_arguments(cursor, filter, &error)) {
+        g_prefix_error_literal(&error, "series: ");
+        tmk_db_fail(cursor->sql->db, error);
+        return;
+    }
+    const tmk_text_condition *tile = tmk_filter_equality(filter, TILE);
+    cursor->request.tile = tile != NULL ? tile->text : NULL;
+    cursor->to_come = cursor->request.ts;
+    if ((cursor->grouping != BY_TILE && tmk_filter_has_text(filter, TILE)) ||
+        (cursor->grouping == BY_FLEET && tmk_filter_has_text(filter, HOST))) {
+        tmk_db_warn(cursor->sql->db,
+                    "series grouped by %s has NULL in the column that is compared, so no row "
+                    "matches; group more finely and add up with GROUP BY",
+                    groupings[cursor->grouping]);
+    }
+}
+
+/* The next bucket of this host or a later one. */
+static bool next_bucket(series_cursor *cursor)
+{
+    while (cursor->series == NULL ||
+           (cursor->tiles = tmk_host_series_next(cursor->series, &cursor->row.ts)) == NULL) {
+        g_clear_pointer(&cursor->series, tmk_host_series_free);
+        if (cursor->next_host == cursor->hosts->len || !tmk_db_ok(cursor->sql->db) ||
+            cursor->request.ts.first > cursor->request.ts.last) {
+            return false;
+        }
+        const tmk_host_row *host = &g_array_index(cursor->hosts, tmk_host_row, cursor->next_host++);
+        cursor->host = host->name;
+        cursor->request.host = host->id;
+        cursor->series = tmk_host_series_new(cursor->sql, &cursor->request);
+    }
+    cursor->next_tile = 0;
+    return true;
+}
+
+static void merge_tiles(const series_cursor *cursor, tmk_bucket *into)
+{
+    for (size_t i = 0; i < cursor->tiles->len; i++) {
+        tmk_bucket_merge(into, &((const tmk_tile_bucket *)cursor->tiles->pdata[i])->bucket);
+    }
+}
+
+/* Leaves the latest bucket, and all after it, to the next pass. */
+static void put_off_latest(series_cursor *cursor, int64_t last)
+{
+    int64_t ts = *(int64_t *)g_tree_node_key(g_tree_node_last(cursor->fleet));
+    g_tree_remove(cursor->fleet, &ts);
+    cursor->to_come = (tmk_range){ts, last};
+    cursor->request.ts.last = ts - 1;
+}
+
+static void gather_fleet(series_cursor *cursor)
+{
+    cursor->request.ts = cursor->to_come;
+    int64_t last = cursor->to_come.last;
+    cursor->to_come = TMK_RANGE_NONE;
+    cursor->next_host = 0;
+    while (next_bucket(cursor)) {
+        if (cursor->row.ts > cursor->request.ts.last) {
+            g_clear_pointer(&cursor->series, tmk_host_series_free);
+            continue;
+        }
+        group *found = g_tree_lookup(cursor->fleet, &cursor->row.ts);
+        if (found == NULL) {
+            found = g_new0(group, 1);
+            found->ts = cursor->row.ts;
+            g_tree_insert(cursor->fleet, &found->ts, found);
+        }
+        merge_tiles(cursor, &found->bucket);
+        if (g_tree_nnodes(cursor->fleet) > FLEET_BUCKETS) {
+            put_off_latest(cursor, last);
+        }
+    }
+}
+
+static bool next_of_fleet(series_cursor *cursor)
+{
+    if (g_tree_nnodes(cursor->fleet) == 0) {
+        gather_fleet(cursor);
+    }
+    GTreeNode *first = g_tree_node_first(cursor->fleet);
+    if (first == NULL) {
+        return false;
+    }
+    cursor->host = NULL;
+    cursor->row = *(group *)g_tree_node_value(first);
+    g_tree_remove(cursor->fleet, &cursor->row.ts);
+    return true;
+}
+
+static bool next(void *data)
+{
+    series_cursor *cursor = data;
+    if (cursor->grouping == BY_FLEET) {
+        return next_of_fleet(cursor);
+    }
+    bool more_tiles = cursor->grouping == BY_TILE && cursor->tiles != NULL &&
+                      cursor->next_tile < cursor->tiles->len;
+    if (!more_tiles && !next_bucket(cursor)) {
+        return false;
+    }
+    if (cursor->grouping == BY_HOST) {
+        cursor->row.bucket = (tmk_bucket){0};
+        merge_tiles(cursor, &cursor->row.bucket);
+    } else {
+        const tmk_tile_bucket *tile = cursor->tiles->pdata[cursor->next_tile++];
+        cursor->tile = tile->tile;
+        cursor->row.bucket = tile->bucket;
+    }
+    return true;
+}
+
+static void give_sum(sqlite3_context *result, tmk_sum sum)
+{
+    if (sum.is_real || sum.integer > INT64_MAX || sum.integer < INT64_MIN) {
+        sqlite3_result_double(result, tmk_sum_as_double(sum));
+    } else {
+        sqlite3_result_int64(result, (int64_t)sum.integer);
+    }
+}
+
+static void column(void *data, int which, sqlite3_context *result)
+{
+    const series_cursor *cursor = data;
+    const tmk_bucket *bucket = &cursor->row.bucket;
+    if (which == TS || which == COUNT) {
+        sqlite3_result_int64(result, which == TS ? cursor->row.ts : bucket->count);
+    } else if (which == HOST || which == TILE) {
+        sqlite3_result_text(result, which == HOST ? cursor->host : cursor->tile, -1,
+                            SQLITE_TRANSIENT);
+    } else if (which == LEAST || which == MOST) {
+        give_sum(result, which == LEAST ? bucket->min : bucket->max);
+    } else if (which == AVG) {
+        sqlite3_result_double(result, tmk_sum_as_double(bucket->sum) / (double)bucket->count);
+    } else if (which == LAST) {
+        give_sum(result, bucket->last);
+    } else if (which == DELTA && bucket->has_delta) {
+        give_sum(result, bucket->delta);
+    } else if (which == RATE && bucket->has_rate) {
+        sqlite3_result_double(result, bucket->rate);
+    }
+}
+
+static uint64_t identity(void *data)
+{
+    const series_cursor *cursor = data;
+    int64_t numbers[] = {cursor->row.ts, cursor->request.step_ns, cursor->grouping};
+    uint64_t hash = tmk_identity(numbers, G_N_ELEMENTS(numbers));
+    hash = tmk_identity_with_text(hash, cursor->request.counter);
+    return tmk_identity_with_text(tmk_identity_with_text(hash, cursor->host), cursor->tile);
+}
+
+const tmk_table tmk_table_series = {
+    .name = "series",
+    .columns = columns,
+    .column_count = G_N_ELEMENTS(columns),
+    .open = open_series,
+    .close = close_series,
+    .start = start,
+    .next = next,
+    .column = column,
+    .identity = identity,
+};

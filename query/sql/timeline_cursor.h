@@ -1,0 +1,24 @@
+/* The cursor behind every table of the timeline. A table's `source` is its tmk_timeline_table, and
+ * a column's is one of that table's columns, perhaps with a way to show it, or a TMK_FROM_ value.
+ */
+#pragma once
+
+#include "query/sql/table.h"
+#include "schema/timeline.h"
+
+enum {
+    TMK_FIELD_MASK = 0xff,
+    TMK_ZERO_IS_NULL = 1 << 8, /* An id that may be missing, or a text that may be. */
+    TMK_NULL_WHILE_OPEN = 1 << 9,
+    TMK_AS_SPAN_KIND = 1 << 10,
+    TMK_AS_LINK_KIND = 1 << 11,
+    TMK_FROM_HOST = 1 << 12,
+    TMK_FROM_ARRIVAL = 1 << 13,
+};
+
+void *tmk_timeline_cursor_open(tmk_sql *sql, const tmk_table *table);
+void tmk_timeline_cursor_close(void *data);
+void tmk_timeline_cursor_start(void *data, const tmk_filter *filter);
+bool tmk_timeline_cursor_next(void *data);
+void tmk_timeline_cursor_column(void *data, int column, sqlite3_context *result);
+uint64_t tmk_timeline_cursor_identity(void *data);
