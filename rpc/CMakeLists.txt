@@ -8,5 +8,6 @@ tmk_library(tmk_rpc
     broken_pipe.c envelope.c socket.c url.c
     peer.c serve.c server.c
     client.c link.c stream.c stub.c
+    catalog.c describe.c from_json.c to_json.c types.c
   USES tmk_base tmk_rpc_services tmk_rpc_wire nng::nng)
 target_link_options(tmk_rpc INTERFACE LINKER:--undefined=tmk_rpc_broken_pipe_guard)

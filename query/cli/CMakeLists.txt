@@ -8,6 +8,7 @@ tmk_library(tmk_cli
 tmk_program(telemark
   SOURCES
     main.c
+    command_call.c
     command_counters.c
     command_hosts.c
     command_mark.c
