@@ -4,7 +4,6 @@
 #include "base/protobuf.h"
 #include "collector/worker_channel.h"
 #include "query/sql/engine.h"
-#include "schema/limits.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,7 +17,7 @@
 
 enum {
     MEMORY_CHECK_PERIOD_US = 5000,
-    MAX_MESSAGE_BYTES = 4096
+    MAX_ERROR_BYTES = 4096
 };
 
 static int statm_file;
@@ -78,16 +77,8 @@ static bool tie_to_collector(void)
 static bool send_part(const Telemark__V1__SqlResponse *part, void *data G_GNUC_UNUSED,
                       GError **error)
 {
-    size_t size = protobuf_c_message_get_packed_size(&part->base);
-    if (size > TMK_MAX_MESSAGE_BYTES) {
-        return tmk_fail(
-            error, TMK_RESOURCE_EXHAUSTED,
-            "a row of the result is larger than the limit of %d MiB; select less, or cut "
-            "long values with substr()",
-            TMK_MAX_MESSAGE_BYTES >> 20);
-    }
     g_autoptr(GBytes) packed = tmk_message_pack(&part->base);
-    tmk_worker_header header = {.kind = TMK_WORKER_PART, .size = size};
+    tmk_worker_header header = {.kind = TMK_WORKER_PART, .size = g_bytes_get_size(packed)};
     return tmk_worker_send(STDIN_FILENO, header, g_bytes_get_data(packed, NULL)) ||
            tmk_fail(error, TMK_UNAVAILABLE, "the collector hung up");
 }
@@ -107,7 +98,7 @@ static bool send_end(const GError *error)
     const char *message = error != NULL ? error->message : "";
     tmk_worker_header header = {.kind = TMK_WORKER_END,
                                 .code = tmk_error_code(error),
-                                .size = strnlen(message, MAX_MESSAGE_BYTES)};
+                                .size = strnlen(message, MAX_ERROR_BYTES)};
     return tmk_worker_send(STDIN_FILENO, header, message);
 }
 

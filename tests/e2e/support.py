@@ -226,7 +226,7 @@ class Fleet:
         return "".join(f"--- {p.log_path.name}\n{p.log()[-8000:]}" for p in self.processes)
 
     def close(self):
-        """Stops what still runs, newest first. A bad exit or a sanitizer's report fails the test."""
+        """Stops what runs, newest first. A bad exit or a sanitizer's report fails the test."""
         problems = []
         for process in reversed(self.processes):
             try:
