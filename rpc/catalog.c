@@ -218,21 +218,34 @@ static char *normalise(const char *name)
     return g_strconcat(".", without_dot(lower), NULL);
 }
 
+/* People mostly type the last part alone, so that is what is compared. */
+static const char *last_part(const char *name)
+{
+    const char *end = name + strlen(name);
+    while (end > name && end[-1] != '/' && end[-1] != '.') {
+        end--;
+    }
+    return end;
+}
+
 static void suggest_method(const tmk_rpc_catalog *catalog, const char *name, GError **error)
 {
+    tmk_rpc_signature **methods = (tmk_rpc_signature **)catalog->methods->pdata;
     g_autofree const char **names = g_new0(const char *, catalog->methods->len + 1);
     for (unsigned i = 0; i < catalog->methods->len; i++) {
-        names[i] = ((const tmk_rpc_signature *)catalog->methods->pdata[i])->name;
+        names[i] = last_part(methods[i]->name);
     }
-    g_autofree char *nearest = tmk_suggest(name, names);
-    if (nearest != NULL) {
-        g_set_error(error, TMK_ERROR, TMK_NOT_FOUND, "there is no method '%s'; did you mean %s?",
-                    name, nearest);
-    } else {
-        g_autofree char *all = g_strjoinv(", ", (char **)names);
-        g_set_error(error, TMK_ERROR, TMK_NOT_FOUND, "there is no method '%s'; there are %s", name,
-                    all);
+    g_autofree char *nearest = tmk_suggest(last_part(name), names);
+    for (unsigned i = 0; i < catalog->methods->len; i++) {
+        if (g_strcmp0(last_part(methods[i]->name), nearest) == 0) {
+            g_set_error(error, TMK_ERROR, TMK_NOT_FOUND,
+                        "there is no method '%s'; did you mean %s?", name, methods[i]->name);
+            return;
+        }
     }
+    g_autofree char *all = g_strjoinv(", ", (char **)names);
+    g_set_error(error, TMK_ERROR, TMK_NOT_FOUND, "there is no method '%s'; there are %s", name,
+                all);
 }
 
 const tmk_rpc_signature *tmk_rpc_catalog_find(const tmk_rpc_catalog *catalog, const char *name,

@@ -321,14 +321,15 @@ static bool put_message(reader *self, GByteArray *out, const tmk_rpc_type *type,
 GBytes *tmk_rpc_from_json(const tmk_rpc_catalog *catalog, const char *type, const char *text,
                           size_t size, GError **error)
 {
-    g_autoptr(tmk_json) json = tmk_json_parse(text, (gssize)size, error);
+    const tmk_rpc_type *root = tmk_rpc_catalog_require(catalog, type, error);
+    g_autoptr(tmk_json) json = root != NULL ? tmk_json_parse(text, (gssize)size, error) : NULL;
     if (json == NULL) {
         return NULL;
     }
     g_autoptr(GString) path = g_string_new(type);
     g_autoptr(GByteArray) out = g_byte_array_new();
     reader self = {.catalog = catalog, .path = path};
-    if (!put_message(&self, out, tmk_rpc_catalog_type(catalog, type), json, error)) {
+    if (!put_message(&self, out, root, json, error)) {
         g_prefix_error(error, "%s: ", path->str);
         return NULL;
     }

@@ -145,8 +145,9 @@ static bool may_start_locked(const tmk_rpc_peer *peer, const tmk_rpc_request *re
                         peer->open_calls);
     }
     if (protobuf_c_message_get_packed_size(&request->base) - request->message.len >
-        TMK_RPC_ENVELOPE_BYTES) {
-        return tmk_fail(error, TMK_RESOURCE_EXHAUSTED, "the call has too much metadata");
+        TMK_RPC_MAX_METADATA_BYTES) {
+        return tmk_fail(error, TMK_RESOURCE_EXHAUSTED,
+                        "the call has more than %d bytes of metadata", TMK_RPC_MAX_METADATA_BYTES);
     }
     return !g_hash_table_contains(peer->calls, &request->call_id) ||
            tmk_fail(error, TMK_INVALID_ARGUMENT, "the call's id is in use on this connection");

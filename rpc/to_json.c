@@ -305,7 +305,11 @@ bool tmk_rpc_to_json(const tmk_rpc_catalog *catalog, const char *type, GBytes *m
 {
     writer self = {.catalog = catalog, .json = json, .with_defaults = with_defaults};
     slice bytes = {g_bytes_get_data(message, NULL), g_bytes_get_size(message)};
-    return write_message(&self, tmk_rpc_catalog_type(catalog, type), bytes) ||
+    const tmk_rpc_type *root = tmk_rpc_catalog_require(catalog, type, error);
+    if (root == NULL) {
+        return false;
+    }
+    return write_message(&self, root, bytes) ||
            tmk_fail(error, TMK_INVALID_ARGUMENT,
                     "a %s message is malformed, or nests more than %d deep", type,
                     TMK_MESSAGE_MAX_DEPTH);

@@ -1,5 +1,5 @@
 /* Between a packed message and proto3's JSON for it, with no generated code. The well-known types,
- * such as Timestamp, get no special form. `type` is a full name, and must be in the catalog.
+ * such as Timestamp, get no special form. `type` is a full name.
  *
  * Threads: any number at once. */
 #pragma once

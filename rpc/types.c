@@ -51,3 +51,13 @@ const tmk_rpc_type *tmk_rpc_field_map(const tmk_rpc_catalog *catalog, const tmk_
             : NULL;
     return entry != NULL && entry->options != NULL && entry->options->map_entry ? entry : NULL;
 }
+
+const tmk_rpc_type *tmk_rpc_catalog_require(const tmk_rpc_catalog *catalog, const char *name,
+                                            GError **error)
+{
+    const tmk_rpc_type *type = tmk_rpc_catalog_type(catalog, name);
+    if (type == NULL) {
+        g_set_error(error, TMK_ERROR, TMK_INVALID_ARGUMENT, "there is no message type %s", name);
+    }
+    return type;
+}

@@ -49,3 +49,7 @@ const tmk_rpc_type *tmk_rpc_field_map(const tmk_rpc_catalog *catalog, const tmk_
 /* By full name, with or without the leading dot. NULL if there is none. */
 const tmk_rpc_type *tmk_rpc_catalog_type(const tmk_rpc_catalog *catalog, const char *name);
 const tmk_rpc_enum *tmk_rpc_catalog_enum(const tmk_rpc_catalog *catalog, const char *name);
+
+/* For a name that came from outside the catalog. */
+const tmk_rpc_type *tmk_rpc_catalog_require(const tmk_rpc_catalog *catalog, const char *name,
+                                            GError **error);
