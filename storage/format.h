@@ -5,7 +5,7 @@
 
 enum {
     TMK_STORE_VERSION = 1,
-    TMK_STORE_APPLICATION_ID = 0x544d4b53 /* "TMKS" */
+    TMK_STORE_APPLICATION_ID = 0x544d4b44 /* "TMKD" */
 };
 
 /* Refuses a missing file, one that is not a store, and a store of a newer format. */
