@@ -56,7 +56,8 @@ enum {
 
 static bool describe_counter(tmk_target *target, plot_request *plot, GError **error)
 {
-    if (!tmk_lookup_counter(target, plot->name, error)) {
+    g_autofree char *glob = tmk_lookup_counter_glob(target, plot->name, error);
+    if (glob == NULL) {
         return false;
     }
     g_autoptr(GPtrArray) rows =
@@ -68,10 +69,16 @@ static bool describe_counter(tmk_target *target, plot_request *plot, GError **er
         return false;
     }
     if (rows->len == 0) {
-        return tmk_fail_usage(error,
-                              "plot takes one counter; `telemark counters '%s'` lists those "
-                              "that match",
-                              plot->name);
+        g_auto(GStrv) names = tmk_target_texts(
+            target,
+            TMK_SQL("SELECT name FROM streams WHERE name GLOB ?1 ORDER BY name LIMIT 3",
+                    tmk_sql_text(glob)),
+            error);
+        g_autofree char *some = names != NULL ? g_strjoinv(", ", names) : NULL;
+        return names != NULL && tmk_fail(error, TMK_NOT_FOUND,
+                                         "plot takes one counter's whole name, such as %s; "
+                                         "`telemark counters '%s'` lists those that match",
+                                         some, glob);
     }
     plot->unit = tmk_terminal_escape(tmk_row_text(rows->pdata[0], 0), -1);
     plot->description = tmk_terminal_escape(tmk_row_text(rows->pdata[0], 1), -1);
@@ -180,7 +187,19 @@ static bool gather_points(const Telemark__V1__SqlResponse *part, void *data,
     return true;
 }
 
-static void append_title(const plot_request *plot, GString *out)
+/* Whether a line stands for several tiles, as far as one sample tells. */
+static bool lines_join_tiles(tmk_target *target, const plot_request *plot)
+{
+    g_auto(GStrv) tiles = tmk_target_texts(
+        target,
+        TMK_SQL("SELECT tile FROM samples WHERE name = ?1 AND ts >= ?2 AND ts < ?3 LIMIT 1",
+                tmk_sql_text(plot->name), tmk_sql_int(plot->range.since),
+                tmk_sql_int(plot->range.until)),
+        NULL);
+    return plot->tile == NULL && (tiles == NULL || g_strcmp0(tiles[0], "") != 0);
+}
+
+static void append_title(const plot_request *plot, bool joins_tiles, GString *out)
 {
     bool bold = tmk_terminal_has_colour();
     g_autofree char *name = tmk_terminal_escape(plot->name, -1);
@@ -190,10 +209,9 @@ static void append_title(const plot_request *plot, GString *out)
     tmk_readable_date(out, plot->range.since, "%F %T");
     bool is_long = tmk_time_range_length(plot->range) > 12 * TMK_HOUR;
     tmk_readable_date(out, plot->range.until, is_long ? " to %F %T" : " to %T");
-    g_string_append_printf(out, ", %s per %s%s\n\n", plot->is_rate ? "rate" : "average", step,
-                           plot->tile != NULL ? ""
-                           : plot->is_rate    ? ", tiles summed"
-                                              : ", tiles averaged");
+    const char *tiles = !joins_tiles ? "" : plot->is_rate ? ", tiles summed" : ", tiles averaged";
+    g_string_append_printf(out, ", %s in steps of %s%s\n\n", plot->is_rate ? "rate" : "average",
+                           step, tiles);
 }
 
 static void hint_at_no_points(const plot_request *plot)
@@ -238,7 +256,7 @@ static bool draw(tmk_target *target, const plot_request *plot, int width, GError
         .unicode = tmk_terminal_has_unicode(),
         .colour = tmk_terminal_has_colour()};
     g_autoptr(GString) text = g_string_new(NULL);
-    append_title(plot, text);
+    append_title(plot, lines_join_tiles(target, plot), text);
     tmk_chart_draw(&chart, text);
     if (!tmk_stdout_write(text, error)) {
         return false;

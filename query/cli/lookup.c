@@ -21,12 +21,9 @@ static bool matches_any(const char *glob, GStrv names)
     return false;
 }
 
-bool tmk_lookup_among(const char *noun, const char *glob, GStrv names, const char *advice,
-                      GError **error)
+static bool fail_unknown(const char *noun, const char *glob, GStrv names, const char *advice,
+                         GError **error)
 {
-    if (strcmp(glob, "*") == 0 || matches_any(glob, names)) {
-        return true;
-    }
     g_autofree char *word = g_strstrip(g_strdelimit(g_strdup(glob), "*", ' '));
     g_autofree char *nearest = tmk_suggest(word, (const char *const *)names);
     g_autofree char *mend =
@@ -36,6 +33,13 @@ bool tmk_lookup_among(const char *noun, const char *glob, GStrv names, const cha
                     *names != NULL ? mend : "there are none yet: " TMK_EMPTY_STORE_ADVICE);
 }
 
+bool tmk_lookup_among(const char *noun, const char *glob, GStrv names, const char *advice,
+                      GError **error)
+{
+    return strcmp(glob, "*") == 0 || matches_any(glob, names) ||
+           fail_unknown(noun, glob, names, advice, error);
+}
+
 bool tmk_lookup_host(tmk_target *target, const char *glob, GError **error)
 {
     g_auto(GStrv) names = tmk_target_texts(target, TMK_SQL("SELECT host FROM hosts"), error);
@@ -43,25 +47,10 @@ bool tmk_lookup_host(tmk_target *target, const char *glob, GError **error)
            tmk_lookup_among("host", glob, names, "`telemark hosts` lists them", error);
 }
 
-static GStrv counter_names(tmk_target *target, GError **error)
-{
-    return tmk_target_texts(target, TMK_SQL("SELECT name FROM streams ORDER BY name"), error);
-}
-
-static bool among_counters(const char *glob, GStrv names, GError **error)
-{
-    return tmk_lookup_among("counter", glob, names, "`telemark counters` lists them", error);
-}
-
-bool tmk_lookup_counter(tmk_target *target, const char *glob, GError **error)
-{
-    g_auto(GStrv) names = counter_names(target, error);
-    return names != NULL && among_counters(glob, names, error);
-}
-
 char *tmk_lookup_counter_glob(tmk_target *target, const char *typed, GError **error)
 {
-    g_auto(GStrv) names = counter_names(target, error);
+    g_auto(GStrv) names =
+        tmk_target_texts(target, TMK_SQL("SELECT name FROM streams ORDER BY name"), error);
     if (names == NULL) {
         return NULL;
     }
@@ -72,7 +61,15 @@ char *tmk_lookup_counter_glob(tmk_target *target, const char *typed, GError **er
             return g_steal_pointer(&glob);
         }
     }
-    return among_counters(typed, names, error) ? g_strdup(typed) : NULL;
+    if (strcmp(typed, "*") == 0 || matches_any(typed, names)) {
+        return g_strdup(typed);
+    }
+    g_auto(GStrv) with_spaces = tmk_target_texts(
+        target, TMK_SQL("SELECT name FROM streams UNION SELECT space FROM streams"), error);
+    if (with_spaces != NULL) {
+        fail_unknown("counter", typed, with_spaces, "`telemark counters` lists them", error);
+    }
+    return NULL;
 }
 
 /* Runs SQL that gives at most one row, of a first and a last time, and widens the last by

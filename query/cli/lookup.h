@@ -25,9 +25,8 @@
 bool tmk_lookup_among(const char *noun, const char *glob, GStrv names, const char *advice,
                       GError **error);
 
-/* The same among the store's hosts and counters. "*" always passes. */
+/* The same among the store's hosts. "*" always passes. */
 bool tmk_lookup_host(tmk_target *target, const char *glob, GError **error);
-bool tmk_lookup_counter(tmk_target *target, const char *glob, GError **error);
 
 /* A word with no wildcard that is no counter's name stands for the counters that it begins, so
  * that `cpu` is `cpu.*`. Fails as above. The caller owns the glob that results. */

@@ -223,7 +223,7 @@ def test_hosts_and_status_say_who_is_not_reporting_and_why(fleet, collector):
 def test_counters_and_plot_agree_with_sql(fleet, collector):
     agents = [fleet.agent(collector, host, *QUICK_AGENT) for host in ("web-1", "web-2")]
     collector.wait_for_rows(
-        "SELECT 1 FROM (SELECT host FROM samples WHERE name = 'cpu.idle' GROUP BY host"
+        "SELECT count(*) FROM (SELECT host FROM samples WHERE name = 'cpu.idle' GROUP BY host"
         " HAVING count(DISTINCT ts) > 5) HAVING count(*) = 2"
     )
     for agent in agents:
@@ -259,6 +259,8 @@ def test_counters_and_plot_agree_with_sql(fleet, collector):
             assert ("\x1b[" in tty.expect("web-2")) == is_coloured
 
     assert "did you mean 'cpu.idle'" in collector.cli("plot", "cpu.idel", status=1).stderr
+    assert "did you mean 'cpu'" in collector.cli("counters", "cpuu", status=1).stderr
+    assert "such as cpu." in collector.cli("plot", "cpu", status=1).stderr
     result = collector.cli("plot", "cpu.idle", "--host", "wbe-1", status=1)
     assert "did you mean 'web-1'" in result.stderr
     result = collector.cli("plot", "cpu.idle", "--since", "2h", "--until", "1h")
