@@ -58,7 +58,7 @@ def json_of(collector, *args):
 
 def running_queries(collector):
     status = collector.call("telemark.v1.Admin/Status")
-    return int(status.get("runningQueries", status.get("running_queries", 0)))
+    return status.get("runningQueries", 0)
 
 
 def free_url():
@@ -291,17 +291,27 @@ def test_tail_shows_everything_once_even_if_late_or_across_a_restart(fleet, coll
     collector = fleet.collector(listen=collector.url)
     collector.cli("mark", "five")
     wait_for(lambda: len(rows()) >= 5)
-    collector.cli("run", "--", "true")
-    wait_for(lambda: rows()[-1]["kind"] == "exit")
     tail.stop(signal.SIGINT)
-    assert [(row["kind"], row["name"]) for row in rows() if row["kind"] != "start"] == [
+    assert [(row["kind"], row["name"]) for row in rows()] == [
         ("mark", "two"),
         ("mark", "three"),
         ("mark", "four"),
         ("gap", "cpu"),
         ("mark", "five"),
-        ("exit", "true"),
     ]
+
+
+def test_tail_shows_a_process_start_and_then_exit(fleet, collector):
+    _, rows = start_tail(fleet, collector, "-n", "10000")
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as child:
+
+        def its_rows():
+            return [(row["kind"], row["name"]) for row in rows() if row["pid"] == child.pid]
+
+        fleet.agent(collector, "web-1", "--sources", "process", "--intervals", "process=50ms")
+        wait_for(its_rows)
+    wait_for(lambda: len(its_rows()) > 1)
+    assert its_rows() == [("start", "cat"), ("exit", "cat")]
 
 
 def test_tail_of_a_counter_gives_each_sample_once(fleet, collector):
