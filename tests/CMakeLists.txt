@@ -1,3 +1,5 @@
 add_subdirectory(unit)
+add_subdirectory(workloads)
 add_subdirectory(e2e)
 add_subdirectory(bench)
+add_subdirectory(qemu)

@@ -6,4 +6,5 @@ tmk_library(tmk_sources
     cpu_set.c host.c keys.c mounts.c net_files.c prober.c scan.c
     # The sources.
     cpu.c disk.c filesystems.c interrupts.c load.c memory.c net.c pressure.c protocols.c vm.c
-  USES tmk_base tmk_schema)
+    perf.c
+  USES tmk_base tmk_schema tmk_perf)

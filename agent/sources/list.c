@@ -1,5 +1,6 @@
 #include "agent/sources/source.h"
 
+extern const tmk_source tmk_source_perf;
 extern const tmk_source tmk_source_cpu;
 extern const tmk_source tmk_source_memory;
 extern const tmk_source tmk_source_vm;
@@ -16,6 +17,7 @@ extern const tmk_source tmk_source_interrupts_by_cpu;
 extern const tmk_source tmk_source_softirqs;
 
 const tmk_source *const tmk_sources[] = {
+    &tmk_source_perf,
     &tmk_source_cpu,
     &tmk_source_memory,
     &tmk_source_vm,

@@ -14,7 +14,8 @@ tmk_program(telemark
     command_mark.c
     command_plot.c
     command_query.c
+    command_run.c run_child.c run_counts.c
     command_status.c
     command_tail.c
     command_up.c
-  USES tmk_cli)
+  USES tmk_cli tmk_perf)

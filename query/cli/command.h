@@ -14,6 +14,7 @@ extern const tmk_command tmk_command_tail;
 extern const tmk_command tmk_command_query;
 extern const tmk_command tmk_command_mark;
 extern const tmk_command tmk_command_call;
+extern const tmk_command tmk_command_run;
 
 /* collector, store and format: every command has them. */
 extern const tmk_option tmk_global_options[];

@@ -1,0 +1,15 @@
+/* Some hypervisors offer a PMU that opens and runs, and counts next to nothing. This counts a loop
+ * of known length to find that out.
+ *
+ * Threads: any. It spins for about a millisecond. */
+#pragma once
+
+#include "perf/kernel.h"
+
+enum {
+    TMK_PERF_SELF_TEST_LOOPS = 1000000
+};
+
+/* Fails with TMK_NOT_FOUND if the counts are impossible. A PMU that cannot be opened, or that is
+ * too busy to run the test, has not failed it. */
+bool tmk_perf_self_test(const tmk_perf_kernel *kernel, GError **error);
