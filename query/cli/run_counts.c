@@ -165,7 +165,7 @@ char *tmk_run_counts_args(const tmk_run_counts *counts)
     const tmk_run_child *child = counts->child;
     tmk_json_writer json = {.out = g_string_new(NULL)};
     tmk_json_begin_object(&json);
-    write_int(&json, "exit", child->status);
+    write_int(&json, "exit_code", child->status);
     if (child->signal != 0) {
         write_int(&json, "signal", child->signal);
     }
