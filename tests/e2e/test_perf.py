@@ -51,7 +51,7 @@ def test_three_agents_and_run_see_a_workloads_page_faults(fleet, collector):
     need_whole_cpus()
     hosts = ["a", "b", "c"]
     for host in hosts:
-        fleet.agent(collector, host, "--interval", "100ms", "--sources", "perf,processes")
+        fleet.agent(collector, host, "--interval", "100ms", "--sources", "perf,process")
 
     def wait_for_readings(after):
         sql = f"SELECT DISTINCT host FROM samples WHERE name = 'perf.page-faults' AND ts > {after}"
