@@ -12,7 +12,7 @@ struct tmk_frame_scan {
     tmk_catalog *catalog;
     tmk_db *db;
     tmk_range ts;
-    GHashTable *column_maps; /* Space id to `column_of`, for those that have a wanted stream. */
+    GHashTable *column_maps; /* Space id to `column_of`, for each space of the name. */
     GArray *pieces;          /* By min_ts. */
     size_t next_piece;
     GArray *groups;
@@ -33,15 +33,14 @@ void tmk_frame_scan_spaces(tmk_db *db, int64_t host, const char *name, GArray *i
     }
 }
 
-static int *map_columns(const tmk_space *space, GHashTable *numbers)
+static int *map_columns(const tmk_space *space, GHashTable *numbers, bool *any)
 {
-    g_autofree int *column_of = g_new(int, space->stream_count);
-    bool any = false;
+    int *column_of = g_new(int, space->stream_count);
     for (size_t i = 0; i < space->stream_count; i++) {
         column_of[i] = GPOINTER_TO_INT(g_hash_table_lookup(numbers, space->streams[i].name)) - 1;
-        any |= column_of[i] >= 0;
+        *any |= column_of[i] >= 0;
     }
-    return any ? g_steal_pointer(&column_of) : NULL;
+    return column_of;
 }
 
 /* No chunk is wider than `widest`, which bounds the search of the index at both ends. */
@@ -85,19 +84,24 @@ static void list_pieces(tmk_frame_scan *scan, const tmk_frame_selection *selecti
     }
     g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(int64_t));
     tmk_frame_scan_spaces(scan->db, selection->host, selection->space, ids);
+    /* Frames from while the space lacked the wanted streams count too: they may start a baseline.
+     */
+    bool any = false;
     for (size_t i = 0; i < ids->len; i++) {
         int64_t id = g_array_index(ids, int64_t, i);
         const tmk_space *space = tmk_catalog_space(scan->catalog, id);
-        int *column_of = space != NULL ? map_columns(space, numbers) : NULL;
-        if (column_of != NULL) {
-            g_hash_table_insert(scan->column_maps, GSIZE_TO_POINTER(id), column_of);
+        if (space != NULL) {
+            g_hash_table_insert(scan->column_maps, GSIZE_TO_POINTER(id),
+                                map_columns(space, numbers, &any));
             list_chunks(scan, selection->host, id, &selection->window);
         }
     }
-    if (g_hash_table_size(scan->column_maps) > 0) {
-        tmk_journal_list(scan->db, selection->host, TMK_JOURNAL_FRAMES, &selection->window,
-                         scan->pieces);
+    if (!any) {
+        g_array_set_size(scan->pieces, 0);
+        return;
     }
+    tmk_journal_list(scan->db, selection->host, TMK_JOURNAL_FRAMES, &selection->window,
+                     scan->pieces);
     g_array_sort(scan->pieces, by_start);
 }
 
