@@ -169,7 +169,8 @@ scratch_store *scratch_store_live(const fleet_history *history, store_life life)
     g_autoptr(GHashTable) sent = g_hash_table_new(NULL, NULL);
     guint count = history->batches->len;
     for (guint next = 0; next < count;) {
-        between_transactions(store, life, random);
+        bool near_end = life != LIFE_RESTARTED && next > count - count / 5;
+        between_transactions(store, near_end ? LIFE_JOURNALED : life, random);
         begin(store);
         for (int left = g_rand_int_range(random, 1, 2 + (int)count / 25); left > 0 && next < count;
              left--) {
