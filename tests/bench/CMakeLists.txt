@@ -1,0 +1,9 @@
+# The programs that bench.py drives. They are built with the rest, so that they keep building.
+tmk_library(bench_support SOURCES corpus.c simulated_host.c USES tmk_schema)
+add_executable(bench-load load.c)
+target_link_libraries(bench-load PRIVATE bench_support tmk_rpc)
+add_executable(bench-digest digest.c)
+target_link_libraries(bench-digest PRIVATE tmk_sql)
+
+add_custom_target(bench_programs)
+add_dependencies(bench_programs bench-load bench-digest)

@@ -1,0 +1,64 @@
+"""Measures Telemark against its targets, and fails if one is missed. docs/performance.md has the
+method."""
+
+import argparse
+import os
+import platform
+import sys
+import tempfile
+from pathlib import Path
+
+import part_fleet
+import part_size
+from harness import Bench, BenchError
+
+# A part is a module with a one-line docstring and `measure(bench)`.
+PARTS = {
+    "size": part_size,
+    "fleet": part_fleet,
+}
+BUILD = Path(__file__).resolve().parents[2] / "build"
+
+
+def parse_arguments() -> list[str]:
+    parser = argparse.ArgumentParser(
+        prog="./dev bench",
+        description=__doc__,
+        epilog="parts:\n" + "\n".join(f"  {name:<8}{part.__doc__}" for name, part in PARTS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("parts", nargs="*", metavar="PART", help="what to run; by default, all")
+    names = parser.parse_args().parts or list(PARTS)
+    for name in names:
+        if name not in PARTS:
+            parser.error(f"unknown part '{name}'; choose from: {', '.join(PARTS)}")
+    return names
+
+
+def run_part(name: str) -> bool:
+    print(f"\n{name}: {PARTS[name].__doc__}", flush=True)
+    # Not in /tmp, which may be memory: commits must reach a disk.
+    with tempfile.TemporaryDirectory(prefix="bench-", dir=BUILD) as folder:
+        bench = Bench(BUILD, Path(folder))
+        try:
+            PARTS[name].measure(bench)
+        except BenchError as error:
+            print(f"bench: {name}: {error}", file=sys.stderr)
+            return False
+        return bench.missed == 0
+
+
+def main() -> int:
+    names = parse_arguments()
+    cores = len(os.sched_getaffinity(0))
+    print(f"{cores} cores, {platform.machine()}, load average {os.getloadavg()[0]:.1f} before")
+    failed = [name for name in names if not run_part(name)]
+    print(f"\nFailed: {', '.join(failed)}" if failed else "\nEvery target is met.")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except KeyboardInterrupt:
+        sys.exit(130)

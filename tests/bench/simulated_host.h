@@ -1,0 +1,40 @@
+/* Makes the batches of a fleet in which every host replays one recording. Each starts at another
+ * row and has other totals, so that no two send the same data.
+ *
+ * Threads: one at a time. */
+#pragma once
+
+#include "schema/frame.h"
+#include "tests/bench/corpus.h"
+#include "tests/bench/digest.h"
+
+typedef enum {
+    TIMES_GRID,     /* Exactly on the second. */
+    TIMES_RECORDED, /* As late as the recording's row was, in whole milliseconds. */
+    TIMES_JITTERED, /* The same, and each space is read a random 20 to 100 us after the last. */
+} replay_times;
+
+typedef struct {
+    const host_corpus *corpus;
+    replay_times times;
+    int64_t first_wall_ns;
+    uint32_t host_count;
+    uint32_t seconds;
+    sample_digest made; /* Of every batch so far. */
+} replay_plan;
+
+typedef struct {
+    replay_plan *plan;
+    uint32_t index;
+    uint32_t batches; /* How many it has made. */
+    char name[16];
+    uint8_t agent_id[16];
+    uint64_t run_id;
+    GRand *random;
+} simulated_host;
+
+void simulated_host_init(simulated_host *host, replay_plan *plan, uint32_t index);
+void simulated_host_clear(simulated_host *host);
+
+/* The packed batch of its next second: one frame of each space. The caller owns it. */
+GBytes *simulated_host_next_batch(simulated_host *host);
