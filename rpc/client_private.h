@@ -38,7 +38,7 @@ bool tmk_rpc_client_explain_locked(const tmk_rpc_client *client, GError **error)
 void tmk_rpc_stream_review_all_locked(tmk_rpc_client *client);
 
 void tmk_rpc_stream_on_reply(tmk_rpc_link *link, uint64_t call_id, const tmk_rpc_reply *reply,
-                             void *client);
+                             void *data);
 
 typedef struct {
     const char *method;
