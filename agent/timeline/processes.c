@@ -193,8 +193,8 @@ static process *add_from_stat(tmk_processes *table, int pid, const tmk_process_s
     process *one = add(table, pid, stat->parent, MIN(stat->start_ticks * table->tick_ns, now_ns));
     one->id = make_id(table, pid, stat->start_ticks);
     one->kernel_thread = stat->kernel_thread;
-    /* An earlier run of the agent may have reported it, so its end must supersede. */
-    one->reported = true;
+    /* An earlier run may have reported what the first scan finds, so its end must supersede. */
+    one->reported = table->scans == 1;
     rename_process(one, stat->name);
     return one;
 }

@@ -299,7 +299,9 @@ def test_short_processes_have_their_names_and_exits_and_threads_are_left_out(fle
 def test_without_events_processes_are_polled_and_a_cut_name_does_no_harm(fleet, collector, root):
     process = root / "proc" / "77"
     process.mkdir()
-    (process / "stat").write_bytes(b"77 (caf\xc3) S 1 1 1 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 100 0 0\n")
+    (process / "stat").write_bytes(
+        b"77 (caf\xc3) S 1 1 1 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 100 0 0\n"
+    )
     fleet.agent(collector, "web-1", "--root", root, *PROCESSES)
     assert "may be missed" in wait_for_state(collector, "process", "= 'partial'")["reason"]
     [span] = collector.wait_for_rows("SELECT name, pid, dur FROM spans")
