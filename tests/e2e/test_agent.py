@@ -12,6 +12,7 @@ import time
 from itertools import pairwise
 
 import pytest
+
 from support import program, run, wait_for
 
 MS = 1_000_000
