@@ -75,10 +75,9 @@ static scale choose_scale(const tmk_chart *chart)
     double high = -INFINITY;
     for (size_t i = 0; i < chart->line_count; i++) {
         summary line = summarise(&chart->lines[i]);
-        low = fmin(low, fmax(line.min, -1e300)); /* Keeps the arithmetic below finite. */
-        high = fmax(high, fmin(line.max, 1e300));
+        low = fmin(low, CLAMP(line.min, -1e300, 1e300)); /* Keeps the arithmetic below finite. */
+        high = fmax(high, CLAMP(line.max, -1e300, 1e300));
     }
-    low = fmin(low, high);
     if (low > 0 && (chart->is_rate || low < high / 2)) {
         low = 0;
     }
