@@ -11,7 +11,7 @@ enum {
 };
 
 struct tmk_engine {
-    tmk_sql *sql;
+    tmk_session *session;
     tmk_guard *guard;
     atomic_bool interrupted; /* sqlite3_interrupt alone is forgotten between statements. */
 };
@@ -29,15 +29,15 @@ tmk_engine *tmk_engine_open(const char *path, GError **error)
     }
     tmk_db_script(db, "PRAGMA cache_size = -8192");
     g_autoptr(tmk_engine) engine = g_new0(tmk_engine, 1);
-    engine->sql = tmk_sql_new(db);
-    engine->guard = tmk_guard_new(engine->sql);
+    engine->session = tmk_session_new(db);
+    engine->guard = tmk_guard_new(engine->session);
     sqlite3_progress_handler(tmk_db_handle(db), STEPS_BETWEEN_CHECKS, check_interrupted, engine);
     return tmk_db_check(db, error) ? g_steal_pointer(&engine) : NULL;
 }
 
 void tmk_engine_close(tmk_engine *engine)
 {
-    tmk_sql_free(engine->sql);
+    tmk_session_free(engine->session);
     tmk_guard_free(engine->guard);
     g_free(engine);
 }
@@ -45,7 +45,7 @@ void tmk_engine_close(tmk_engine *engine)
 void tmk_engine_interrupt(tmk_engine *engine)
 {
     engine->interrupted = true;
-    sqlite3_interrupt(tmk_db_handle(engine->sql->db));
+    sqlite3_interrupt(tmk_db_handle(engine->session->db));
 }
 
 static int bind_value(sqlite3_stmt *statement, int index, const Telemark__V1__Value *value)
@@ -114,7 +114,7 @@ static bool explain(tmk_db *db, int code, GError **error)
 static bool stream_rows(tmk_engine *engine, sqlite3_stmt *statement, tmk_result_sink sink,
                         void *data, GError **error)
 {
-    g_autoptr(tmk_result) result = tmk_result_new(engine->sql, statement, sink, data);
+    g_autoptr(tmk_result) result = tmk_result_new(engine->session, statement, sink, data);
     int code;
     while ((code = sqlite3_step(statement)) == SQLITE_ROW) {
         if (!tmk_result_add_row(result, error)) {
@@ -122,7 +122,7 @@ static bool stream_rows(tmk_engine *engine, sqlite3_stmt *statement, tmk_result_
         }
     }
     return code == SQLITE_DONE ? tmk_result_send(result, error)
-                               : explain(engine->sql->db, code, error);
+                               : explain(engine->session->db, code, error);
 }
 
 static bool run(tmk_engine *engine, const Telemark__V1__SqlRequest *request, tmk_result_sink sink,
@@ -130,11 +130,12 @@ static bool run(tmk_engine *engine, const Telemark__V1__SqlRequest *request, tmk
 {
     /* The tables read the store with statements of their own, which must see one snapshot. */
     tmk_guard_run_trusted(engine->guard, "BEGIN");
-    if (!tmk_db_check(engine->sql->db, error)) {
+    if (!tmk_db_check(engine->session->db, error)) {
         return false;
     }
     sqlite3_stmt *statement = tmk_guard_prepare(engine->guard, request->sql, error);
-    bool done = statement != NULL && bind_parameters(engine->sql->db, statement, request, error) &&
+    bool done = statement != NULL &&
+                bind_parameters(engine->session->db, statement, request, error) &&
                 stream_rows(engine, statement, sink, data, error);
     sqlite3_finalize(statement);
     return done;
@@ -143,7 +144,7 @@ static bool run(tmk_engine *engine, const Telemark__V1__SqlRequest *request, tmk
 /* An interrupt may come at any moment, and the snapshot must still be let go. */
 static void end_snapshot(tmk_engine *engine)
 {
-    tmk_db *db = engine->sql->db;
+    tmk_db *db = engine->session->db;
     tmk_db_check(db, NULL);
     for (int attempt = 0; attempt < 8 && !sqlite3_get_autocommit(tmk_db_handle(db)); attempt++) {
         engine->interrupted = false;
@@ -151,14 +152,14 @@ static void end_snapshot(tmk_engine *engine)
         tmk_db_check(db, NULL);
     }
     g_ptr_array_unref(tmk_db_take_warnings(db));
-    tmk_sql_reset(engine->sql);
+    tmk_session_reset(engine->session);
 }
 
 bool tmk_engine_query(tmk_engine *engine, const Telemark__V1__SqlRequest *request,
                       tmk_result_sink sink, void *data, GError **error)
 {
     engine->interrupted = false;
-    tmk_sql_reset(engine->sql);
+    tmk_session_reset(engine->session);
     g_autoptr(GError) failure = NULL;
     bool done = run(engine, request, sink, data, &failure);
     end_snapshot(engine);

@@ -139,17 +139,17 @@ static void clear_host(void *host)
     g_free(((tmk_host_row *)host)->name);
 }
 
-GArray *tmk_filter_hosts(const tmk_filter *filter, int column, tmk_sql *sql)
+GArray *tmk_filter_hosts(const tmk_filter *filter, int column, tmk_session *session)
 {
     GArray *hosts = g_array_new(FALSE, FALSE, sizeof(tmk_host_row));
     g_array_set_clear_func(hosts, clear_host);
     const tmk_text_condition *only = tmk_filter_equality(filter, column);
     g_autoptr(tmk_rows) rows =
-        only != NULL ? tmk_db_query(sql->db, "SELECT id, name FROM tmk_hosts WHERE name = ?",
+        only != NULL ? tmk_db_query(session->db, "SELECT id, name FROM tmk_hosts WHERE name = ?",
                                     TMK_TEXT(only->text))
-                     : tmk_db_query(sql->db, "SELECT id, name FROM tmk_hosts ORDER BY name");
+                     : tmk_db_query(session->db, "SELECT id, name FROM tmk_hosts ORDER BY name");
     bool any = false;
-    while (tmk_db_next(sql->db, rows)) {
+    while (tmk_db_next(session->db, rows)) {
         any = true;
         if (tmk_filter_accepts(filter, column, tmk_rows_text(rows, 1))) {
             tmk_host_row host = {sqlite3_column_int64(rows, 0), g_strdup(tmk_rows_text(rows, 1))};
@@ -157,8 +157,8 @@ GArray *tmk_filter_hosts(const tmk_filter *filter, int column, tmk_sql *sql)
         }
     }
     if (only != NULL && only->literal && !any) {
-        g_autofree char *warning = tmk_sql_unknown_host(sql, only->text);
-        tmk_db_warn(sql->db, "%s", warning);
+        g_autofree char *warning = tmk_session_unknown_host(session, only->text);
+        tmk_db_warn(session->db, "%s", warning);
     }
     return hosts;
 }

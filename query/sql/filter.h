@@ -2,7 +2,7 @@
  * SQLite would accept: a condition that it cannot judge exactly is left out of it. */
 #pragma once
 
-#include "query/sql/context.h"
+#include "query/sql/session.h"
 #include "storage/piece.h"
 
 enum {
@@ -44,4 +44,4 @@ typedef struct {
 
 /* The hosts that the column accepts, by name, as tmk_host_row. Warns of a name that is no host's.
  */
-GArray *tmk_filter_hosts(const tmk_filter *filter, int column, tmk_sql *sql);
+GArray *tmk_filter_hosts(const tmk_filter *filter, int column, tmk_session *session);

@@ -62,16 +62,16 @@ static bool read_duration(sqlite3_context *context, const char *function, sqlite
 static void call_now(sqlite3_context *context, int argc, sqlite3_value **argv)
 {
     (void)argc, (void)argv;
-    sqlite3_result_int64(context, ((tmk_sql *)sqlite3_user_data(context))->now_ns);
+    sqlite3_result_int64(context, ((tmk_session *)sqlite3_user_data(context))->now_ns);
 }
 
 static void call_ago(sqlite3_context *context, int argc, sqlite3_value **argv)
 {
     (void)argc;
-    const tmk_sql *sql = sqlite3_user_data(context);
+    const tmk_session *session = sqlite3_user_data(context);
     int64_t ns = 0;
     if (read_duration(context, "ago", argv[0], &ns)) {
-        sqlite3_result_int64(context, tmk_saturating_sub(sql->now_ns, ns));
+        sqlite3_result_int64(context, tmk_saturating_sub(session->now_ns, ns));
     }
 }
 
@@ -152,15 +152,15 @@ const tmk_function tmk_functions[] = {
     {0},
 };
 
-void tmk_functions_register(tmk_sql *sql)
+void tmk_functions_register(tmk_session *session)
 {
     for (const tmk_function *function = tmk_functions; function->name != NULL; function++) {
         bool aggregate = function->finish != NULL;
         /* All are constant within a query, which lets SQLite call them once. */
-        tmk_db_result(sql->db, sqlite3_create_function(
-                                   tmk_db_handle(sql->db), function->name, function->arguments,
-                                   SQLITE_UTF8 | SQLITE_DETERMINISTIC, sql,
-                                   aggregate ? NULL : function->call,
-                                   aggregate ? function->call : NULL, function->finish));
+        tmk_db_result(session->db, sqlite3_create_function(
+                                       tmk_db_handle(session->db), function->name,
+                                       function->arguments, SQLITE_UTF8 | SQLITE_DETERMINISTIC,
+                                       session, aggregate ? NULL : function->call,
+                                       aggregate ? function->call : NULL, function->finish));
     }
 }

@@ -11,7 +11,7 @@ enum {
 };
 
 struct tmk_guard {
-    tmk_sql *sql;
+    tmk_session *session;
     GHashTable *functions;
     bool trusted;
 };
@@ -37,7 +37,7 @@ static int authorize(void *data, int action, const char *first, const char *seco
 
 static void list_functions(tmk_guard *guard)
 {
-    tmk_db *db = guard->sql->db;
+    tmk_db *db = guard->session->db;
     g_autoptr(tmk_rows) rows = tmk_db_query(db, "PRAGMA function_list");
     while (tmk_db_next(db, rows)) {
         const char *name = tmk_rows_text(rows, 0);
@@ -62,13 +62,13 @@ static void drop_other_modules(sqlite3 *handle)
     sqlite3_drop_modules(handle, (const char **)kept->pdata);
 }
 
-tmk_guard *tmk_guard_new(tmk_sql *sql)
+tmk_guard *tmk_guard_new(tmk_session *session)
 {
     tmk_guard *guard = g_new0(tmk_guard, 1);
-    guard->sql = sql;
+    guard->session = session;
     guard->functions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     list_functions(guard);
-    sqlite3 *handle = tmk_db_handle(sql->db);
+    sqlite3 *handle = tmk_db_handle(session->db);
     drop_other_modules(handle);
     sqlite3_db_config(handle, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
     sqlite3_limit(handle, SQLITE_LIMIT_ATTACHED, 0);
@@ -86,7 +86,7 @@ void tmk_guard_free(tmk_guard *guard)
 void tmk_guard_run_trusted(tmk_guard *guard, const char *statement)
 {
     guard->trusted = true;
-    tmk_db_script(guard->sql->db, statement);
+    tmk_db_script(guard->session->db, statement);
     guard->trusted = false;
 }
 
@@ -100,7 +100,7 @@ static bool mentions(const char *text, const char *word)
 static GStrv names_of(tmk_guard *guard, const char *what, const char *text)
 {
     g_autoptr(GStrvBuilder) names = g_strv_builder_new();
-    g_autoptr(GArray) rows = tmk_schema_list(guard->sql);
+    g_autoptr(GArray) rows = tmk_schema_list(guard->session);
     for (size_t i = 0; i < rows->len; i++) {
         const tmk_schema_row *row = &g_array_index(rows, tmk_schema_row, i);
         if (strcmp(what, row->kind) == 0) {
@@ -125,7 +125,7 @@ static void explain_unknown(tmk_guard *guard, const char *message, const char *t
     g_auto(GStrv) names = names_of(guard, parts[0] != NULL ? parts[0] : "", text);
     g_autofree char *nearest =
         tmk_suggest(dot != NULL ? dot + 1 : word, (const char *const *)names);
-    g_autoptr(GArray) spaces = tmk_sql_counter_spaces(guard->sql, word);
+    g_autoptr(GArray) spaces = tmk_session_counter_spaces(guard->session, word);
     if (spaces->len > 0) {
         tmk_fail(error, TMK_INVALID_ARGUMENT,
                  "%s; that is a counter, so quote it: FROM samples WHERE name = '%s'", message,
@@ -146,7 +146,7 @@ static void refuse(const char *cause, GError **error)
 
 static void explain(tmk_guard *guard, int result, const char *text, GError **error)
 {
-    tmk_db *db = guard->sql->db;
+    tmk_db *db = guard->session->db;
     g_autofree char *message = g_strdup(sqlite3_errmsg(tmk_db_handle(db)));
     if (result == SQLITE_AUTH || g_str_has_prefix(message, "not authorized") ||
         g_str_has_prefix(message, "cannot modify") ||
@@ -178,7 +178,7 @@ sqlite3_stmt *tmk_guard_prepare(tmk_guard *guard, const char *text, GError **err
         tmk_fail(error, TMK_INVALID_ARGUMENT, "a query may have at most %d bytes", MAX_SQL_BYTES);
         return NULL;
     }
-    sqlite3 *handle = tmk_db_handle(guard->sql->db);
+    sqlite3 *handle = tmk_db_handle(guard->session->db);
     sqlite3_stmt *statement = NULL;
     const char *rest = NULL;
     int result = sqlite3_prepare_v2(handle, text, -1, &statement, &rest);

@@ -2,12 +2,12 @@
  * VACUUM INTO, so actions, functions and virtual tables are each held to a list. */
 #pragma once
 
-#include "query/sql/context.h"
+#include "query/sql/session.h"
 
 typedef struct tmk_guard tmk_guard;
 
 /* Failures go to the connection's sticky error. Free the guard after the connection. */
-tmk_guard *tmk_guard_new(tmk_sql *sql);
+tmk_guard *tmk_guard_new(tmk_session *session);
 void tmk_guard_free(tmk_guard *guard);
 
 /* Runs one of the engine's own statements, such as BEGIN, that a user may not. */

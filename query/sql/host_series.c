@@ -16,7 +16,7 @@ typedef struct {
 } tile_state;
 
 struct tmk_host_series {
-    tmk_sql *sql;
+    tmk_session *session;
     tmk_series_request request;
     tmk_stream_kind kind;
     const char *streams[2];
@@ -57,16 +57,16 @@ static tile_state *tile_named(GHashTable *tiles, const char *name)
 }
 
 /* The counter as the host last described it. */
-static const tmk_stream *find_stream(tmk_sql *sql, const tmk_series_request *request,
+static const tmk_stream *find_stream(tmk_session *session, const tmk_series_request *request,
                                      const tmk_space **space)
 {
     size_t length = strcspn(request->counter, ".");
     g_autofree char *space_name = g_strndup(request->counter, length);
     const char *name = request->counter + length + (request->counter[length] == '.');
     g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(int64_t));
-    tmk_frame_scan_spaces(sql->db, request->host, space_name, ids);
+    tmk_frame_scan_spaces(session->db, request->host, space_name, ids);
     for (size_t i = ids->len; i-- > 0;) {
-        *space = tmk_catalog_space(sql->catalog, g_array_index(ids, int64_t, i));
+        *space = tmk_catalog_space(session->catalog, g_array_index(ids, int64_t, i));
         for (size_t stream = 0; *space != NULL && stream < (*space)->stream_count; stream++) {
             if (strcmp((*space)->streams[stream].name, name) == 0) {
                 return &(*space)->streams[stream];
@@ -76,18 +76,18 @@ static const tmk_stream *find_stream(tmk_sql *sql, const tmk_series_request *req
     return NULL;
 }
 
-tmk_host_series *tmk_host_series_new(tmk_sql *sql, const tmk_series_request *request)
+tmk_host_series *tmk_host_series_new(tmk_session *session, const tmk_series_request *request)
 {
     const tmk_space *space = NULL;
-    const tmk_stream *stream = find_stream(sql, request, &space);
+    const tmk_stream *stream = find_stream(session, request, &space);
     if (stream == NULL) {
         return NULL;
     }
-    tmk_sql_note_unit(sql, request->counter, stream->unit);
+    tmk_session_note_unit(session, request->counter, stream->unit);
     tmk_host_series *series = g_new(tmk_host_series, 1);
     int64_t from = tmk_saturating_sub(request->ts.first, LOOK_BACK_NS);
     *series = (tmk_host_series){
-        .sql = sql,
+        .session = session,
         .request = *request,
         .kind = stream->kind,
         .streams = {stream->name},
@@ -103,7 +103,7 @@ tmk_host_series *tmk_host_series_new(tmk_sql *sql, const tmk_series_request *req
         .searched_from = from,
         .search_ns = LOOK_BACK_NS,
     };
-    series->scan = tmk_frame_scan_new(sql->catalog, &series->selection);
+    series->scan = tmk_frame_scan_new(session->catalog, &series->selection);
     return series;
 }
 
@@ -158,7 +158,7 @@ static gboolean move_if_new(void *name, void *data, void *earlier)
 /* Reads the time before what has been searched, eight times as much as last time. */
 static bool look_further_back(tmk_host_series *series)
 {
-    tmk_db *db = series->sql->db;
+    tmk_db *db = series->session->db;
     if (series->searched_from <= tmk_db_run(db, "SELECT first_ts FROM tmk_state") ||
         !tmk_db_ok(db)) {
         return false;
@@ -170,7 +170,7 @@ static bool look_further_back(tmk_host_series *series)
     series->searched_from = selection.window.ts.first;
 
     g_autoptr(GHashTable) found = new_tiles();
-    g_autoptr(tmk_frame_scan) scan = tmk_frame_scan_new(series->sql->catalog, &selection);
+    g_autoptr(tmk_frame_scan) scan = tmk_frame_scan_new(series->session->catalog, &selection);
     for (tmk_frame_slice slice; tmk_frame_scan_next(scan, &slice);) {
         for (size_t i = 0; i < slice.table->tiles->len; i++) {
             const tmk_tile_rows *rows = slice.table->tiles->pdata[i];

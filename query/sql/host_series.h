@@ -4,7 +4,7 @@
 #pragma once
 
 #include "query/sql/bucket.h"
-#include "query/sql/context.h"
+#include "query/sql/session.h"
 
 typedef struct {
     int64_t host;
@@ -22,7 +22,7 @@ typedef struct {
 typedef struct tmk_host_series tmk_host_series;
 
 /* NULL if the host has never sent the counter. Borrows the request's texts. */
-tmk_host_series *tmk_host_series_new(tmk_sql *sql, const tmk_series_request *request);
+tmk_host_series *tmk_host_series_new(tmk_session *session, const tmk_series_request *request);
 void tmk_host_series_free(tmk_host_series *series);
 
 /* The next bucket that has samples: its start, and a closed tmk_tile_bucket for each tile that has

@@ -9,7 +9,7 @@ enum {
 };
 
 struct tmk_result {
-    tmk_sql *sql;
+    tmk_session *session;
     sqlite3_stmt *statement;
     size_t width;
     tmk_result_sink sink;
@@ -20,10 +20,11 @@ struct tmk_result {
     size_t bytes;
 };
 
-tmk_result *tmk_result_new(tmk_sql *sql, sqlite3_stmt *statement, tmk_result_sink sink, void *data)
+tmk_result *tmk_result_new(tmk_session *session, sqlite3_stmt *statement, tmk_result_sink sink,
+                           void *data)
 {
     tmk_result *result = g_new(tmk_result, 1);
-    *result = (tmk_result){.sql = sql,
+    *result = (tmk_result){.session = session,
                            .statement = statement,
                            .width = (size_t)sqlite3_column_count(statement),
                            .sink = sink,
@@ -102,18 +103,18 @@ static void add_rows(const tmk_result *result, Telemark__V1__SqlResponse *part, 
     }
 }
 
-static void add_notes(tmk_sql *sql, Telemark__V1__SqlResponse *part, GPtrArray *owner)
+static void add_notes(tmk_session *session, Telemark__V1__SqlResponse *part, GPtrArray *owner)
 {
-    part->n_units = sql->untold->len;
+    part->n_units = session->untold->len;
     part->units = new_items(owner, part->n_units, sizeof **part->units);
     for (size_t i = 0; i < part->n_units; i++) {
         telemark__v1__counter_unit__init(part->units[i]);
-        part->units[i]->name = sql->untold->pdata[i];
-        part->units[i]->unit = g_hash_table_lookup(sql->units, sql->untold->pdata[i]);
+        part->units[i]->name = session->untold->pdata[i];
+        part->units[i]->unit = g_hash_table_lookup(session->units, session->untold->pdata[i]);
     }
-    g_ptr_array_set_size(sql->untold, 0);
+    g_ptr_array_set_size(session->untold, 0);
 
-    g_autoptr(GPtrArray) warnings = tmk_db_take_warnings(sql->db);
+    g_autoptr(GPtrArray) warnings = tmk_db_take_warnings(session->db);
     part->n_warnings = warnings->len;
     part->warnings = new_items(owner, warnings->len, 0);
     for (size_t i = 0; i < warnings->len; i++) {
@@ -129,7 +130,7 @@ bool tmk_result_send(tmk_result *result, GError **error)
         add_columns(result, &part, owner);
     }
     add_rows(result, &part, owner);
-    add_notes(result->sql, &part, owner);
+    add_notes(result->session, &part, owner);
     bool sent = result->sink(&part, result->data, error);
     result->sent_any = true;
     result->bytes = 0;

@@ -1,12 +1,13 @@
 /* Gathers a statement's rows into the parts of a result. */
 #pragma once
 
-#include "query/sql/context.h"
 #include "query/sql/engine.h"
+#include "query/sql/session.h"
 
 typedef struct tmk_result tmk_result;
 
-tmk_result *tmk_result_new(tmk_sql *sql, sqlite3_stmt *statement, tmk_result_sink sink, void *data);
+tmk_result *tmk_result_new(tmk_session *session, sqlite3_stmt *statement, tmk_result_sink sink,
+                           void *data);
 void tmk_result_free(tmk_result *result);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(tmk_result, tmk_result_free)
 

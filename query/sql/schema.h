@@ -1,7 +1,7 @@
 /* The names that users' SQL may use, for the `schema` table and for suggestions. */
 #pragma once
 
-#include "query/sql/context.h"
+#include "query/sql/session.h"
 
 typedef struct {
     const char *kind; /* "table" or "function". */
@@ -11,4 +11,4 @@ typedef struct {
 } tmk_schema_row;
 
 /* A row for each column of each table and view, and for each of Telemark's functions. */
-GArray *tmk_schema_list(tmk_sql *sql);
+GArray *tmk_schema_list(tmk_session *session);

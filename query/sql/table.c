@@ -6,7 +6,7 @@
 
 typedef struct {
     sqlite3_vtab base;
-    tmk_sql *sql;
+    tmk_session *session;
     const tmk_table *table;
 } virtual_table;
 
@@ -49,7 +49,7 @@ static int connect_table(sqlite3 *handle, void *data, int argc, const char *cons
     int code = sqlite3_declare_vtab(handle, g_string_append_c(declaration, ')')->str);
     if (code == SQLITE_OK) {
         virtual_table *created = g_new(virtual_table, 1);
-        *created = (virtual_table){.sql = data, .table = *table};
+        *created = (virtual_table){.session = data, .table = *table};
         *result = &created->base;
     }
     return code;
@@ -125,12 +125,12 @@ static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **result)
 {
     virtual_table *table = (virtual_table *)base;
     void *parked = NULL;
-    g_hash_table_steal_extended(table->sql->parked, table->table, NULL, &parked);
+    g_hash_table_steal_extended(table->session->parked, table->table, NULL, &parked);
     virtual_cursor *cursor = parked;
     if (cursor == NULL) {
         cursor = g_new0(virtual_cursor, 1);
         cursor->table = table->table;
-        cursor->state = table->table->open(table->sql, table->table);
+        cursor->state = table->table->open(table->session, table->table);
     }
     *result = &cursor->base;
     return SQLITE_OK;
@@ -139,7 +139,7 @@ static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **result)
 static int close_cursor(sqlite3_vtab_cursor *cursor)
 {
     virtual_table *table = (virtual_table *)cursor->pVtab;
-    g_hash_table_insert(table->sql->parked, (void *)table->table, cursor);
+    g_hash_table_insert(table->session->parked, (void *)table->table, cursor);
     return SQLITE_OK;
 }
 
@@ -155,7 +155,7 @@ static int next_row(sqlite3_vtab_cursor *base)
 {
     virtual_cursor *cursor = (virtual_cursor *)base;
     cursor->at_end = cursor->filter.impossible || !cursor->table->next(cursor->state);
-    return tmk_db_ok(((virtual_table *)base->pVtab)->sql->db) ? SQLITE_OK : SQLITE_ERROR;
+    return tmk_db_ok(((virtual_table *)base->pVtab)->session->db) ? SQLITE_OK : SQLITE_ERROR;
 }
 
 static int start_scan(sqlite3_vtab_cursor *base, int number, const char *plan, int argc,
@@ -229,10 +229,10 @@ static const sqlite3_module module = {
     .xRowid = rowid_of,
 };
 
-void tmk_tables_register(tmk_sql *sql)
+void tmk_tables_register(tmk_session *session)
 {
     for (const tmk_table *const *table = tmk_tables; *table != NULL; table++) {
-        tmk_db_result(sql->db,
-                      sqlite3_create_module(tmk_db_handle(sql->db), (*table)->name, &module, sql));
+        tmk_db_result(session->db, sqlite3_create_module(tmk_db_handle(session->db), (*table)->name,
+                                                         &module, session));
     }
 }

@@ -4,8 +4,8 @@
  * Failures go to the connection's sticky error, and end the query. */
 #pragma once
 
-#include "query/sql/context.h"
 #include "query/sql/filter.h"
+#include "query/sql/session.h"
 
 #define TMK_SQL_INT "INT"
 #define TMK_SQL_TEXT "TEXT"
@@ -37,7 +37,7 @@ typedef struct tmk_table {
     int column_count;
     int source; /* For the table's own use. */
 
-    void *(*open)(tmk_sql *sql, const struct tmk_table *table);
+    void *(*open)(tmk_session *session, const struct tmk_table *table);
     void (*close)(void *cursor);
 
     /* Goes to before the first row; a cursor may be started many times. The filter lasts until the
@@ -58,7 +58,7 @@ uint64_t tmk_identity_with_text(uint64_t identity, const char *text);
 /* Ends with NULL. */
 extern const tmk_table *const tmk_tables[];
 
-void tmk_tables_register(tmk_sql *sql);
+void tmk_tables_register(tmk_session *session);
 
-/* Frees a value of tmk_sql.parked. */
+/* Frees a value of tmk_session.parked. */
 void tmk_table_free_parked(void *cursor);

@@ -37,7 +37,7 @@ typedef struct {
 } wanted_space;
 
 typedef struct {
-    tmk_sql *sql;
+    tmk_session *session;
     const tmk_filter *filter;
     GArray *hosts;
     size_t next_host;
@@ -65,11 +65,11 @@ static void free_space(void *data)
     g_free(space);
 }
 
-static void *open_samples(tmk_sql *sql, const tmk_table *table)
+static void *open_samples(tmk_session *session, const tmk_table *table)
 {
     (void)table;
     samples_cursor *cursor = g_new0(samples_cursor, 1);
-    cursor->sql = sql;
+    cursor->session = session;
     cursor->spaces = g_ptr_array_new_with_free_func(free_space);
     return cursor;
 }
@@ -79,7 +79,7 @@ static void stop(samples_cursor *cursor)
     g_clear_pointer(&cursor->scan, tmk_frame_scan_free);
     g_clear_pointer(&cursor->hosts, g_array_unref);
     g_ptr_array_set_size(cursor->spaces, 0);
-    *cursor = (samples_cursor){.sql = cursor->sql, .spaces = cursor->spaces};
+    *cursor = (samples_cursor){.session = cursor->session, .spaces = cursor->spaces};
 }
 
 static void close_samples(void *data)
@@ -95,13 +95,13 @@ static void start(void *data, const tmk_filter *filter)
     samples_cursor *cursor = data;
     stop(cursor);
     cursor->filter = filter;
-    cursor->hosts = tmk_filter_hosts(filter, HOST, cursor->sql);
+    cursor->hosts = tmk_filter_hosts(filter, HOST, cursor->session);
     const tmk_text_condition *name = tmk_filter_equality(filter, NAME);
     if (name != NULL && name->literal) {
-        g_autoptr(GArray) spaces = tmk_sql_counter_spaces(cursor->sql, name->text);
+        g_autoptr(GArray) spaces = tmk_session_counter_spaces(cursor->session, name->text);
         if (spaces->len == 0) {
-            g_autofree char *warning = tmk_sql_unknown_counter(cursor->sql, name->text);
-            tmk_db_warn(cursor->sql->db, "%s", warning);
+            g_autofree char *warning = tmk_session_unknown_counter(cursor->session, name->text);
+            tmk_db_warn(cursor->session->db, "%s", warning);
         }
     }
 }
@@ -133,7 +133,7 @@ static void want_streams(samples_cursor *cursor, const tmk_space *space)
         }
         wanted = wanted != NULL ? wanted : wanted_space_for(cursor, space->name);
         if (g_hash_table_add(wanted->seen, (char *)space->streams[i].name)) {
-            tmk_sql_note_unit(cursor->sql, counter, space->streams[i].unit);
+            tmk_session_note_unit(cursor->session, counter, space->streams[i].unit);
             g_ptr_array_add(wanted->streams, (char *)space->streams[i].name);
             g_ptr_array_add(wanted->counters, g_steal_pointer(&counter));
         }
@@ -142,7 +142,7 @@ static void want_streams(samples_cursor *cursor, const tmk_space *space)
 
 static bool next_host(samples_cursor *cursor)
 {
-    if (cursor->next_host == cursor->hosts->len || !tmk_db_ok(cursor->sql->db)) {
+    if (cursor->next_host == cursor->hosts->len || !tmk_db_ok(cursor->session->db)) {
         return false;
     }
     cursor->host = &g_array_index(cursor->hosts, tmk_host_row, cursor->next_host++);
@@ -151,10 +151,10 @@ static bool next_host(samples_cursor *cursor)
     const tmk_text_condition *name = tmk_filter_equality(cursor->filter, NAME);
     g_autofree char *only = name != NULL ? g_strndup(name->text, strcspn(name->text, ".")) : NULL;
     g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(int64_t));
-    tmk_frame_scan_spaces(cursor->sql->db, cursor->host->id, only, ids);
+    tmk_frame_scan_spaces(cursor->session->db, cursor->host->id, only, ids);
     for (size_t i = 0; i < ids->len; i++) {
         const tmk_space *space =
-            tmk_catalog_space(cursor->sql->catalog, g_array_index(ids, int64_t, i));
+            tmk_catalog_space(cursor->session->catalog, g_array_index(ids, int64_t, i));
         if (space != NULL) {
             want_streams(cursor, space);
         }
@@ -179,7 +179,7 @@ static bool next_scan(samples_cursor *cursor)
         .tile = tile != NULL ? tile->text : NULL,
         .window = {.ts = cursor->filter->ranges[TS], .arrival = cursor->filter->ranges[ARRIVAL]},
     };
-    cursor->scan = tmk_frame_scan_new(cursor->sql->catalog, &selection);
+    cursor->scan = tmk_frame_scan_new(cursor->session->catalog, &selection);
     return true;
 }
 

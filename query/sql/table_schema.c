@@ -32,14 +32,14 @@ static void add_view(tmk_db *db, GArray *rows, const char *name)
     sqlite3_free(query);
 }
 
-GArray *tmk_schema_list(tmk_sql *sql)
+GArray *tmk_schema_list(tmk_session *session)
 {
     GArray *rows = g_array_new(FALSE, FALSE, sizeof(tmk_schema_row));
     g_array_set_clear_func(rows, clear_row);
     g_autoptr(tmk_rows) views =
-        tmk_db_query(sql->db, "SELECT name FROM sqlite_schema WHERE type = 'view'");
-    while (tmk_db_next(sql->db, views)) {
-        add_view(sql->db, rows, tmk_rows_text(views, 0));
+        tmk_db_query(session->db, "SELECT name FROM sqlite_schema WHERE type = 'view'");
+    while (tmk_db_next(session->db, views)) {
+        add_view(session->db, rows, tmk_rows_text(views, 0));
     }
     for (const tmk_table *const *table = tmk_tables; *table != NULL; table++) {
         for (int i = 0; i < (*table)->column_count; i++) {
@@ -65,11 +65,11 @@ typedef struct {
     size_t rows_read;
 } schema_cursor;
 
-static void *open_schema(tmk_sql *sql, const tmk_table *table)
+static void *open_schema(tmk_session *session, const tmk_table *table)
 {
     (void)table;
     schema_cursor *cursor = g_new0(schema_cursor, 1);
-    cursor->rows = tmk_schema_list(sql);
+    cursor->rows = tmk_schema_list(session);
     return cursor;
 }
 

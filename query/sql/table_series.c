@@ -59,7 +59,7 @@ typedef struct {
 } group;
 
 typedef struct {
-    tmk_sql *sql;
+    tmk_session *session;
     tmk_series_request request;
     int grouping;
     GArray *hosts;
@@ -84,11 +84,11 @@ static int by_time(const void *left, const void *right, void *data)
     return (a > b) - (a < b);
 }
 
-static void *open_series(tmk_sql *sql, const tmk_table *table)
+static void *open_series(tmk_session *session, const tmk_table *table)
 {
     (void)table;
     series_cursor *cursor = g_new0(series_cursor, 1);
-    cursor->sql = sql;
+    cursor->session = session;
     cursor->fleet = g_tree_new_full(by_time, NULL, NULL, g_free);
     return cursor;
 }
@@ -98,7 +98,7 @@ static void stop(series_cursor *cursor)
     g_clear_pointer(&cursor->series, tmk_host_series_free);
     g_clear_pointer(&cursor->hosts, g_array_unref);
     g_tree_remove_all(cursor->fleet);
-    *cursor = (series_cursor){.sql = cursor->sql, .fleet = cursor->fleet};
+    *cursor = (series_cursor){.session = cursor->session, .fleet = cursor->fleet};
 }
 
 static void close_series(void *data)
@@ -152,9 +152,9 @@ static bool read_arguments(series_cursor *cursor, const tmk_filter *filter, GErr
                         "give a counter and a step, as in series('cpu.user', '10s')");
     }
     request->counter = (const char *)sqlite3_value_text(argument(filter, NAME));
-    g_autoptr(GArray) spaces = tmk_sql_counter_spaces(cursor->sql, request->counter);
+    g_autoptr(GArray) spaces = tmk_session_counter_spaces(cursor->session, request->counter);
     if (spaces->len == 0) {
-        g_autofree char *message = tmk_sql_unknown_counter(cursor->sql, request->counter);
+        g_autofree char *message = tmk_session_unknown_counter(cursor->session, request->counter);
         return tmk_fail(error, TMK_NOT_FOUND, "%s", message);
     }
     sqlite3_value *grouping = argument(filter, GROUP_BY);
@@ -168,11 +168,11 @@ static void start(void *data, const tmk_filter *filter)
 {
     series_cursor *cursor = data;
     stop(cursor);
-    cursor->hosts = tmk_filter_hosts(filter, HOST, cursor->sql);
+    cursor->hosts = tmk_filter_hosts(filter, HOST, cursor->session);
     GError *error = NULL;
     if (!read_arguments(cursor, filter, &error)) {
         g_prefix_error_literal(&error, "series: ");
-        tmk_db_fail(cursor->sql->db, error);
+        tmk_db_fail(cursor->session->db, error);
         return;
     }
     const tmk_text_condition *tile = tmk_filter_equality(filter, TILE);
@@ -180,7 +180,7 @@ static void start(void *data, const tmk_filter *filter)
     cursor->to_come = cursor->request.ts;
     if ((cursor->grouping != BY_TILE && tmk_filter_has_text(filter, TILE)) ||
         (cursor->grouping == BY_FLEET && tmk_filter_has_text(filter, HOST))) {
-        tmk_db_warn(cursor->sql->db,
+        tmk_db_warn(cursor->session->db,
                     "series grouped by %s has NULL in the column that is compared, so no row "
                     "matches; group more finely and add up with GROUP BY",
                     groupings[cursor->grouping]);
@@ -193,14 +193,14 @@ static bool next_bucket(series_cursor *cursor)
     while (cursor->series == NULL ||
            (cursor->tiles = tmk_host_series_next(cursor->series, &cursor->row.ts)) == NULL) {
         g_clear_pointer(&cursor->series, tmk_host_series_free);
-        if (cursor->next_host == cursor->hosts->len || !tmk_db_ok(cursor->sql->db) ||
+        if (cursor->next_host == cursor->hosts->len || !tmk_db_ok(cursor->session->db) ||
             cursor->request.ts.first > cursor->request.ts.last) {
             return false;
         }
         const tmk_host_row *host = &g_array_index(cursor->hosts, tmk_host_row, cursor->next_host++);
         cursor->host = host->name;
         cursor->request.host = host->id;
-        cursor->series = tmk_host_series_new(cursor->sql, &cursor->request);
+        cursor->series = tmk_host_series_new(cursor->session, &cursor->request);
     }
     cursor->next_tile = 0;
     return true;

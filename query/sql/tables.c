@@ -1,4 +1,4 @@
-/* The list of virtual tables. The other tables are views in storage/format.sql. */
+/* The list of virtual tables. The other tables are views in storage/format.session. */
 #include "query/sql/table.h"
 
 extern const tmk_table tmk_table_samples, tmk_table_series, tmk_table_spans, tmk_table_events,

@@ -22,7 +22,7 @@ typedef enum {
 } verdict;
 
 typedef struct {
-    tmk_sql *sql;
+    tmk_session *session;
     const tmk_table *table;
     tmk_timeline_table source;
     column_roles roles;
@@ -58,12 +58,12 @@ static int column_from(const tmk_table *table, int source)
     return -1;
 }
 
-void *tmk_timeline_cursor_open(tmk_sql *sql, const tmk_table *table)
+void *tmk_timeline_cursor_open(tmk_session *session, const tmk_table *table)
 {
     const tmk_timeline_shape *shape = &tmk_timeline_shapes[table->source];
     timeline_cursor *cursor = g_new(timeline_cursor, 1);
     *cursor = (timeline_cursor){
-        .sql = sql,
+        .session = session,
         .table = table,
         .source = (tmk_timeline_table)table->source,
         .roles = {.host = column_from(table, TMK_FROM_HOST),
@@ -71,7 +71,7 @@ void *tmk_timeline_cursor_open(tmk_sql *sql, const tmk_table *table)
                   .id = column_from(table, shape->id),
                   .ts = column_from(table, shape->ts),
                   .name = column_from(table, shape->name)},
-        .cache = tmk_timeline_cache_new(sql->db, (tmk_timeline_table)table->source),
+        .cache = tmk_timeline_cache_new(session->db, (tmk_timeline_table)table->source),
         .listed_for = g_string_new(NULL),
         .candidates = g_array_new(FALSE, FALSE, sizeof(candidate)),
         .id_ranges = g_array_new(FALSE, FALSE, sizeof(tmk_range)),
@@ -152,14 +152,15 @@ static void list_candidates(timeline_cursor *cursor)
     }
     tmk_put_bytes(g_string_truncate(cursor->listed_for, 0), description->str, description->len);
     g_clear_pointer(&cursor->hosts, g_array_unref);
-    cursor->hosts = tmk_filter_hosts(cursor->filter, cursor->roles.host, cursor->sql);
+    cursor->hosts = tmk_filter_hosts(cursor->filter, cursor->roles.host, cursor->session);
     g_array_set_size(cursor->candidates, 0);
     g_array_set_size(cursor->id_ranges, 0);
     tmk_window window = window_of(cursor);
     for (size_t i = 0; i < cursor->hosts->len; i++) {
         cursor->listing_host = i;
-        tmk_timeline_index_visit(cursor->sql->db, g_array_index(cursor->hosts, tmk_host_row, i).id,
-                                 &window, consider, cursor);
+        tmk_timeline_index_visit(cursor->session->db,
+                                 g_array_index(cursor->hosts, tmk_host_row, i).id, &window,
+                                 consider, cursor);
         if (cursor->source == TMK_SPANS) {
             candidate open = {.host = i, .open_spans = true};
             g_array_append_val(cursor->candidates, open);
@@ -221,7 +222,7 @@ static bool next_piece(timeline_cursor *cursor)
 {
     cursor->loaded = NULL;
     while (cursor->loaded == NULL) {
-        if (cursor->next_candidate == cursor->candidates->len || !tmk_db_ok(cursor->sql->db)) {
+        if (cursor->next_candidate == cursor->candidates->len || !tmk_db_ok(cursor->session->db)) {
             return false;
         }
         cursor->current = &g_array_index(cursor->candidates, candidate, cursor->next_candidate++);

@@ -16,7 +16,7 @@ enum {
     TMK_FROM_ARRIVAL = 1 << 13,
 };
 
-void *tmk_timeline_cursor_open(tmk_sql *sql, const tmk_table *table);
+void *tmk_timeline_cursor_open(tmk_session *session, const tmk_table *table);
 void tmk_timeline_cursor_close(void *data);
 void tmk_timeline_cursor_start(void *data, const tmk_filter *filter);
 bool tmk_timeline_cursor_next(void *data);
