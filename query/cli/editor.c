@@ -90,7 +90,7 @@ tmk_editor *tmk_editor_new(const char *history_path, tmk_editor_completer comple
     el_set(line, EL_SIGNAL, 1);
     el_set(line, EL_PROMPT, current_prompt);
     el_set(line, EL_HIST, history, editor->history);
-    el_set(line, EL_ADDFN, "complete", "Complete a word", complete_word);
+    el_wset(line, EL_ADDFN, L"complete", L"Complete a word", complete_word); /* el_set leaks. */
     el_set(line, EL_BIND, "^I", "complete", NULL);
     el_set(line, EL_BIND, "^R", "em-inc-search-prev", NULL);
     el_set(line, EL_BIND, "^W", "ed-delete-prev-word", NULL);
