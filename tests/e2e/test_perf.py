@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import BUILD, PATIENCE, cli, environment, program, run, wait_for
+from support import BUILD, cli, environment, program, run, wait_for
 
 WORKLOAD = BUILD / "tests/workloads/touch-pages"
 FAULTS = 100_000
@@ -173,11 +173,10 @@ def test_an_agent_without_privilege_says_what_it_needs(unprivileged):
 def test_the_agent_releases_the_pmu_on_a_signal_and_takes_it_again(fleet, collector):
     need_whole_cpus()
     agent = fleet.agent(collector, "a", "--interval", "100ms", "--sources", "perf,cpu")
+    folder = f"/proc/{agent.pid}/fd"
 
     def holds_events():
-        listing = subprocess.run(
-            ["ls", "-l", f"/proc/{agent.pid}/fd"], capture_output=True, timeout=PATIENCE, check=False
-        )
+        listing = subprocess.run(["ls", "-l", folder], capture_output=True, check=False)
         return b"perf_event" in listing.stdout
 
     collector.wait_for_rows("SELECT 1 FROM samples WHERE name = 'perf.page-faults' LIMIT 1")
