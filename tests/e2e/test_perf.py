@@ -8,6 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+
 from support import BUILD, cli, environment, program, run, wait_for
 
 WORKLOAD = BUILD / "tests/workloads/touch-pages"
