@@ -136,8 +136,8 @@ class Process:
         return actual
 
     def stop(self, number=signal.SIGTERM, status=0):
+        self.send_signal(signal.SIGCONT)  # First: during the exit it hangs LeakSanitizer.
         self.send_signal(number)
-        self.send_signal(signal.SIGCONT)
         return self.wait(status)
 
     def kill(self):
