@@ -37,7 +37,7 @@ static bool show_list(const tmk_options *options, tmk_target *target, const char
 {
     const char *host = tmk_options_text(options, "host");
     size_t rows = 0;
-    if (!tmk_output_query(target, TMK_SQL(list_sql, tmk_sql_text(glob), tmk_sql_text(host)),
+    if (!tmk_output_query(target, TMK_SQL(list_sql, tmk_sql_glob(glob), tmk_sql_glob(host)),
                           tmk_format_of(options), &rows, error)) {
         return false;
     }
@@ -73,8 +73,8 @@ static bool show_values(const tmk_options *options, tmk_target *target, const ch
     size_t rows = 0;
     if (!complete_range(target, &range, error) ||
         !tmk_output_query(target,
-                          TMK_SQL(busiest > 0 ? busiest_sql : values_sql, tmk_sql_text(glob),
-                                  tmk_sql_text(tmk_options_text(options, "host")),
+                          TMK_SQL(busiest > 0 ? busiest_sql : values_sql, tmk_sql_glob(glob),
+                                  tmk_sql_glob(tmk_options_text(options, "host")),
                                   tmk_sql_int(range.since), tmk_sql_int(range.until),
                                   tmk_sql_int(busiest > 0 ? busiest : -1)),
                           tmk_format_of(options), &rows, error)) {

@@ -22,7 +22,7 @@ static bool list_hosts(const tmk_options *options, tmk_target *target, GError **
     const char *sql = format == TMK_FORMAT_TABLE ? for_people : for_programs;
     size_t rows = 0;
     if (!tmk_lookup_host(target, glob, error) ||
-        !tmk_output_query(target, TMK_SQL(sql, tmk_sql_text(glob)), format, &rows, error)) {
+        !tmk_output_query(target, TMK_SQL(sql, tmk_sql_glob(glob)), format, &rows, error)) {
         return false;
     }
     if (rows == 0) {

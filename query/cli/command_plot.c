@@ -72,7 +72,7 @@ static bool describe_counter(tmk_target *target, plot_request *plot, GError **er
         g_auto(GStrv) names = tmk_target_texts(
             target,
             TMK_SQL("SELECT name FROM streams WHERE name GLOB ?1 ORDER BY name LIMIT 3",
-                    tmk_sql_text(glob)),
+                    tmk_sql_glob(glob)),
             error);
         g_autofree char *some = names != NULL ? g_strjoinv(", ", names) : NULL;
         return names != NULL && tmk_fail(error, TMK_NOT_FOUND,
@@ -121,7 +121,7 @@ static bool query_points(tmk_target *target, const plot_request *plot, tmk_resul
                             TMK_SQL(sql, tmk_sql_text(plot->name), tmk_sql_int(plot->step_ns),
                                     tmk_sql_int(plot->range.since), tmk_sql_int(plot->range.until),
                                     tmk_sql_text(plot->tile != NULL ? "tile" : "host"),
-                                    tmk_sql_text(plot->host), tmk_sql_text(plot->tile)),
+                                    tmk_sql_glob(plot->host), tmk_sql_glob(plot->tile)),
                             sink, data, error);
 }
 

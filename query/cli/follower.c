@@ -105,8 +105,8 @@ static bool read_arrivals(tmk_follower *follower, int64_t first, int64_t last, G
     pass query = {follower, last, next_seen, backlog};
     if (!tmk_target_query(follower->target,
                           TMK_SQL(settings->sql, tmk_sql_int(first), tmk_sql_int(last),
-                                  tmk_sql_text(settings->host_glob),
-                                  tmk_sql_text(settings->name_glob)),
+                                  tmk_sql_glob(settings->host_glob),
+                                  tmk_sql_glob(settings->name_glob)),
                           take_part, &query, error)) {
         return false;
     }

@@ -107,7 +107,7 @@ static bool close_in(tmk_target *target, const char *counter, const char *host_g
         if (!query_range(target,
                          TMK_SQL(sql, tmk_sql_text(counter), tmk_sql_int(step_ns),
                                  tmk_sql_int(window->since), tmk_sql_int(window->until),
-                                 tmk_sql_text(host_glob)),
+                                 tmk_sql_glob(host_glob)),
                          step_ns, &found, error)) {
             return false;
         }

@@ -52,7 +52,7 @@ static bool show_schema(shell_state *shell, const char *name, GError **error)
     const char *glob = *name != '\0' ? name : "*";
     return names != NULL && tmk_lookup_among("table", glob, names, "try .tables", error) &&
            tmk_output_query(shell->target,
-                            TMK_SQL("SELECT * FROM schema WHERE name GLOB ?1", tmk_sql_text(glob)),
+                            TMK_SQL("SELECT * FROM schema WHERE name GLOB ?1", tmk_sql_glob(glob)),
                             shell->format, NULL, error);
 }
 

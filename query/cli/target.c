@@ -131,6 +131,16 @@ Telemark__V1__Value tmk_sql_text(const char *text)
     return result;
 }
 
+Telemark__V1__Value tmk_sql_glob(const char *glob)
+{
+    if (glob == NULL) {
+        return tmk_sql_text(NULL);
+    }
+    g_autoptr(GString) text = g_string_new(glob);
+    g_string_replace(text, "[!", "[^", 0);
+    return tmk_sql_text(g_intern_string(text->str));
+}
+
 static bool query_collector(tmk_target *target, const Telemark__V1__SqlRequest *request,
                             tmk_result_sink sink, void *data, GError **error)
 {

@@ -47,6 +47,9 @@ typedef struct {
 Telemark__V1__Value tmk_sql_int(int64_t value);
 Telemark__V1__Value tmk_sql_text(const char *text); /* NULL gives SQL's NULL. */
 
+/* A glob as people type it, for SQL's GLOB, which knows [^a] but not [!a]. */
+Telemark__V1__Value tmk_sql_glob(const char *glob);
+
 /* Streams the result to `sink`. Fails with TMK_CANCELLED after an interrupt (see interrupt.h), and
  * the collector then stops the query too. */
 bool tmk_target_query(tmk_target *target, const tmk_sql *sql, tmk_result_sink sink, void *data,

@@ -207,6 +207,7 @@ def test_hosts_and_status_say_who_is_not_reporting_and_why(fleet, collector):
     expected = {"laptop": "no agent", "mute": "silent", "web-1": "live", "web-2": "stopped"}
     wait_for(lambda: {r["host"]: r["state"] for r in json_of(collector, "hosts")} == expected)
     assert re.search(r"web-1 +live .* job=train", collector.cli("hosts", "web-*").stdout)
+    assert [row["host"] for row in json_of(collector, "hosts", "web-[!1]")] == ["web-2"]
     assert "did you mean 'laptop'" in collector.cli("hosts", "labtop", status=1).stderr
 
     for target in (["--collector", collector.url], ["--store", collector.store]):
