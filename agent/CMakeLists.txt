@@ -7,6 +7,6 @@ tmk_library(tmk_agent
     timeline/processes.c
     uplink/batcher.c uplink/clock_filter.c uplink/gaps.c uplink/orders.c uplink/outbox.c
     uplink/shelf.c uplink/spool.c uplink/uplink.c
-  USES tmk_base tmk_schema tmk_rpc tmk_sources PkgConfig::sqlite PkgConfig::xxhash)
+  USES tmk_base tmk_schema tmk_rpc tmk_perf tmk_sources PkgConfig::sqlite PkgConfig::xxhash)
 
 tmk_program(telemark-agent SOURCES main.c USES tmk_agent)

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/values.h"
+#include "perf/events.h"
 
 #define MIN_INTERVAL_NS (10 * TMK_MS)
 #define MAX_INTERVAL_NS (24 * TMK_HOUR)
@@ -156,6 +157,17 @@ static bool apply_lists(tmk_plan *plan, const tmk_options *options, GError **err
     return ok;
 }
 
+/* An event that this host lacks is the source's business. One that no host could have is a typo. */
+static bool check_events(const char *root, const char *text, GError **error)
+{
+    tmk_perf_kernel kernel = {root, &tmk_perf_system_calls, NULL};
+    g_autoptr(tmk_perf_events) events = tmk_perf_events_parse(&kernel, text, error);
+    if (events == NULL) {
+        g_prefix_error(error, "--events: ");
+    }
+    return events != NULL;
+}
+
 static bool read_settings(tmk_plan *plan, const tmk_options *options, tmk_source_settings *settings,
                           GError **error)
 {
@@ -163,6 +175,10 @@ static bool read_settings(tmk_plan *plan, const tmk_options *options, tmk_source
     const char *const *events =
         keep_list(plan, tmk_parse_list(tmk_options_text(options, "events")));
     settings->events = events[0] != NULL ? events : NULL;
+    if (settings->events != NULL &&
+        !check_events(plan->root, tmk_options_text(options, "events"), error)) {
+        return false;
+    }
     const char *cpus = tmk_options_text(options, "perf-cpus");
     settings->cpus = *cpus != '\0' ? &plan->cpus : NULL;
     if (!tmk_cpu_set_parse(cpus, &plan->cpus, error)) {

@@ -186,3 +186,9 @@ def test_the_agent_releases_the_pmu_on_a_signal_and_takes_it_again(fleet, collec
     wait_for(lambda: not holds_events(), "the events to be closed")
     agent.send_signal(signal.SIGUSR1)
     wait_for(holds_events, "the events to be opened again")
+
+
+def test_a_mistyped_event_stops_the_agent_and_a_missing_pmu_does_not():
+    once = ["telemark-agent", "--once", "--sources", "perf,load", "--events"]
+    assert "'cycles'" in run(*once, "cylces", status=2).stderr
+    assert "no_such_pmu" in run(*once, "no_such_pmu/event=1/").stderr
