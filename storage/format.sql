@@ -29,6 +29,7 @@ CREATE TABLE tmk_sources(
 CREATE TABLE tmk_gaps(
   ts INT TIMESTAMP, dur INT DURATION, host INT, source TEXT, count INT, reason TEXT, arrival INT);
 CREATE INDEX tmk_gaps_by_time ON tmk_gaps(ts);
+CREATE INDEX tmk_gaps_by_arrival ON tmk_gaps(arrival);
 
 CREATE TABLE tmk_clocks(
   host INT, ts INT TIMESTAMP, offset INT DURATION, error INT DURATION, applied INT DURATION,
@@ -95,7 +96,7 @@ SELECT DISTINCT h.name AS host, t.name AS name
 FROM tmk_hosts h JOIN tmk_host_spaces hs ON hs.host = h.id JOIN tmk_streams t ON t.space = hs.space;
 
 CREATE VIEW gaps AS
-SELECT ts, dur, h.name AS host, source, count, reason
+SELECT ts, dur, h.name AS host, source, count, reason, arrival
 FROM tmk_gaps g JOIN tmk_hosts h ON h.id = g.host;
 
 CREATE VIEW clocks AS

@@ -25,7 +25,8 @@ static const char timeline_sql[] =
     "arrival, iif(dur IS NULL, 'start ', 'exit ') || id "
     "FROM spans WHERE kind = 'process' AND " ARRIVED " UNION ALL "
     "SELECT ts, host, 'gap', NULL, dur, source, json_object('count', count, 'reason', reason), "
-    "NULL, json_array(ts, host, source, reason) FROM gaps WHERE host GLOB ?3 ORDER BY 1";
+    "arrival, json_array(ts, host, source, reason) FROM gaps "
+    "WHERE arrival >= ?1 AND arrival <= ?2 AND host GLOB ?3 ORDER BY 1";
 
 static const char samples_sql[] =
     "SELECT ts, host, name, tile, value, arrival, json_array(ts, host, name, tile) "

@@ -71,7 +71,7 @@ static bool take_row(const pass *query, const Telemark__V1__Row *row, GError **e
     size_t arrival = row->n_values - UNPRINTED_COLUMNS;
     g_autoptr(GString) key = g_string_new(NULL);
     tmk_value_append(key, tmk_row_value(row, arrival + 1));
-    if (tmk_row_is_null(row, arrival) || tmk_row_int(row, arrival) == query->last_arrival) {
+    if (tmk_row_int(row, arrival) == query->last_arrival) {
         g_hash_table_add(query->next_seen, g_strdup(key->str));
     }
     if (query->backlog != NULL) {
@@ -116,14 +116,6 @@ static bool read_arrivals(tmk_follower *follower, int64_t first, int64_t last, G
     return true;
 }
 
-/* Whether the oldest row kept is one that arrived, and so bounds how far back to look. */
-static bool backlog_is_full(const tmk_follower *follower, GQueue *backlog)
-{
-    const Telemark__V1__Row *oldest = g_queue_peek_head(backlog);
-    return backlog->length == follower->settings.backlog &&
-           (oldest == NULL || !tmk_row_is_null(oldest, oldest->n_values - UNPRINTED_COLUMNS));
-}
-
 static bool print_backlog(tmk_follower *follower, int64_t newest, GError **error)
 {
     GQueue backlog = G_QUEUE_INIT;
@@ -131,7 +123,7 @@ static bool print_backlog(tmk_follower *follower, int64_t newest, GError **error
     for (int64_t reach = 1; ok; reach *= BACKLOG_GROWTH) {
         g_queue_clear_full(&backlog, tmk_message_free);
         ok = read_arrivals(follower, newest - reach, newest, &backlog, error);
-        if (reach >= MIN(newest, INT32_MAX) || backlog_is_full(follower, &backlog)) {
+        if (reach >= MIN(newest, INT32_MAX) || backlog.length == follower->settings.backlog) {
             break;
         }
     }

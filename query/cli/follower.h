@@ -4,8 +4,8 @@
 #include "query/cli/output.h"
 
 /* The SQL gives the rows that arrived from ?1 to ?2, both included, on the hosts that match ?3 and
- * with names that match ?4. Its last two columns are not printed. They are the row's arrival, or
- * NULL for a row that comes back every time, and a text that tells the row from all others. */
+ * with names that match ?4. Its last two columns are not printed. They are the row's arrival, and
+ * a text that tells the row from all others. */
 typedef struct {
     const char *sql, *host_glob, *name_glob;
     size_t backlog; /* How many of the rows that are there already to begin with. */

@@ -45,6 +45,10 @@ void tmk_readable_quantity(GString *out, double value, const char *unit)
         append_percent(out, value);
         return;
     }
+    if (strcmp(unit, "timestamp") == 0 && value > 1e18 && value < 9e18) { /* Not a difference. */
+        tmk_readable_time(out, (int64_t)value);
+        return;
+    }
     bool is_time = strcmp(unit, "ns") == 0 && fabs(value) < 1e22; /* Or the days are endless. */
     bool is_size = strcmp(unit, "bytes") == 0;
     g_autofree char *text = is_time   ? tmk_human_duration(value)
