@@ -35,6 +35,7 @@ typedef enum {
     TMK_SPAN_WHOLE, /* Reported once, after its end. */
     TMK_SPAN_OPEN,  /* Still running; `dur` is 0. It may be reported again, with the same id. */
     TMK_SPAN_ENDED, /* The end of one that may have been reported open: it supersedes that. */
+    TMK_SPAN_UNFINISHED, /* Its end will never be known, as in a file that stops; `dur` is 0. */
 } tmk_span_state;
 
 typedef struct {

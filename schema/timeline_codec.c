@@ -98,7 +98,7 @@ static bool values_are_valid(const tmk_timeline *block, tmk_timeline_table table
         uint64_t highest;
     } enums[] = {
         {TMK_SPANS, TMK_COLUMN(tmk_span_record, kind), TMK_SPAN_PROCESS},
-        {TMK_SPANS, TMK_COLUMN(tmk_span_record, state), TMK_SPAN_ENDED},
+        {TMK_SPANS, TMK_COLUMN(tmk_span_record, state), TMK_SPAN_UNFINISHED},
         {TMK_LINKS, TMK_COLUMN(tmk_link_record, kind), TMK_LINK_LABEL},
         {TMK_FLOWS, TMK_COLUMN(tmk_flow_record, role), TMK_FLOW_END},
     };

@@ -2,7 +2,7 @@ tmk_embed(tmk_format_sql format.sql)
 
 tmk_library(tmk_storage
   SOURCES
-    catalog.c compaction.c db.c format.c frame_chunk.c frame_compactor.c frame_scan.c frame_table.c
-    ingest.c journal.c ledger.c open_spans.c reports.c store.c timeline_chunk.c
-    timeline_compactor.c timeline_index.c timeline_summary.c
+    batch_check.c catalog.c compaction.c db.c format.c frame_chunk.c frame_compactor.c frame_scan.c
+    frame_table.c imports.c ingest.c journal.c ledger.c open_spans.c reports.c store.c
+    timeline_chunk.c timeline_compactor.c timeline_index.c timeline_summary.c
   USES tmk_schema tmk_format_sql PkgConfig::sqlite)

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "storage/compactor.h"
+#include "storage/imports.h"
 #include "storage/reports.h"
 
 #define STEP_NS (20 * TMK_MS)
@@ -44,7 +45,7 @@ static bool compact_host(tmk_store *store, int64_t host, bool join_all)
     }
     g_array_sort(pieces, by_id);
 
-    tmk_compaction job = {store->catalog, host, store->state.arrival, join_all};
+    tmk_compaction job = {store->catalog, {.host = host}, store->state.arrival, join_all};
     tmk_frame_compactor *frames = tmk_frame_compactor_new(&job);
     tmk_timeline_compactor *timeline = tmk_timeline_compactor_new(&job);
     int64_t through = store->round.last_id;
@@ -72,9 +73,24 @@ static bool compact_host(tmk_store *store, int64_t host, bool join_all)
     return through == store->round.last_id;
 }
 
+static int64_t abandoned_import(const tmk_store *store, tmk_store_time now)
+{
+    return tmk_import_find_abandoned(store->db, tmk_store_arrival(store, now));
+}
+
+static bool has_work(const tmk_store *store, tmk_store_time now)
+{
+    return store->round.phase != TMK_ROUND_IDLE || abandoned_import(store, now) != 0;
+}
+
 static void advance(tmk_store *store, bool join_all)
 {
     tmk_round *round = &store->round;
+    int64_t import = abandoned_import(store, store->now);
+    if (import != 0) {
+        tmk_import_delete_some(store->db, import);
+        return;
+    }
     if (round->phase == TMK_ROUND_DELETING) {
         bool more;
         store->state.journal_bytes -= tmk_journal_delete_some(store->db, round->last_id, &more);
@@ -99,8 +115,7 @@ static bool step(tmk_store *store, tmk_store_time now, bool join_all, GError **e
     int64_t deadline = tmk_clock_boot_ns() + STEP_NS;
     do {
         advance(store, join_all);
-    } while (store->round.phase != TMK_ROUND_IDLE && tmk_db_ok(store->db) &&
-             tmk_clock_boot_ns() < deadline);
+    } while (has_work(store, now) && tmk_db_ok(store->db) && tmk_clock_boot_ns() < deadline);
     if (!tmk_store_commit(store, error)) {
         store->round = before;
         return false;
@@ -130,21 +145,21 @@ bool tmk_store_compact_step(tmk_store *store, tmk_store_time now, bool *more, GE
     if (round_is_due(store, now)) {
         start_round(store);
     }
-    if (store->round.phase == TMK_ROUND_IDLE) {
-        return true;
+    if (!has_work(store, now)) {
+        return tmk_store_check(store, error);
     }
     if (!step(store, now, false, error)) {
         return false;
     }
-    *more = store->round.phase != TMK_ROUND_IDLE || round_is_due(store, now);
-    return true;
+    *more = has_work(store, now) || round_is_due(store, now);
+    return tmk_store_check(store, error);
 }
 
 bool tmk_store_tidy(tmk_store *store, int64_t budget_ns, GError **error)
 {
     int64_t deadline = tmk_saturating_add(tmk_clock_boot_ns(), budget_ns);
     start_round(store);
-    while (store->round.phase != TMK_ROUND_IDLE && tmk_clock_boot_ns() < deadline) {
+    while (has_work(store, store->now) && tmk_clock_boot_ns() < deadline) {
         if (!step(store, store->now, true, error)) {
             return false;
         }

@@ -13,14 +13,14 @@
 
 typedef struct {
     tmk_catalog *catalog;
-    int64_t host;
+    tmk_owner owner; /* An import's chunks are final at once, and absorb none. */
     int64_t arrival; /* The store's, now. */
     bool join_all;   /* Absorb every chunk that is not final, whatever its size. */
 } tmk_compaction;
 
 static inline bool tmk_compaction_absorbs(const tmk_compaction *job, size_t rows, size_t chunk_rows)
 {
-    return job->join_all || chunk_rows <= rows + rows / 2;
+    return job->owner.import == 0 && (job->join_all || chunk_rows <= rows + rows / 2);
 }
 
 /* Adding an entry gives false if it is damaged. Finishing writes what is left and frees the

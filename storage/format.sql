@@ -23,6 +23,9 @@ CREATE TABLE tmk_received(
   run INT, first INT, last INT, sealed INT, seen INT TIMESTAMP, stopped INT,
   PRIMARY KEY(run, first)) WITHOUT ROWID;
 
+CREATE TABLE tmk_imports(
+  run INTEGER PRIMARY KEY, arrival INT, abandoned INT, batches INT, samples INT, records INT);
+
 CREATE TABLE tmk_sources(
   host INT, source TEXT, state TEXT, reason TEXT, PRIMARY KEY(host, source)) WITHOUT ROWID;
 
@@ -55,16 +58,19 @@ CREATE INDEX tmk_journal_by_arrival ON tmk_journal(arrival, host, kind, min_ts, 
 CREATE TABLE tmk_slabs(arrival INTEGER PRIMARY KEY, last_id INT, min_ts INT, max_ts INT);
 
 CREATE TABLE tmk_frame_chunks(
-  id INTEGER PRIMARY KEY, host INT, space INT, class INT, min_ts INT, max_ts INT,
+  id INTEGER PRIMARY KEY, host INT, space INT, class INT, import INT, min_ts INT, max_ts INT,
   first_arrival INT, last_arrival INT, rows INT, tiles INT, body BLOB);
-CREATE INDEX tmk_frame_chunks_by_time ON tmk_frame_chunks(host, space, max_ts, min_ts);
+CREATE INDEX tmk_frame_chunks_by_time ON tmk_frame_chunks(host, space, max_ts, min_ts, import);
+CREATE INDEX tmk_frame_chunks_by_import ON tmk_frame_chunks(import, space, min_ts, max_ts)
+  WHERE import != 0;
 CREATE INDEX tmk_frame_chunks_by_arrival ON tmk_frame_chunks(host, space, last_arrival);
 
 CREATE TABLE tmk_timeline_chunks(
-  id INTEGER PRIMARY KEY, host INT, class INT, min_ts INT, max_ts INT,
+  id INTEGER PRIMARY KEY, host INT, class INT, import INT, min_ts INT, max_ts INT,
   first_arrival INT, last_arrival INT, rows INT, shift INT, checksum INT,
   summary BLOB, parts BLOB, body BLOB);
 CREATE INDEX tmk_timeline_chunks_by_time ON tmk_timeline_chunks(host, max_ts, min_ts);
+CREATE INDEX tmk_timeline_chunks_by_import ON tmk_timeline_chunks(import) WHERE import != 0;
 CREATE INDEX tmk_timeline_chunks_by_arrival ON tmk_timeline_chunks(host, last_arrival);
 
 CREATE TABLE tmk_open_spans(
@@ -81,7 +87,7 @@ SELECT name AS host, labels,
   cpu_model, kernel, architecture, cpus, agent_version, first_seen, publish_interval,
   (SELECT stopped FROM tmk_runs r JOIN tmk_received ON run = r.id
    WHERE r.host = h.id AND kind = 0 ORDER BY started DESC, first DESC LIMIT 1) AS stopped
-FROM tmk_hosts h;
+FROM tmk_hosts h WHERE first_seen IS NOT NULL;
 
 CREATE VIEW sources AS
 SELECT h.name AS host, source, state, reason FROM tmk_sources s JOIN tmk_hosts h ON h.id = s.host;
@@ -89,7 +95,8 @@ SELECT h.name AS host, source, state, reason FROM tmk_sources s JOIN tmk_hosts h
 CREATE VIEW streams AS
 SELECT name, unit, kind, description, space, type FROM (
   SELECT t.name, unit, kind, description, s.name AS space, type, max(s.id)
-  FROM tmk_streams t JOIN tmk_spaces s ON s.id = t.space GROUP BY t.name);
+  FROM tmk_streams t JOIN tmk_spaces s ON s.id = t.space
+  WHERE s.id IN (SELECT space FROM tmk_host_spaces) GROUP BY t.name);
 
 CREATE VIEW host_streams AS
 SELECT DISTINCT h.name AS host, t.name AS name
@@ -104,7 +111,7 @@ SELECT ts, h.name AS host, offset, error, applied
 FROM tmk_clocks c JOIN tmk_hosts h ON h.id = c.host;
 
 CREATE VIEW store AS
-SELECT 1 AS format, (SELECT count(*) FROM tmk_hosts) AS hosts, batches, samples, records,
+SELECT 1 AS format, (SELECT count(first_seen) FROM tmk_hosts) AS hosts, batches, samples, records,
   first_ts, last_ts, arrival, journal_bytes,
   (SELECT count(*) FROM tmk_frame_chunks) + (SELECT count(*) FROM tmk_timeline_chunks) AS chunks
 FROM tmk_state;

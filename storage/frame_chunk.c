@@ -105,7 +105,7 @@ static GString *encode(const tmk_space *space, const tmk_frame_table *table)
     return out;
 }
 
-void tmk_frame_chunk_write(tmk_db *db, int64_t host, int64_t space_id, const tmk_space *space,
+void tmk_frame_chunk_write(tmk_db *db, tmk_owner owner, int64_t space_id, const tmk_space *space,
                            const tmk_frame_table *table, bool final)
 {
     g_autoptr(GString) body = encode(space, table);
@@ -116,13 +116,14 @@ void tmk_frame_chunk_write(tmk_db *db, int64_t host, int64_t space_id, const tmk
     }
     tmk_db_run(db,
                "INSERT INTO tmk_frame_chunks VALUES(" TMK_NEXT_CHUNK_ID(
-                   "tmk_frame_chunks", "?") ", ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-               TMK_INT(final), TMK_INT(host), TMK_INT(space_id), TMK_INT(TMK_CLASS_ORDINARY),
-               TMK_INT(ts.first), TMK_INT(ts.last), TMK_INT(arrival.first), TMK_INT(arrival.last),
-               TMK_INT(table->rows), TMK_INT(table->tiles->len), TMK_BLOB(body->str, body->len));
+                   "tmk_frame_chunks", "?") ", ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+               TMK_INT(final), TMK_INT(owner.host), TMK_INT(space_id), TMK_INT(TMK_CLASS_ORDINARY),
+               TMK_INT(owner.import), TMK_INT(ts.first), TMK_INT(ts.last), TMK_INT(arrival.first),
+               TMK_INT(arrival.last), TMK_INT(table->rows), TMK_INT(table->tiles->len),
+               TMK_BLOB(body->str, body->len));
     tmk_db_run(
         db, "UPDATE tmk_host_spaces SET widest = ?3 WHERE host = ?1 AND space = ?2 AND widest < ?3",
-        TMK_INT(host), TMK_INT(space_id), TMK_INT(tmk_saturating_sub(ts.last, ts.first)));
+        TMK_INT(owner.host), TMK_INT(space_id), TMK_INT(tmk_saturating_sub(ts.last, ts.first)));
 }
 
 typedef struct {

@@ -9,7 +9,7 @@
 
 /* Stores a sorted table that has rows, and a column for each of the space's streams. A chunk that
  * is not `final` is expected to be joined with later rows. */
-void tmk_frame_chunk_write(tmk_db *db, int64_t host, int64_t space_id, const tmk_space *space,
+void tmk_frame_chunk_write(tmk_db *db, tmk_owner owner, int64_t space_id, const tmk_space *space,
                            const tmk_frame_table *table, bool final);
 
 /* Appends a chunk's rows to `table`; `column_of` is as for tmk_frame_table_add_group. False, with

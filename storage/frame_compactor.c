@@ -67,7 +67,7 @@ static GArray *list_small_chunks(const tmk_frame_compactor *compactor, int64_t s
         "SELECT id, rows, tiles FROM tmk_frame_chunks INDEXED BY tmk_frame_chunks_by_arrival"
         " WHERE host = ?1 AND space = ?2 AND last_arrival >= ?3 AND id < 0 AND first_arrival >= ?3"
         " ORDER BY last_arrival DESC, id DESC",
-        TMK_INT(compactor->job->host), TMK_INT(space),
+        TMK_INT(compactor->job->owner.host), TMK_INT(space),
         TMK_INT(compactor->job->arrival - TMK_CHUNK_ARRIVALS));
     while (tmk_db_next(compactor->db, rows)) {
         small_chunk chunk = {sqlite3_column_int64(rows, 0), (size_t)sqlite3_column_int64(rows, 1),
@@ -120,8 +120,8 @@ static void flush(const tmk_frame_compactor *compactor, int64_t id, tmk_frame_ta
     tmk_frame_table *written = joined != NULL ? joined : table;
     if (written->rows > 0) {
         tmk_frame_table_sort(written);
-        tmk_frame_chunk_write(compactor->db, compactor->job->host, id, space, written,
-                              full || is_final(written));
+        tmk_frame_chunk_write(compactor->db, compactor->job->owner, id, space, written,
+                              full || compactor->job->owner.import != 0 || is_final(written));
     }
     tmk_frame_table_keep(table, 0, 0);
 }
@@ -152,22 +152,32 @@ bool tmk_frame_compactor_add(tmk_frame_compactor *compactor, const tmk_journal_e
     return true;
 }
 
-void tmk_frame_compactor_finish(tmk_frame_compactor *compactor)
+/* With no new rows, a space's small chunks are still joined with each other. */
+static void add_other_spaces(tmk_frame_compactor *compactor)
 {
     g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(int64_t));
-    tmk_frame_scan_spaces(compactor->db, compactor->job->host, NULL, ids);
+    tmk_frame_scan_spaces(compactor->db, compactor->job->owner.host, NULL, ids);
     for (size_t i = 0; i < ids->len; i++) {
         int64_t id = g_array_index(ids, int64_t, i);
-        const tmk_space *space = NULL;
-        if (compactor->job->join_all ||
-            g_hash_table_contains(compactor->tables, GSIZE_TO_POINTER(id))) {
-            space = tmk_catalog_space(compactor->job->catalog, id);
-        }
+        const tmk_space *space = tmk_catalog_space(compactor->job->catalog, id);
         if (space != NULL) {
-            flush(compactor, id, table_for(compactor, id, space), false);
-            g_hash_table_remove(compactor->tables, GSIZE_TO_POINTER(id));
+            table_for(compactor, id, space);
         }
     }
+}
+
+static gboolean flush_last(void *id, void *table, void *compactor)
+{
+    flush(compactor, (int64_t)GPOINTER_TO_SIZE(id), table, false);
+    return TRUE;
+}
+
+void tmk_frame_compactor_finish(tmk_frame_compactor *compactor)
+{
+    if (compactor->job->join_all) {
+        add_other_spaces(compactor);
+    }
+    g_hash_table_foreach_remove(compactor->tables, flush_last, compactor);
     g_hash_table_unref(compactor->tables);
     g_array_unref(compactor->groups);
     g_free(compactor);

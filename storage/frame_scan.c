@@ -48,12 +48,12 @@ static const char chunks_by_time[] =
     "SELECT id, min_ts FROM tmk_frame_chunks INDEXED BY tmk_frame_chunks_by_time"
     " WHERE host = ?1 AND space = ?2 AND max_ts >= ?3 AND min_ts <= ?4 AND ?5 <= ?6 AND max_ts <="
     " (SELECT iif(widest < 1 << 62 AND ?4 < 1 << 62, ?4 + widest, 9223372036854775807)"
-    "  FROM tmk_host_spaces WHERE host = ?1 AND space = ?2)";
+    "  FROM tmk_host_spaces WHERE host = ?1 AND space = ?2) AND " TMK_CHUNK_IS_VISIBLE;
 
 static const char chunks_by_arrival[] =
     "SELECT id, min_ts FROM tmk_frame_chunks INDEXED BY tmk_frame_chunks_by_arrival"
     " WHERE host = ?1 AND space = ?2 AND max_ts >= ?3 AND min_ts <= ?4"
-    " AND last_arrival >= ?5 AND first_arrival <= ?6";
+    " AND last_arrival >= ?5 AND first_arrival <= ?6 AND " TMK_CHUNK_IS_VISIBLE;
 
 static void list_chunks(tmk_frame_scan *scan, int64_t host, int64_t space, const tmk_window *window)
 {

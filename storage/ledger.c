@@ -28,7 +28,13 @@ tmk_ledger_place tmk_ledger_find(tmk_db *db, const Telemark__V1__Batch *batch)
     const Telemark__V1__Origin *origin = batch->origin;
     int64_t sequence = (int64_t)batch->sequence;
     tmk_ledger_place place = {0};
-    place.host = tmk_db_run(db, "SELECT id FROM tmk_hosts WHERE name = ?", TMK_TEXT(origin->host));
+    g_autoptr(tmk_rows) host =
+        tmk_db_query(db, "SELECT id, first_seen IS NOT NULL FROM tmk_hosts WHERE name = ?",
+                     TMK_TEXT(origin->host));
+    if (tmk_db_next(db, host)) {
+        place.host = sqlite3_column_int64(host, 0);
+        place.host_is_seen = sqlite3_column_int(host, 1);
+    }
     place.run = find_run(db, place.host, origin, origin->run_id);
     tmk_range range = range_at(db, place.run, sequence);
     place.held = tmk_range_holds(range, sequence);
@@ -37,12 +43,11 @@ tmk_ledger_place tmk_ledger_find(tmk_db *db, const Telemark__V1__Batch *batch)
 }
 
 static void add_host_and_run(tmk_db *db, const Telemark__V1__Origin *origin,
-                             tmk_ledger_place *place, int64_t wall_ns)
+                             tmk_ledger_place *place)
 {
     if (place->host == 0) {
-        place->host =
-            tmk_db_run(db, "INSERT INTO tmk_hosts(name, first_seen) VALUES(?, ?) RETURNING id",
-                       TMK_TEXT(origin->host), TMK_INT(wall_ns));
+        place->host = tmk_db_run(db, "INSERT INTO tmk_hosts(name) VALUES(?) RETURNING id",
+                                 TMK_TEXT(origin->host));
     }
     if (place->run == 0) {
         place->run =
@@ -56,7 +61,7 @@ static void add_host_and_run(tmk_db *db, const Telemark__V1__Origin *origin,
 void tmk_ledger_record(tmk_db *db, const Telemark__V1__Batch *batch, tmk_ledger_place *place,
                        int64_t shift_ns, int64_t wall_ns)
 {
-    add_host_and_run(db, batch->origin, place, wall_ns);
+    add_host_and_run(db, batch->origin, place);
     int64_t sequence = (int64_t)batch->sequence;
     int64_t first = place->range_before != 0 ? place->range_before : sequence;
     /* A range describes its last batch, so one that follows gives its figures to the joined range.
@@ -73,6 +78,14 @@ void tmk_ledger_record(tmk_db *db, const Telemark__V1__Batch *batch, tmk_ledger_
                TMK_INT(place->run), TMK_INT(first), TMK_INT(sequence),
                TMK_INT(tmk_wrapping_add(batch->sealed, shift_ns)), TMK_INT(wall_ns),
                TMK_INT(batch->last != 0));
+}
+
+void tmk_ledger_show_host(tmk_db *db, const tmk_ledger_place *place, int64_t wall_ns)
+{
+    if (!place->host_is_seen) {
+        tmk_db_run(db, "UPDATE tmk_hosts SET first_seen = ? WHERE id = ?", TMK_INT(wall_ns),
+                   TMK_INT(place->host));
+    }
 }
 
 int64_t tmk_ledger_count_lost(tmk_db *db, int64_t host, const Telemark__V1__Origin *origin,

@@ -9,6 +9,7 @@
 /* A batch's place in the ledger. */
 typedef struct {
     int64_t host, run; /* 0 until the first batch of each is recorded. */
+    bool host_is_seen; /* Not while all that it has is an unfinished import. */
     bool held;
     int64_t range_before; /* The start of the range that ends just before it, or 0. */
 } tmk_ledger_place;
@@ -18,6 +19,9 @@ tmk_ledger_place tmk_ledger_find(tmk_db *db, const Telemark__V1__Batch *batch);
 /* Records a batch that is not held, and completes its place. */
 void tmk_ledger_record(tmk_db *db, const Telemark__V1__Batch *batch, tmk_ledger_place *place,
                        int64_t shift_ns, int64_t wall_ns);
+
+/* Makes the host one that users see. */
+void tmk_ledger_show_host(tmk_db *db, const tmk_ledger_place *place, int64_t wall_ns);
 
 /* The frames or records of those `lost` batches that are not held after all. */
 int64_t tmk_ledger_count_lost(tmk_db *db, int64_t host, const Telemark__V1__Origin *origin,

@@ -55,6 +55,15 @@ enum {
     TMK_CLASS_ORDINARY = 0
 };
 
+/* Where a new chunk belongs. */
+typedef struct {
+    int64_t host;
+    int64_t import; /* The run that is importing it, or 0. */
+} tmk_owner;
+
+/* The condition, in SQL, that a chunk is not part of an import that has yet to finish. */
+#define TMK_CHUNK_IS_VISIBLE "(import = 0 OR import NOT IN (SELECT run FROM tmk_imports))"
+
 /* A chunk that may still be joined with later data has a negative id. That keeps the short-lived
  * ones out of the pages of those that stay. */
 #define TMK_NEXT_CHUNK_ID(table, final)                                                            \

@@ -108,15 +108,19 @@ bool tmk_store_check(tmk_store *store, GError **error)
     return false;
 }
 
+int64_t tmk_store_arrival(const tmk_store *store, tmk_store_time now)
+{
+    return MAX(store->committed.arrival,
+               store->first_arrival + (now.boot_ns - store->opened_ns) / TMK_SECOND);
+}
+
 bool tmk_store_begin(tmk_store *store, tmk_store_time now, GError **error)
 {
     tmk_catalog_trim(store->catalog);
     store->now = now;
     store->state = store->committed;
     store->journalled_ts = TMK_RANGE_NONE;
-    store->state.arrival =
-        MAX(store->committed.arrival,
-            store->first_arrival + (now.boot_ns - store->opened_ns) / TMK_SECOND);
+    store->state.arrival = tmk_store_arrival(store, now);
     tmk_db_run(store->db, "BEGIN IMMEDIATE");
     if (store->committed.arrival < store->first_arrival) {
         tmk_db_run(store->db, "INSERT OR REPLACE INTO tmk_openings VALUES(?, ?)",

@@ -40,7 +40,8 @@ typedef enum {
     TMK_STORED = 1,
     TMK_DUPLICATE,
     TMK_NEEDS_LAYOUTS,
-    TMK_REFUSED
+    TMK_REFUSED,
+    TMK_ALREADY_IMPORTED
 } tmk_outcome;
 
 typedef struct {
@@ -58,7 +59,8 @@ bool tmk_store_add_layout(tmk_store *store, const uint8_t *data, size_t size, tm
 bool tmk_store_add_batch(tmk_store *store, const uint8_t *data, size_t size, tmk_receipt *receipt,
                          GError **error);
 
-/* Call it between transactions, at least once a second. If compaction is due it does about 20 ms
+/* Call it between transactions, at least once a second. If compaction is due, or an import
+ * has been given up, it does about 20 ms
  * of it, in a transaction of its own. Sets *more if there is more to do right away. */
 bool tmk_store_compact_step(tmk_store *store, tmk_store_time now, bool *more, GError **error);
 

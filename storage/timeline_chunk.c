@@ -55,16 +55,22 @@ static bool decode(tmk_timeline_set *set, tmk_reader body, int64_t shift_ns, uns
     return true;
 }
 
+tmk_timeline_part tmk_timeline_part_of(const tmk_timeline *block, tmk_origin origin)
+{
+    tmk_timeline_part part = {.origin = origin};
+    for (tmk_timeline_table table = 0; table < TMK_TIMELINE_TABLES; table++) {
+        part.rows[table] = (int64_t)tmk_timeline_rows(block, table);
+    }
+    return part;
+}
+
 bool tmk_timeline_set_decode_entry(tmk_timeline_set *set, const tmk_journal_entry *entry,
                                    unsigned tables)
 {
     if (!decode(set, entry->body, entry->shift_ns, tables)) {
         return false;
     }
-    tmk_timeline_part part = {.origin = entry->origin};
-    for (tmk_timeline_table table = 0; table < TMK_TIMELINE_TABLES; table++) {
-        part.rows[table] = (int64_t)tmk_timeline_rows(set->block, table);
-    }
+    tmk_timeline_part part = tmk_timeline_part_of(set->block, entry->origin);
     g_array_append_val(set->parts, part);
     return true;
 }
@@ -148,23 +154,38 @@ bool tmk_timeline_set_read(tmk_timeline_set *set, tmk_db *db, const tmk_piece *p
            decode(set, body, shift_ns, tables) && decode_parts(set, parts, tables);
 }
 
+bool tmk_timeline_set_read_or_warn(tmk_timeline_set *set, tmk_db *db, const tmk_piece *piece,
+                                   unsigned tables)
+{
+    bool read = tmk_timeline_set_read(set, db, piece, tables);
+    if (!read && tmk_db_ok(db)) {
+        tmk_db_warn(db, "%s %" G_GINT64_FORMAT " is damaged: its records are left out",
+                    piece->in_journal ? "journal entry" : "timeline chunk", piece->id);
+    }
+    return read;
+}
+
 /* A chunk's row has much of a journal entry's, so `entry` serves to describe both. */
-static void insert(tmk_db *db, const tmk_journal_entry *entry, const tmk_timeline_set *set,
-                   bool final)
+static void insert(tmk_db *db, const tmk_journal_entry *entry, int64_t import,
+                   const GArray *batches, bool final)
 {
     tmk_range arrival = TMK_RANGE_NONE;
-    for (size_t i = 0; i < set->parts->len; i++) {
-        tmk_range_widen(&arrival, g_array_index(set->parts, tmk_timeline_part, i).origin.arrival);
+    int64_t records = 0;
+    for (size_t i = 0; i < batches->len; i++) {
+        const tmk_timeline_part *part = &g_array_index(batches, tmk_timeline_part, i);
+        tmk_range_widen(&arrival, part->origin.arrival);
+        for (int table = 0; table < TMK_TIMELINE_TABLES; table++) {
+            records += part->rows[table];
+        }
     }
-    g_autoptr(GString) parts = encode_parts(set->parts);
+    g_autoptr(GString) parts = encode_parts(batches);
     uint64_t sum = checksum(tmk_reader_over(parts->str, parts->len), entry->body, entry->shift_ns);
     tmk_db_run(db,
                "INSERT INTO tmk_timeline_chunks VALUES(" TMK_NEXT_CHUNK_ID(
-                   "tmk_timeline_chunks", "?") ", ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-               TMK_INT(final), TMK_INT(entry->host), TMK_INT(TMK_CLASS_ORDINARY),
+                   "tmk_timeline_chunks", "?") ", ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+               TMK_INT(final), TMK_INT(entry->host), TMK_INT(TMK_CLASS_ORDINARY), TMK_INT(import),
                TMK_INT(entry->ts.first), TMK_INT(entry->ts.last), TMK_INT(arrival.first),
-               TMK_INT(arrival.last), TMK_INT(tmk_timeline_records(set->block)),
-               TMK_INT(entry->shift_ns), TMK_INT(sum),
+               TMK_INT(arrival.last), TMK_INT(records), TMK_INT(entry->shift_ns), TMK_INT(sum),
                TMK_BLOB(entry->summary.at, entry->summary.left), TMK_BLOB(parts->str, parts->len),
                TMK_BLOB(entry->body.at, entry->body.left));
 }
@@ -176,11 +197,12 @@ void tmk_timeline_chunk_write(tmk_db *db, int64_t host, const tmk_timeline_set *
     tmk_journal_entry entry = {.host = host, .ts = tmk_timeline_summarise(summary, set->block)};
     entry.summary = tmk_reader_over(summary->str, summary->len);
     entry.body = tmk_reader_over(g_bytes_get_data(body, NULL), g_bytes_get_size(body));
-    insert(db, &entry, set, final);
+    insert(db, &entry, 0, set->parts, final);
 }
 
-void tmk_timeline_chunk_adopt(tmk_db *db, const tmk_journal_entry *entry,
-                              const tmk_timeline_set *set)
+void tmk_timeline_chunk_adopt(tmk_db *db, const tmk_journal_entry *entry, int64_t import,
+                              const tmk_timeline_part *part)
 {
-    insert(db, entry, set, true);
+    g_autoptr(GArray) parts = g_array_new(FALSE, FALSE, sizeof *part);
+    insert(db, entry, import, g_array_append_vals(parts, part, 1), true);
 }

@@ -33,9 +33,16 @@ bool tmk_timeline_set_decode_entry(tmk_timeline_set *set, const tmk_journal_entr
 bool tmk_timeline_set_read(tmk_timeline_set *set, tmk_db *db, const tmk_piece *piece,
                            unsigned tables);
 
+/* For queries: damage is a warning on the connection too. */
+bool tmk_timeline_set_read_or_warn(tmk_timeline_set *set, tmk_db *db, const tmk_piece *piece,
+                                   unsigned tables);
+
 /* A chunk that is not `final` is expected to be joined with later rows. */
 void tmk_timeline_chunk_write(tmk_db *db, int64_t host, const tmk_timeline_set *set, bool final);
 
-/* Makes a journal entry a final chunk as it is. `set` is the entry, decoded. */
-void tmk_timeline_chunk_adopt(tmk_db *db, const tmk_journal_entry *entry,
-                              const tmk_timeline_set *set);
+/* Makes an entry a final chunk as it is, of the run `import` unless that is 0. */
+void tmk_timeline_chunk_adopt(tmk_db *db, const tmk_journal_entry *entry, int64_t import,
+                              const tmk_timeline_part *part);
+
+/* The part that is all of a block. */
+tmk_timeline_part tmk_timeline_part_of(const tmk_timeline *block, tmk_origin origin);

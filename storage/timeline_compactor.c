@@ -41,7 +41,7 @@ static GArray *list_absorbed(const tmk_timeline_compactor *compactor, size_t rec
         "SELECT id, rows FROM tmk_timeline_chunks INDEXED BY tmk_timeline_chunks_by_arrival"
         " WHERE host = ?1 AND last_arrival >= ?2 AND id < 0 AND first_arrival >= ?2"
         " ORDER BY last_arrival DESC, id DESC LIMIT 16",
-        TMK_INT(compactor->job->host), TMK_INT(compactor->job->arrival - TMK_CHUNK_ARRIVALS));
+        TMK_INT(compactor->job->owner.host), TMK_INT(compactor->job->arrival - TMK_CHUNK_ARRIVALS));
     while (records < FULL_RECORDS && tmk_db_next(compactor->db, rows)) {
         size_t chunk_records = (size_t)sqlite3_column_int64(rows, 1);
         if (!tmk_compaction_absorbs(compactor->job, records, chunk_records)) {
@@ -73,7 +73,7 @@ static void flush(tmk_timeline_compactor *compactor)
     tmk_timeline_set_append(joined, compactor->pending);
     tmk_timeline_set_clear(compactor->pending);
     if (tmk_timeline_records(joined->block) > 0) {
-        tmk_timeline_chunk_write(compactor->db, compactor->job->host, joined,
+        tmk_timeline_chunk_write(compactor->db, compactor->job->owner.host, joined,
                                  holds(joined, FINAL_RECORDS, FINAL_TEXT_BYTES));
     }
 }
@@ -84,7 +84,8 @@ bool tmk_timeline_compactor_add(tmk_timeline_compactor *compactor, const tmk_jou
         return false;
     }
     if (holds(compactor->decoded, FINAL_RECORDS, FINAL_TEXT_BYTES)) {
-        tmk_timeline_chunk_adopt(compactor->db, entry, compactor->decoded);
+        tmk_timeline_chunk_adopt(compactor->db, entry, 0,
+                                 &g_array_index(compactor->decoded->parts, tmk_timeline_part, 0));
         return true;
     }
     tmk_timeline_set_append(compactor->pending, compactor->decoded);

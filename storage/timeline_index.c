@@ -4,11 +4,13 @@
 
 static const char chunks_by_time[] =
     "SELECT summary, id, min_ts FROM tmk_timeline_chunks INDEXED BY tmk_timeline_chunks_by_time"
-    " WHERE host = ? AND max_ts >= ? AND min_ts <= ? AND last_arrival >= ? AND first_arrival <= ?";
+    " WHERE host = ? AND max_ts >= ? AND min_ts <= ? AND last_arrival >= ? AND first_arrival <= ?"
+    " AND " TMK_CHUNK_IS_VISIBLE;
 
 static const char chunks_by_arrival[] =
     "SELECT summary, id, min_ts FROM tmk_timeline_chunks INDEXED BY tmk_timeline_chunks_by_arrival"
-    " WHERE host = ? AND max_ts >= ? AND min_ts <= ? AND last_arrival >= ? AND first_arrival <= ?";
+    " WHERE host = ? AND max_ts >= ? AND min_ts <= ? AND last_arrival >= ? AND first_arrival <= ?"
+    " AND " TMK_CHUNK_IS_VISIBLE;
 
 static void visit_row(tmk_rows *row, const tmk_piece *piece, tmk_timeline_piece_visitor visit,
                       void *data)

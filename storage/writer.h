@@ -46,5 +46,8 @@ struct tmk_store {
     tmk_range journalled_ts;
 };
 
+/* The arrival number at that time. */
+int64_t tmk_store_arrival(const tmk_store *store, tmk_store_time now);
+
 /* Whether the transaction is sound. If not, rolls it back. */
 bool tmk_store_check(tmk_store *store, GError **error);

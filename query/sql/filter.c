@@ -145,9 +145,14 @@ GArray *tmk_filter_hosts(const tmk_filter *filter, int column, tmk_session *sess
     g_array_set_clear_func(hosts, clear_host);
     const tmk_text_condition *only = tmk_filter_equality(filter, column);
     g_autoptr(tmk_rows) rows =
-        only != NULL ? tmk_db_query(session->db, "SELECT id, name FROM tmk_hosts WHERE name = ?",
-                                    TMK_TEXT(only->text))
-                     : tmk_db_query(session->db, "SELECT id, name FROM tmk_hosts ORDER BY name");
+        only != NULL
+            ? tmk_db_query(
+                  session->db,
+                  "SELECT id, name FROM tmk_hosts WHERE name = ? AND first_seen IS NOT NULL",
+                  TMK_TEXT(only->text))
+            : tmk_db_query(
+                  session->db,
+                  "SELECT id, name FROM tmk_hosts WHERE first_seen IS NOT NULL ORDER BY name");
     bool any = false;
     while (tmk_db_next(session->db, rows)) {
         any = true;

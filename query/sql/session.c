@@ -65,13 +65,12 @@ static char *unknown(tmk_session *session, const char *what, const char *word,
 
 char *tmk_session_unknown_host(tmk_session *session, const char *host)
 {
-    return unknown(session, "host", host, "SELECT name FROM tmk_hosts",
-                   "`telemark hosts` lists them");
+    return unknown(session, "host", host, "SELECT host FROM hosts", "`telemark hosts` lists them");
 }
 
 char *tmk_session_unknown_counter(tmk_session *session, const char *name)
 {
-    return unknown(session, "counter", name, "SELECT DISTINCT name FROM tmk_streams",
+    return unknown(session, "counter", name, "SELECT name FROM streams",
                    "`telemark counters` lists them, and `telemark status` what cannot be read");
 }
 

@@ -28,7 +28,8 @@ typedef struct {
     tmk_column_use use;
     int gain;    /* How many times less is read when it is compared for equality; 0 if no less. */
     bool hidden; /* Left out of SELECT *. */
-    int source;  /* For the table's own use. */
+    int source;  /* For the table's own use, as is the next. */
+    const char *const *choices;
 } tmk_column;
 
 typedef struct tmk_table {

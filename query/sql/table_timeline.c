@@ -16,6 +16,12 @@
         .name = (title), .type = TMK_SQL_TEXT, .source = (from)                                    \
     }
 
+#define CHOICE(record, field, names)                                                               \
+    {                                                                                              \
+        .name = #field, .type = TMK_SQL_TEXT, .source = TMK_COLUMN(record, field),                 \
+        .choices = (names)                                                                         \
+    }
+
 #define ID(record) NUMBER("id", TMK_SQL_INT, TMK_COLUMN(record, id), 100000000)
 #define REFERENCE(record, field)                                                                   \
     NUMBER(#field, TMK_SQL_INT, TMK_COLUMN(record, field) | TMK_ZERO_IS_NULL, 100000)
@@ -39,6 +45,10 @@
         .identity = tmk_timeline_cursor_identity                                                   \
     }
 
+static const char *const span_kinds[] = {"sync", "async", "process"};
+static const char *const link_kinds[] = {"retention", "execution", "data", "label"};
+static const char *const flow_roles[] = {"begin", "step", "end"};
+
 static const tmk_column span_columns[] = {
     ID(tmk_span_record),
     TS(tmk_span_record),
@@ -48,7 +58,7 @@ static const tmk_column span_columns[] = {
     INTEGER(tmk_span_record, tid),
     TEXT("category", TMK_COLUMN(tmk_span_record, category), 2),
     NAME(tmk_span_record),
-    SHOWN("kind", TMK_COLUMN(tmk_span_record, kind) | TMK_AS_SPAN_KIND),
+    CHOICE(tmk_span_record, kind, span_kinds),
     REFERENCE(tmk_span_record, parent_id),
     ARGS(tmk_span_record),
     ARRIVAL,
@@ -71,11 +81,20 @@ static const tmk_column named_columns[] = {ID(tmk_named_record), HOST, NAME(tmk_
 
 static const tmk_column link_columns[] = {
     ID(tmk_link_record),
-    SHOWN("kind", TMK_COLUMN(tmk_link_record, kind) | TMK_AS_LINK_KIND),
+    CHOICE(tmk_link_record, kind, link_kinds),
     REFERENCE(tmk_link_record, head),
     REFERENCE(tmk_link_record, tail),
     NUMBER("attribute", TMK_SQL_INT, TMK_COLUMN(tmk_link_record, attribute) | TMK_ZERO_IS_NULL, 2),
     HOST,
+    ARRIVAL,
+};
+
+static const tmk_column flow_columns[] = {
+    NUMBER("key", TMK_SQL_INT, TMK_COLUMN(tmk_flow_record, key), 100000),
+    TS(tmk_flow_record),
+    HOST,
+    REFERENCE(tmk_flow_record, span_id),
+    CHOICE(tmk_flow_record, role, flow_roles),
     ARRIVAL,
 };
 
@@ -103,5 +122,6 @@ const tmk_table tmk_table_entities = TABLE("entities", TMK_ENTITIES, named_colum
 const tmk_table tmk_table_labels = TABLE("labels", TMK_LABELS, named_columns);
 const tmk_table tmk_table_event_classes = TABLE("event_classes", TMK_EVENT_CLASSES, named_columns);
 const tmk_table tmk_table_links = TABLE("links", TMK_LINKS, link_columns);
+const tmk_table tmk_table_flows = TABLE("flows", TMK_FLOWS, flow_columns);
 const tmk_table tmk_table_sched = TABLE("sched", TMK_SCHED, sched_columns);
 const tmk_table tmk_table_threads = TABLE("threads", TMK_THREADS, thread_columns);

@@ -1,5 +1,6 @@
 #include "query/sql/timeline_cache.h"
 
+#include "query/sql/flows.h"
 #include "storage/open_spans.h"
 
 enum {
@@ -21,6 +22,7 @@ struct tmk_timeline_cache {
     bool keeping;
     GHashTable *kept[SOURCES]; /* By id; open spans by host. */
     size_t kept_bytes;
+    GHashTable *flow_links;   /* By host. They are resolved all at once, and always kept. */
     tmk_loaded_piece passing; /* The one piece held while nothing is kept. */
 };
 
@@ -51,6 +53,7 @@ void tmk_timeline_cache_free(tmk_timeline_cache *cache)
     for (int source = 0; source < SOURCES; source++) {
         g_hash_table_unref(cache->kept[source]);
     }
+    g_clear_pointer(&cache->flow_links, g_hash_table_unref);
     tmk_timeline_set_free(cache->passing.set);
     g_free(cache);
 }
@@ -88,14 +91,26 @@ tmk_loaded_piece *tmk_timeline_cache_load(tmk_timeline_cache *cache, const tmk_p
     if (kept != NULL) {
         return kept;
     }
-    if (tmk_timeline_set_read(cache->passing.set, cache->db, piece, 1U << cache->table)) {
-        return keep(cache, source, piece->id);
+    return tmk_timeline_set_read_or_warn(cache->passing.set, cache->db, piece, 1U << cache->table)
+               ? keep(cache, source, piece->id)
+               : NULL;
+}
+
+static gboolean hold_flow_links(void *host, void *set, void *held)
+{
+    tmk_loaded_piece *piece = g_new0(tmk_loaded_piece, 1);
+    piece->set = set;
+    return g_hash_table_insert(held, host, piece);
+}
+
+tmk_loaded_piece *tmk_timeline_cache_load_flow_links(tmk_timeline_cache *cache, int64_t host)
+{
+    if (cache->flow_links == NULL) {
+        cache->flow_links = g_hash_table_new_full(NULL, NULL, NULL, free_piece);
+        g_autoptr(GHashTable) sets = tmk_flows_resolve(cache->db);
+        g_hash_table_foreach_steal(sets, hold_flow_links, cache->flow_links);
     }
-    if (tmk_db_ok(cache->db)) {
-        tmk_db_warn(cache->db, "%s %" G_GINT64_FORMAT " is damaged: its records are left out",
-                    piece->in_journal ? "journal entry" : "timeline chunk", piece->id);
-    }
-    return NULL;
+    return g_hash_table_lookup(cache->flow_links, GSIZE_TO_POINTER(host));
 }
 
 tmk_loaded_piece *tmk_timeline_cache_load_open(tmk_timeline_cache *cache, int64_t host,

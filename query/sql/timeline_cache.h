@@ -24,6 +24,9 @@ tmk_loaded_piece *tmk_timeline_cache_load(tmk_timeline_cache *cache, const tmk_p
 tmk_loaded_piece *tmk_timeline_cache_load_open(tmk_timeline_cache *cache, int64_t host,
                                                const tmk_window *window);
 
+/* The links that flows make to the host's spans, or NULL if there are none. */
+tmk_loaded_piece *tmk_timeline_cache_load_flow_links(tmk_timeline_cache *cache, int64_t host);
+
 /* The first row from `row` on in which the column has `value`, or the number of rows. Unless `row`
  * is 0, the row before it was the last result. */
 size_t tmk_timeline_cache_find(const tmk_timeline_cache *cache, tmk_loaded_piece *piece, int column,

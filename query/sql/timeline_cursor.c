@@ -4,8 +4,8 @@
 #include "storage/timeline_index.h"
 
 typedef struct {
-    size_t host;     /* Index into the cursor's hosts. */
-    bool open_spans; /* The host's open spans, rather than `piece`. */
+    size_t host; /* Index into the cursor's hosts. */
+    bool apart;  /* Not `piece`, but the rows that are in no piece: open spans, or flows' links. */
     tmk_piece piece;
     size_t first_range, range_count; /* Its id ranges. */
 } candidate;
@@ -161,9 +161,9 @@ static void list_candidates(timeline_cursor *cursor)
         tmk_timeline_index_visit(cursor->session->db,
                                  g_array_index(cursor->hosts, tmk_host_row, i).id, &window,
                                  consider, cursor);
-        if (cursor->source == TMK_SPANS) {
-            candidate open = {.host = i, .open_spans = true};
-            g_array_append_val(cursor->candidates, open);
+        if (cursor->source == TMK_SPANS || cursor->source == TMK_LINKS) {
+            candidate apart = {.host = i, .apart = true};
+            g_array_append_val(cursor->candidates, apart);
         }
     }
 }
@@ -226,7 +226,9 @@ static bool next_piece(timeline_cursor *cursor)
             return false;
         }
         cursor->current = &g_array_index(cursor->candidates, candidate, cursor->next_candidate++);
-        if (cursor->current->open_spans) {
+        if (cursor->current->apart && cursor->source == TMK_LINKS) {
+            cursor->loaded = tmk_timeline_cache_load_flow_links(cursor->cache, host_of(cursor)->id);
+        } else if (cursor->current->apart) {
             tmk_window window = window_of(cursor);
             cursor->loaded =
                 tmk_timeline_cache_load_open(cursor->cache, host_of(cursor)->id, &window);
@@ -277,10 +279,10 @@ static bool accepts_text(timeline_cursor *cursor, int check, int64_t text)
     return *judged == ACCEPTED;
 }
 
-static bool is_open(const timeline_cursor *cursor)
+static bool is_span_in(const timeline_cursor *cursor, tmk_span_state state)
 {
     return cursor->source == TMK_SPANS &&
-           field(cursor, TMK_COLUMN(tmk_span_record, state)) == TMK_SPAN_OPEN;
+           field(cursor, TMK_COLUMN(tmk_span_record, state)) == state;
 }
 
 static bool accepts_row(timeline_cursor *cursor)
@@ -295,7 +297,7 @@ static bool accepts_row(timeline_cursor *cursor)
             return false;
         }
     }
-    return cursor->current->open_spans || !is_open(cursor);
+    return cursor->current->apart || !is_span_in(cursor, TMK_SPAN_OPEN);
 }
 
 static bool next_in_piece(timeline_cursor *cursor)
@@ -330,8 +332,6 @@ bool tmk_timeline_cursor_next(void *data)
 
 void tmk_timeline_cursor_column(void *data, int column, sqlite3_context *result)
 {
-    static const char *const span_kinds[] = {"sync", "async", "process"};
-    static const char *const link_kinds[] = {"retention", "execution", "data", "label"};
     timeline_cursor *cursor = data;
     int source = cursor->table->columns[column].source;
     int64_t value = field(cursor, source);
@@ -340,11 +340,12 @@ void tmk_timeline_cursor_column(void *data, int column, sqlite3_context *result)
     } else if (source == TMK_FROM_ARRIVAL) {
         sqlite3_result_int64(result, part_of(cursor)->origin.arrival);
     } else if (((source & TMK_ZERO_IS_NULL) && value == 0) ||
-               ((source & TMK_NULL_WHILE_OPEN) && is_open(cursor))) {
+               ((source & TMK_NULL_WHILE_OPEN) &&
+                (is_span_in(cursor, TMK_SPAN_OPEN) || is_span_in(cursor, TMK_SPAN_UNFINISHED)))) {
         sqlite3_result_null(result);
-    } else if (source & (TMK_AS_SPAN_KIND | TMK_AS_LINK_KIND)) {
-        sqlite3_result_text(result, (source & TMK_AS_SPAN_KIND ? span_kinds : link_kinds)[value],
-                            -1, SQLITE_STATIC);
+    } else if (cursor->table->columns[column].choices != NULL) {
+        sqlite3_result_text(result, cursor->table->columns[column].choices[value], -1,
+                            SQLITE_STATIC);
     } else if (tmk_timeline_shapes[cursor->source].texts >> (source & TMK_FIELD_MASK) & 1) {
         sqlite3_result_text(result, tmk_timeline_text(cursor->loaded->set->block, value), -1,
                             SQLITE_TRANSIENT);
@@ -358,7 +359,8 @@ uint64_t tmk_timeline_cursor_identity(void *data)
     const timeline_cursor *cursor = data;
     const candidate *piece = cursor->current;
     int64_t numbers[] = {host_of(cursor)->id, piece->piece.id, piece->piece.in_journal,
-                         piece->open_spans ? field(cursor, TMK_COLUMN(tmk_span_record, id))
-                                           : (int64_t)cursor->row};
+                         piece->apart && cursor->source == TMK_SPANS
+                             ? field(cursor, TMK_COLUMN(tmk_span_record, id))
+                             : (int64_t)cursor->row};
     return tmk_identity(numbers, G_N_ELEMENTS(numbers));
 }

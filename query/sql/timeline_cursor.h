@@ -10,10 +10,8 @@ enum {
     TMK_FIELD_MASK = 0xff,
     TMK_ZERO_IS_NULL = 1 << 8, /* An id that may be missing, or a text that may be. */
     TMK_NULL_WHILE_OPEN = 1 << 9,
-    TMK_AS_SPAN_KIND = 1 << 10,
-    TMK_AS_LINK_KIND = 1 << 11,
-    TMK_FROM_HOST = 1 << 12,
-    TMK_FROM_ARRIVAL = 1 << 13,
+    TMK_FROM_HOST = 1 << 10,
+    TMK_FROM_ARRIVAL = 1 << 11,
 };
 
 void *tmk_timeline_cursor_open(tmk_session *session, const tmk_table *table);

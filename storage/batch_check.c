@@ -1,0 +1,175 @@
+#include "storage/batch_check.h"
+
+#include "schema/frame.h"
+#include "schema/limits.h"
+#include "storage/timeline_summary.h"
+
+enum {
+    ID_BYTES = 16,
+    MAX_LABELS = 256,
+    MAX_SOURCES = 1024,
+    MAX_BATCH_RECORDS = 1 << 20
+};
+
+bool tmk_batch_check_header(const Telemark__V1__Batch *batch, GError **fault)
+{
+    const Telemark__V1__Origin *origin = batch->origin;
+    if (origin == NULL || origin->agent_id.len != ID_BYTES || origin->boot_id.len > ID_BYTES ||
+        batch->sequence == 0 || batch->sequence >= INT64_MAX) {
+        return tmk_fail(fault, TMK_INVALID_ARGUMENT,
+                        "a batch needs an origin with an agent id of %d bytes, and a sequence "
+                        "number from 1 up",
+                        ID_BYTES);
+    }
+    if (origin->host[0] == '\0' || strlen(origin->host) > TMK_MAX_NAME_BYTES) {
+        return tmk_fail(fault, TMK_INVALID_ARGUMENT,
+                        "a host's name must have 1 to %d bytes; set --host", TMK_MAX_NAME_BYTES);
+    }
+    if (batch->n_sources > MAX_SOURCES ||
+        (batch->host_info != NULL && batch->host_info->n_labels > MAX_LABELS)) {
+        return tmk_fail(fault, TMK_INVALID_ARGUMENT,
+                        "a host may have at most %d sources and %d labels", MAX_SOURCES,
+                        MAX_LABELS);
+    }
+    return true;
+}
+
+static void count_frame(const tmk_frame *frame, void *data)
+{
+    tmk_checked_batch *checked = data;
+    tmk_range_widen(&checked->frame_ts, tmk_wrapping_add(frame->ts, checked->shift_ns));
+    size_t cells = frame->layout->tile_count * frame->layout->space->stream_count;
+    int64_t present = 0;
+    for (size_t i = 0; i < cells; i++) {
+        present += frame->present[i];
+    }
+    checked->samples += present;
+}
+
+static void note_missing(tmk_receipt *receipt, uint64_t hash)
+{
+    if (receipt->missing_layouts == NULL) {
+        receipt->missing_layouts = g_array_new(FALSE, FALSE, sizeof hash);
+    }
+    g_array_append_val(receipt->missing_layouts, hash);
+}
+
+static bool check_frames(tmk_checked_batch *checked, tmk_receipt *receipt, GError **fault)
+{
+    g_autoptr(GArray) groups = g_array_new(FALSE, FALSE, sizeof(tmk_frame_group));
+    if (!tmk_frame_block_split(checked->batch->frames.data, checked->batch->frames.len, groups,
+                               fault)) {
+        return false;
+    }
+    for (size_t i = 0, cells = 0; i < groups->len; i++) {
+        const tmk_frame_group *group = &g_array_index(groups, tmk_frame_group, i);
+        int64_t space;
+        tmk_layout *layout =
+            tmk_catalog_layout(checked->store->catalog, group->layout_hash, &space);
+        if (layout == NULL) {
+            note_missing(receipt, group->layout_hash);
+            continue;
+        }
+        cells += group->frame_count * layout->tile_count * layout->space->stream_count;
+        if (cells > TMK_MAX_BATCH_CELLS) {
+            return tmk_fail(fault, TMK_INVALID_ARGUMENT,
+                            "a batch may have at most %d cells; split it", TMK_MAX_BATCH_CELLS);
+        }
+        if (!tmk_frame_group_decode(group, layout, count_frame, checked, fault)) {
+            return false;
+        }
+        g_array_append_val(checked->spaces, space);
+    }
+    return true;
+}
+
+bool tmk_checked_batch_decode(const tmk_checked_batch *checked, size_t index, GError **fault)
+{
+    ProtobufCBinaryData bytes = checked->batch->timeline[index];
+    tmk_timeline *block = checked->store->scratch;
+    if (!tmk_timeline_decode(block, bytes.data, bytes.len, TMK_ALL_TABLES, fault)) {
+        return false;
+    }
+    tmk_timeline_shift(block, checked->shift_ns);
+    return true;
+}
+
+static tmk_checked_block describe_block(const tmk_timeline *block)
+{
+    tmk_checked_block described = {.summary = g_string_new(NULL),
+                                   .records = tmk_timeline_records(block)};
+    described.part = tmk_timeline_part_of(block, (tmk_origin){0});
+    described.ts = tmk_timeline_summarise(described.summary, block);
+    const int64_t *states =
+        tmk_timeline_column(block, TMK_SPANS, TMK_COLUMN(tmk_span_record, state));
+    for (size_t row = 0, rows = tmk_timeline_rows(block, TMK_SPANS); row < rows; row++) {
+        described.records -= states[row] == TMK_SPAN_OPEN;
+        described.has_open_spans |= states[row] == TMK_SPAN_OPEN;
+        described.has_ended_spans |= states[row] == TMK_SPAN_ENDED;
+    }
+    return described;
+}
+
+static bool check_timeline(tmk_checked_batch *checked, GError **fault)
+{
+    const tmk_timeline *block = checked->store->scratch;
+    for (size_t i = 0, records = 0, text_bytes = 0; i < checked->batch->n_timeline; i++) {
+        if (!tmk_checked_batch_decode(checked, i, fault)) {
+            return false;
+        }
+        records += tmk_timeline_records(block);
+        text_bytes += tmk_timeline_text_bytes(block);
+        if (records > MAX_BATCH_RECORDS || text_bytes > 4 * (size_t)TMK_MAX_BLOCK_STRING_BYTES) {
+            return tmk_fail(fault, TMK_INVALID_ARGUMENT,
+                            "a batch may have at most %d timeline records and %d bytes of text; "
+                            "split it",
+                            MAX_BATCH_RECORDS, 4 * TMK_MAX_BLOCK_STRING_BYTES);
+        }
+        tmk_checked_block described = describe_block(block);
+        g_array_append_val(checked->blocks, described);
+    }
+    return true;
+}
+
+static void clear_block(void *block)
+{
+    g_string_free(((tmk_checked_block *)block)->summary, TRUE);
+}
+
+bool tmk_batch_check(tmk_checked_batch *checked, tmk_receipt *receipt, GError **fault)
+{
+    checked->spaces = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    checked->frame_ts = TMK_RANGE_NONE;
+    checked->blocks = g_array_new(FALSE, FALSE, sizeof(tmk_checked_block));
+    g_array_set_clear_func(checked->blocks, clear_block);
+    return check_frames(checked, receipt, fault) && check_timeline(checked, fault);
+}
+
+void tmk_checked_batch_clear(tmk_checked_batch *checked)
+{
+    g_clear_pointer(&checked->spaces, g_array_unref);
+    g_clear_pointer(&checked->blocks, g_array_unref);
+}
+
+tmk_journal_entry tmk_checked_batch_entry(const tmk_checked_batch *checked,
+                                          const tmk_ledger_place *place, size_t block)
+{
+    const Telemark__V1__Batch *batch = checked->batch;
+    tmk_journal_entry entry = {.host = place->host,
+                               .kind = TMK_JOURNAL_FRAMES,
+                               .origin = {.arrival = checked->store->state.arrival,
+                                          .run = place->run,
+                                          .sequence = (int64_t)batch->sequence},
+                               .shift_ns = checked->shift_ns,
+                               .ts = checked->frame_ts,
+                               .body = tmk_reader_over(batch->frames.data, batch->frames.len)};
+    if (block != TMK_FRAME_BLOCK) {
+        const tmk_checked_block *described =
+            &g_array_index(checked->blocks, tmk_checked_block, block);
+        entry.kind = TMK_JOURNAL_TIMELINE;
+        entry.ts = described->ts;
+        entry.summary = tmk_reader_over(described->summary->str, described->summary->len);
+        entry.body = tmk_reader_over(batch->timeline[block].data, batch->timeline[block].len);
+    }
+    return entry;
+}
