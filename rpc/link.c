@@ -35,7 +35,9 @@ struct tmk_rpc_link {
     GMutex lock;
     nng_dialer dialer;
     nng_pipe pipe;
-    bool dialing; /* Then it is the dialing thread that will have the socket closed. */
+    /* Threads that are starting or closing the dialer. nng_close would free it under them, so the
+     * last of them has the socket closed. */
+    unsigned dialer_users;
     bool up;
     bool ended;
     GPtrArray *exchanges;
@@ -88,10 +90,18 @@ static bool end_link(tmk_rpc_link *link)
         return false;
     }
     link->ended = true;
-    if (!link->dialing) {
+    if (link->dialer_users == 0) {
         g_thread_pool_push(closing_threads, link, NULL);
     }
     return true;
+}
+
+static void leave_dialer(tmk_rpc_link *link)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&link->lock);
+    if (--link->dialer_users == 0 && link->ended) {
+        g_thread_pool_push(closing_threads, link, NULL);
+    }
 }
 
 static void fail_link(tmk_rpc_link *link, const char *cause)
@@ -255,7 +265,8 @@ static void on_watchdog(void *data)
     tmk_rpc_link *link = data;
     g_mutex_lock(&link->lock);
     bool mute = !link->up || link->pinged;
-    bool dialing = link->dialing;
+    bool stuck_dialing = mute && link->dialer_users > 0;
+    link->dialer_users += stuck_dialing;
     nng_dialer dialer = link->dialer;
     if (!mute && !link->ended) {
         tmk_rpc_timer_start(&link->watchdog, tmk_rpc_time_after(ping_if_quiet_locked(link)));
@@ -264,8 +275,9 @@ static void on_watchdog(void *data)
     if (mute) {
         fail_link(link, "it does not answer");
     }
-    if (mute && dialing) {
+    if (stuck_dialing) {
         nng_dialer_close(dialer); /* nng has no timeout for connecting. */
+        leave_dialer(link);
     }
 }
 
@@ -341,13 +353,9 @@ static void dial(void *data, G_GNUC_UNUSED void *unused)
         fail_link(link, error->message);
     }
     g_mutex_lock(&link->lock);
-    link->dialing = false;
-    bool ended = link->ended;
     ping_locked(link);
     g_mutex_unlock(&link->lock);
-    if (ended) {
-        g_thread_pool_push(closing_threads, link, NULL);
-    }
+    leave_dialer(link);
     unref_link(link);
 }
 
@@ -366,7 +374,7 @@ tmk_rpc_link *tmk_rpc_link_open(const tmk_rpc_link_options *options)
     tmk_rpc_link *link = g_atomic_rc_box_new0(tmk_rpc_link);
     link->options = *options;
     link->watchdog = (tmk_rpc_timer){.owner = link, .fire = on_watchdog, .unref = unref_link};
-    link->dialing = true;
+    link->dialer_users = 1;
     link->exchanges = g_ptr_array_new_with_free_func(g_free);
     link->idle_exchanges = g_ptr_array_new();
     link->idle_ping_ns = IDLE_FACTOR * options->patience_ns;

@@ -3,6 +3,7 @@
 #include "rpc/url.h"
 
 #include <arpa/inet.h>
+#include <netinet/tcp.h>
 #include <sys/un.h>
 
 typedef struct __attribute__((packed)) {
@@ -57,6 +58,7 @@ int raw_connect(const char *url)
 
 void raw_greet(int fd, bool as_server)
 {
+    assert_int_equal(setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)), 0);
     uint8_t greeting[8] = {0, 'S', 'P', 0, 0, as_server ? 0x31 : 0x30, 0, 0};
     assert_int_equal(send(fd, greeting, sizeof greeting, MSG_NOSIGNAL), sizeof greeting);
     assert_int_equal(recv(fd, greeting, sizeof greeting, MSG_WAITALL), sizeof greeting);
