@@ -50,7 +50,8 @@ typedef struct {
     simulated_host host;
     tmk_rpc_client *client;
     tmk_rpc_stream *orders;
-    uint32_t acknowledged;
+    uint32_t sent, acknowledged;
+    GBytes *ready; /* Its next batch, if there was time to make that beforehand. */
     GAsyncQueue *answered;
     /* Of its last call. The callback sets these, then puts the agent in `answered`. */
     Telemark__V1__PublishResponse *response;
@@ -84,21 +85,28 @@ static void add_field(GArray *field, GBytes *bytes, GPtrArray *kept)
     g_ptr_array_add(kept, bytes);
 }
 
+static void prepare(load_agent *agent)
+{
+    if (agent->ready == NULL) {
+        agent->ready = simulated_host_next_batch(&agent->host);
+    }
+}
+
 static void publish_if_due(const load_fleet *fleet, load_agent *agent)
 {
-    simulated_host *host = &agent->host;
-    if (host->batches > agent->acknowledged || host->batches == fleet->seconds_due) {
+    if (agent->sent > agent->acknowledged || agent->sent == fleet->seconds_due) {
         return;
     }
     g_autoptr(GPtrArray) kept = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
     g_autoptr(GArray) layouts = g_array_new(false, false, sizeof(ProtobufCBinaryData));
     g_autoptr(GArray) batches = g_array_new(false, false, sizeof(ProtobufCBinaryData));
     const GArray *spaces = fleet->plan.corpus->spaces;
-    for (guint i = 0; host->batches == 0 && i < spaces->len; i++) {
+    for (guint i = 0; agent->sent == 0 && i < spaces->len; i++) {
         add_field(layouts, tmk_layout_pack(g_array_index(spaces, corpus_space, i).layout), kept);
     }
-    while (host->batches < fleet->seconds_due && batches->len < MAX_BATCHES_A_CALL) {
-        add_field(batches, simulated_host_next_batch(host), kept);
+    for (; agent->sent < fleet->seconds_due && batches->len < MAX_BATCHES_A_CALL; agent->sent++) {
+        prepare(agent);
+        add_field(batches, g_steal_pointer(&agent->ready), kept);
     }
     Telemark__V1__PublishRequest request = TELEMARK__V1__PUBLISH_REQUEST__INIT;
     request.n_layouts = layouts->len;
@@ -120,7 +128,7 @@ static bool take_receipts(load_fleet *fleet, load_agent *agent, GError **error)
         g_propagate_prefixed_error(error, g_steal_pointer(&agent->error), "%s: ", agent->host.name);
         return false;
     }
-    if (agent->acknowledged + agent->response->n_receipts != agent->host.batches) {
+    if (agent->acknowledged + agent->response->n_receipts != agent->sent) {
         return tmk_fail(error, TMK_INTERNAL, "%s: not one receipt a batch", agent->host.name);
     }
     for (size_t i = 0; i < agent->response->n_receipts; i++) {
@@ -141,6 +149,12 @@ static int64_t keep_time(load_fleet *fleet)
 {
     if (fleet->seconds_due == fleet->plan.seconds) {
         return TMK_SECOND;
+    }
+    /* Real hosts make their batches on CPUs of their own, so do that while the collector is idle.
+     */
+    bool idle = fleet->latencies_ns->len == (uint64_t)fleet->plan.host_count * fleet->seconds_due;
+    for (uint32_t i = 0; idle && i < fleet->plan.host_count; i++) {
+        prepare(&fleet->agents[i]);
     }
     int64_t left_ns = wall_of_second(fleet, fleet->seconds_due) - tmk_clock_wall_ns();
     if (left_ns > 0) {
@@ -229,6 +243,7 @@ static void fleet_clear(load_fleet *fleet)
         g_clear_pointer(&agent->client, tmk_rpc_client_free);
         tmk_message_free(agent->response);
         g_clear_error(&agent->error);
+        g_clear_pointer(&agent->ready, g_bytes_unref);
         simulated_host_clear(&agent->host);
     }
     g_free(fleet->agents);
