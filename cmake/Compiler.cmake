@@ -10,6 +10,9 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 add_compile_definitions(_GNU_SOURCE TMK_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla)
+if(CMAKE_C_COMPILER_ID STREQUAL "Clang" AND CMAKE_C_COMPILER_VERSION VERSION_LESS 15)
+  add_compile_options(-Wno-unused-variable) # It does not count g_autoptr's clean-up as a use.
+endif()
 add_link_options(LINKER:--as-needed)
 if(TMK_WERROR)
   add_compile_options(-Werror)

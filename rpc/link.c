@@ -31,6 +31,7 @@ struct tmk_rpc_link {
     tmk_rpc_link_options options;
     tmk_rpc_timer watchdog;
     nng_socket socket;
+    GMutex closing_dialer; /* Keeps forbid_redial from running into nng_close. */
 
     GMutex lock;
     nng_dialer dialer;
@@ -57,6 +58,7 @@ static void clear_link(void *data)
     g_ptr_array_unref(link->exchanges);
     g_ptr_array_unref(link->idle_exchanges);
     g_mutex_clear(&link->lock);
+    g_mutex_clear(&link->closing_dialer);
     link->options.release(link->options.data);
 }
 
@@ -65,12 +67,29 @@ static void unref_link(void *link)
     g_atomic_rc_box_release_full(link, clear_link);
 }
 
+static void close_dialer(tmk_rpc_link *link)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&link->closing_dialer);
+    nng_dialer_close(link->dialer);
+}
+
+/* nng 1.5 draws a negative back-off half the time, and then redials at once whatever it was told.
+ * If that dial is closed just as it is greeted, its connection leaks. There, closing a dialer does
+ * not wait for its pipes, so it can be done from a pipe's last callback, before nng starts the
+ * timer. */
+static void forbid_redial(tmk_rpc_link *link)
+{
+    if (NNG_MINOR_VERSION < 6) {
+        close_dialer(link);
+    }
+}
+
 static void close_socket(void *data, G_GNUC_UNUSED void *unused)
 {
     tmk_rpc_link *link = data;
     tmk_rpc_timer_stop(&link->watchdog);
     if (nng_socket_id(link->socket) > 0) {
-        nng_dialer_close(link->dialer);
+        close_dialer(link);
         for (unsigned i = 0; i < link->exchanges->len; i++) {
             exchange *next = link->exchanges->pdata[i];
             nng_aio_stop(next->aio);
@@ -232,6 +251,7 @@ static void on_pipe(nng_pipe pipe, nng_pipe_ev event, void *data)
     bool ours = link->pipe.id == pipe.id;
     g_mutex_unlock(&link->lock);
     if (ours && event == NNG_PIPE_EV_REM_POST) {
+        forbid_redial(link);
         fail_link(link, "the connection was closed");
     } else if (!ours && event == NNG_PIPE_EV_ADD_PRE) {
         nng_pipe_close(pipe); /* nng has redialled by itself. */
@@ -379,6 +399,7 @@ tmk_rpc_link *tmk_rpc_link_open(const tmk_rpc_link_options *options)
     link->idle_exchanges = g_ptr_array_new();
     link->idle_ping_ns = IDLE_FACTOR * options->patience_ns;
     g_mutex_init(&link->lock);
+    g_mutex_init(&link->closing_dialer);
     g_atomic_rc_box_acquire(link); /* Until the socket is closed. */
     g_thread_pool_push(dialing_threads, g_atomic_rc_box_acquire(link), NULL);
     return link;

@@ -17,22 +17,14 @@ extern const tmk_source tmk_source_interrupts_by_cpu;
 extern const tmk_source tmk_source_softirqs;
 
 const tmk_source *const tmk_sources[] = {
-    &tmk_source_perf,
-    &tmk_source_cpu,
-    &tmk_source_memory,
-    &tmk_source_vm,
-    &tmk_source_load,
-    &tmk_source_pressure,
-    &tmk_source_disk,
-    &tmk_source_filesystems,
-    &tmk_source_net,
-    &tmk_source_tcp,
-    &tmk_source_udp,
-    &tmk_source_ip,
-    &tmk_source_interrupts,
-    &tmk_source_interrupts_by_cpu,
-    &tmk_source_softirqs,
-    NULL,
+    &tmk_source_perf,       &tmk_source_cpu,
+    &tmk_source_memory,     &tmk_source_vm,
+    &tmk_source_load,       &tmk_source_pressure,
+    &tmk_source_disk,       &tmk_source_filesystems,
+    &tmk_source_net,        &tmk_source_tcp,
+    &tmk_source_udp,        &tmk_source_ip,
+    &tmk_source_interrupts, &tmk_source_interrupts_by_cpu,
+    &tmk_source_softirqs,   NULL,
 };
 
 const tmk_source *tmk_source_find(const char *name)

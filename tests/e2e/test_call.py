@@ -3,6 +3,7 @@
 import json
 
 import pytest
+
 from support import cli
 
 
@@ -69,4 +70,5 @@ def test_mistakes_are_explained(collector, arguments, status, complaint):
 
 def test_it_says_when_nothing_listens(fleet):
     url = f"ipc://{fleet.folder}/absent"
-    assert f"cannot reach {url}: nothing listens" in cli("--collector", url, "call", status=1).stderr
+    result = cli("--collector", url, "call", status=1)
+    assert f"cannot reach {url}: nothing listens" in result.stderr

@@ -147,7 +147,7 @@ static void the_server_can_cancel_with_its_own_reason(G_GNUC_UNUSED void **state
     g_autoptr(GError) reason = g_error_new_literal(TMK_ERROR, TMK_UNAUTHENTICATED, "revoked");
     tmk_rpc_call_cancel(call, reason);
     assert_stream_fails(stream, TMK_UNAUTHENTICATED, "revoked");
-    assert_eventually(ended == 1);
+    assert_eventually(atomic_load(&ended) == 1);
 }
 
 static void dawdle(G_GNUC_UNUSED tmk_rpc_call *call, G_GNUC_UNUSED const GError *reason,
@@ -166,7 +166,7 @@ static void ending_a_call_waits_for_its_cancel_callback(G_GNUC_UNUSED void **sta
     atomic_int stage = 0;
     assert_true(tmk_rpc_call_on_cancel(call, dawdle, &stage));
     tmk_rpc_stream_cancel(stream);
-    assert_eventually(stage > 0);
+    assert_eventually(atomic_load(&stage) > 0);
     assert_false(tmk_rpc_call_on_cancel(call, dawdle, &stage));
     tmk_rpc_call_finish(call, NULL);
     assert_int_equal(stage, 2);
