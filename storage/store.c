@@ -17,8 +17,9 @@ static bool take_lock(tmk_store *store, const char *path, GError **error)
         return true;
     }
     if (errno == EWOULDBLOCK) {
-        return tmk_fail(error, TMK_FAILED_PRECONDITION,
-                        "store '%s' is in use by another collector; stop that one, or give this "
+        return tmk_fail(error, TMK_ABORTED,
+                        "store '%s' is in use by another collector, or by an import; stop that "
+                        "one, or give this "
                         "one another --store",
                         path);
     }

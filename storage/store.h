@@ -20,7 +20,8 @@ typedef struct {
 } tmk_store_settings;
 
 /* Creates the file if it is missing or empty. Refuses, without changing it, a file that another
- * writer has open, one that is not a store, and a store of a newer format. */
+ * writer has open (the only cause of TMK_ABORTED), one that is not a store, and a store of a newer
+ * format. */
 tmk_store *tmk_store_open(const char *path, const tmk_store_settings *settings, tmk_store_time now,
                           GError **error);
 

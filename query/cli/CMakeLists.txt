@@ -11,6 +11,7 @@ tmk_program(telemark
     command_call.c
     command_counters.c
     command_hosts.c
+    command_import.c import_collector.c import_file.c import_report.c import_store.c
     command_mark.c
     command_plot.c
     command_query.c
@@ -18,4 +19,4 @@ tmk_program(telemark
     command_status.c
     command_tail.c
     command_up.c
-  USES tmk_cli tmk_perf)
+  USES tmk_cli tmk_formats tmk_perf)

@@ -1,7 +1,7 @@
 /* Ctrl-C, for the commands that outlive it or tidy up after it. The others die of it as any program
  * does, and the collector stops their queries when it sees the connection close.
  *
- * Threads: the main one. */
+ * Threads: the main one, but any may look at the flag. */
 #pragma once
 
 #include "query/sql/engine.h"

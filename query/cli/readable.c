@@ -7,6 +7,9 @@
 #include <inttypes.h>
 #include <math.h>
 
+/* In 1979: more than any uptime. */
+#define LEAST_DATED_NS INT64_C(300000000000000000)
+
 void tmk_readable_date(GString *out, int64_t wall_ns, const char *format)
 {
     g_autoptr(GDateTime) time = tmk_time_local(wall_ns);
@@ -14,8 +17,19 @@ void tmk_readable_date(GString *out, int64_t wall_ns, const char *format)
     g_string_append(out, text);
 }
 
+bool tmk_readable_is_dated(int64_t ts)
+{
+    return ts >= LEAST_DATED_NS;
+}
+
 void tmk_readable_time(GString *out, int64_t wall_ns)
 {
+    if (!tmk_readable_is_dated(wall_ns)) {
+        uint64_t us = (wall_ns < 0 ? -(uint64_t)wall_ns : (uint64_t)wall_ns) / TMK_US;
+        g_string_append_printf(out, "@%s%" PRIu64 ".%06" PRIu64, wall_ns < 0 ? "-" : "",
+                               us / G_USEC_PER_SEC, us % G_USEC_PER_SEC);
+        return;
+    }
     int64_t in_second_ns = (wall_ns % TMK_SECOND + TMK_SECOND) % TMK_SECOND;
     tmk_readable_date(out, wall_ns, "%F %T");
     g_string_append_printf(out, ".%03d", (int)(in_second_ns / TMK_MS));

@@ -5,12 +5,17 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /* In the local time zone, by g_date_time_format's `format`. */
 void tmk_readable_date(GString *out, int64_t wall_ns, const char *format);
 
-/* In the local time zone: "2026-03-01 14:03:07.250". */
+/* False for a time so early that it must count from a boot or from the start of a trace. */
+bool tmk_readable_is_dated(int64_t ts);
+
+/* In the local time zone: "2026-03-01 14:03:07.250". If it is not dated, in seconds as --since
+ * takes them: "@1091.531557". */
 void tmk_readable_time(GString *out, int64_t wall_ns);
 
 /* A number with no known unit: six digits, or all those before the point. */

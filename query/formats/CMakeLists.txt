@@ -1,4 +1,4 @@
 tmk_library(tmk_formats
   SOURCES
-    import_format.c input.c sink.c
+    delivery.c import.c import_format.c input.c sink.c
   USES tmk_base tmk_schema PkgConfig::zlib PkgConfig::xxhash)

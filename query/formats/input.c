@@ -15,6 +15,7 @@ struct tmk_input {
     int fd;
     off_t start, end; /* Of the contents in the file. */
     gzFile file;      /* zlib reads plain files too. */
+    struct timespec modified;
     uint64_t offset;
     tmk_input_watcher watcher;
     void *watcher_data;
@@ -42,6 +43,7 @@ tmk_input *tmk_input_new(int fd, GError **error)
     input->fd = fd;
     input->start = start;
     input->end = status.st_size;
+    input->modified = status.st_mtim;
     input->file = file;
     return input;
 }
@@ -54,7 +56,7 @@ void tmk_input_free(tmk_input *input)
     }
 }
 
-static bool tell_watcher(const tmk_input *input, GError **error)
+bool tmk_input_tell_watcher(const tmk_input *input, GError **error)
 {
     if (input->watcher == NULL) {
         return true;
@@ -66,7 +68,7 @@ static bool tell_watcher(const tmk_input *input, GError **error)
 
 static bool fill(tmk_input *input, GError **error)
 {
-    if (!tell_watcher(input, error)) {
+    if (!tmk_input_tell_watcher(input, error)) {
         return false;
     }
     int size = gzread(input->file, input->piece, PIECE_BYTES);
@@ -127,4 +129,17 @@ void tmk_input_watch(tmk_input *input, tmk_input_watcher watcher, void *data)
 {
     input->watcher = watcher;
     input->watcher_data = data;
+}
+
+bool tmk_input_check_unchanged(const tmk_input *input, GError **error)
+{
+    struct stat status;
+    if (fstat(input->fd, &status) != 0) {
+        return fail_to_read(error);
+    }
+    return (status.st_size == input->end && status.st_mtim.tv_sec == input->modified.tv_sec &&
+            status.st_mtim.tv_nsec == input->modified.tv_nsec) ||
+           tmk_fail(
+               error, TMK_ABORTED,
+               "it changed while it was being read; wait until it is written, or import a copy");
 }

@@ -30,3 +30,9 @@ bool tmk_input_rewind(tmk_input *input, GError **error);
  * 0 to 1. If it fails, so does the read. */
 typedef bool (*tmk_input_watcher)(double share, void *data, GError **error);
 void tmk_input_watch(tmk_input *input, tmk_input_watcher watcher, void *data);
+
+/* Calls the watcher. It is for a format that works for long without reading. */
+bool tmk_input_tell_watcher(const tmk_input *input, GError **error);
+
+/* Fails if the file has been written to since it was opened. */
+bool tmk_input_check_unchanged(const tmk_input *input, GError **error);

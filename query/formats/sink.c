@@ -163,8 +163,8 @@ void tmk_sink_add_gap(tmk_sink *sink, int64_t ts, int64_t dur, const char *sourc
         .ts = add_or_saturate(ts, sink->settings.shift_ns),
         .dur = MAX(dur, 0),
         .count = count,
-        .source = g_strdup(source),
-        .reason = g_strdup(reason),
+        .source = g_utf8_make_valid(source, -1),
+        .reason = g_utf8_make_valid(reason, -1),
     };
     cover(&sink->totals, gap.ts, gap.dur);
     /* Past the limit the counts stay exact, and the times get coarser. */
