@@ -27,6 +27,7 @@ void tmk_json_end_object(tmk_json_writer *json);
 void tmk_json_begin_array(tmk_json_writer *json);
 void tmk_json_end_array(tmk_json_writer *json);
 void tmk_json_key(tmk_json_writer *json, const char *key);
+void tmk_json_key_sized(tmk_json_writer *json, const char *bytes, size_t size);
 void tmk_json_null(tmk_json_writer *json);
 void tmk_json_bool(tmk_json_writer *json, bool value);
 void tmk_json_int(tmk_json_writer *json, int64_t value);
@@ -41,6 +42,7 @@ void tmk_json_string_sized(tmk_json_writer *json, const char *bytes, size_t size
 
 /* A value that is JSON already. */
 void tmk_json_raw(tmk_json_writer *json, const char *text);
+void tmk_json_raw_sized(tmk_json_writer *json, const char *text, size_t size);
 
 /* The text that tmk_json_double writes, without any quotes: for CSV too. Returns `buffer`. */
 char *tmk_json_format_double(char buffer[G_ASCII_DTOSTR_BUF_SIZE], double value);
@@ -72,6 +74,10 @@ typedef struct tmk_json_reader tmk_json_reader;
 tmk_json_reader *tmk_json_reader_new(tmk_json_visitor visit, void *data);
 void tmk_json_reader_free(tmk_json_reader *reader);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(tmk_json_reader, tmk_json_reader_free)
+
+/* From now on, bytes that are not UTF-8 become U+FFFD instead of failing, and each string that had
+ * any adds one to `*count`, which must outlive the reader. */
+void tmk_json_reader_mend_text(tmk_json_reader *reader, uint64_t *count);
 
 bool tmk_json_reader_feed(tmk_json_reader *reader, const char *bytes, size_t size, GError **error);
 

@@ -12,6 +12,7 @@ struct tmk_json_reader {
     int depth;
     uint64_t offset;     /* Of the piece being read. */
     uint64_t mark_bytes; /* How much of a byte order mark the document began with. */
+    uint64_t *mended;    /* Or NULL, if bad UTF-8 is refused. */
     GError *error;       /* Why a callback stopped the parser. */
 };
 
@@ -20,13 +21,22 @@ static int pass_on(tmk_json_reader *reader, tmk_json_kind kind, const char *text
     return reader->visit(kind, text, size, reader->data, &reader->error);
 }
 
+static int pass_mended(tmk_json_reader *reader, tmk_json_kind kind, const char *text, size_t size)
+{
+    g_autofree char *valid = g_utf8_make_valid(text, (gssize)size);
+    ++*reader->mended;
+    return pass_on(reader, kind, valid, strlen(valid));
+}
+
 static int pass_text(tmk_json_reader *reader, tmk_json_kind kind, const char *text, size_t size)
 {
     const char *stop = NULL;
     for (const char *rest = text; !g_utf8_validate_len(rest, size - (size_t)(rest - text), &stop);
          rest = stop + 1) {
         if (*stop != '\0') {
-            return tmk_fail(&reader->error, TMK_INVALID_ARGUMENT, "a string is not UTF-8");
+            return reader->mended != NULL
+                       ? pass_mended(reader, kind, text, size)
+                       : tmk_fail(&reader->error, TMK_INVALID_ARGUMENT, "a string is not UTF-8");
         }
     }
     return pass_on(reader, kind, text, size);
@@ -117,6 +127,11 @@ void tmk_json_reader_free(tmk_json_reader *reader)
     yajl_free(reader->parser);
     g_clear_error(&reader->error);
     g_free(reader);
+}
+
+void tmk_json_reader_mend_text(tmk_json_reader *reader, uint64_t *count)
+{
+    reader->mended = count;
 }
 
 static bool fail_at(tmk_json_reader *reader, uint64_t offset, GError **error)

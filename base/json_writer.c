@@ -63,17 +63,30 @@ void tmk_json_end_array(tmk_json_writer *json)
     end_container(json, ']');
 }
 
+void tmk_json_key_sized(tmk_json_writer *json, const char *bytes, size_t size)
+{
+    tmk_json_string_sized(json, bytes, size);
+    g_string_append_c(json->out, ':');
+    if (json->indent > 0) {
+        g_string_append_c(json->out, ' ');
+    }
+    json->after_key = true;
+}
+
 void tmk_json_key(tmk_json_writer *json, const char *key)
 {
-    tmk_json_string(json, key);
-    g_string_append(json->out, json->indent > 0 ? ": " : ":");
-    json->after_key = true;
+    tmk_json_key_sized(json, key, strlen(key));
+}
+
+void tmk_json_raw_sized(tmk_json_writer *json, const char *text, size_t size)
+{
+    begin_value(json);
+    g_string_append_len(json->out, text, (gssize)size);
 }
 
 void tmk_json_raw(tmk_json_writer *json, const char *text)
 {
-    begin_value(json);
-    g_string_append(json->out, text);
+    tmk_json_raw_sized(json, text, strlen(text));
 }
 
 void tmk_json_null(tmk_json_writer *json)
@@ -144,11 +157,24 @@ static void append_character(GString *out, gunichar character)
     }
 }
 
+/* How many bytes at the start need no escape and no check. */
+static size_t count_plain(const char *bytes, size_t size)
+{
+    size_t count = 0;
+    while (count < size && bytes[count] >= ' ' && bytes[count] <= '~' && bytes[count] != '"' &&
+           bytes[count] != '\\') {
+        count++;
+    }
+    return count;
+}
+
 void tmk_json_string_sized(tmk_json_writer *json, const char *bytes, size_t size)
 {
     begin_value(json);
     g_string_append_c(json->out, '"');
-    for (size_t at = 0; at < size;) {
+    size_t at = count_plain(bytes, size);
+    g_string_append_len(json->out, bytes, (gssize)at);
+    while (at < size) {
         guchar first = (guchar)bytes[at];
         gunichar character =
             first < 0x80 ? first : g_utf8_get_char_validated(bytes + at, (gssize)(size - at));
