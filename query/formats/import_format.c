@@ -1,6 +1,9 @@
 #include "query/formats/import_format.h"
 
+#include "query/formats/chrome_format.h"
+
 static const tmk_import_format *const formats[] = {
+    &tmk_import_chrome,
     NULL,
 };
 
