@@ -21,11 +21,12 @@ static void finalize(void *statement)
 tmk_db *tmk_db_open(const char *path, int flags, GError **error)
 {
     g_autoptr(tmk_db) db = g_new0(tmk_db, 1);
-    db->path = g_strdup(path);
+    db->path = g_strdup(path != NULL ? path : "temporary");
     db->statements = g_hash_table_new_full(NULL, NULL, NULL, finalize);
     db->warnings = g_ptr_array_new_with_free_func(g_free);
     /* SQLite gives names such as ":memory:" and "file:x" meanings of its own. */
-    g_autofree char *file = g_strconcat(g_path_is_absolute(path) ? "" : "./", path, NULL);
+    g_autofree char *file =
+        path == NULL ? g_strdup("") : g_strconcat(g_path_is_absolute(path) ? "" : "./", path, NULL);
     if (!tmk_db_result(db, sqlite3_open_v2(file, &db->handle, flags | SQLITE_OPEN_NOMUTEX, NULL))) {
         tmk_db_check(db, error);
         return NULL;

@@ -11,7 +11,7 @@
 
 typedef struct tmk_db tmk_db;
 
-/* `flags` are SQLite's. */
+/* `flags` are SQLite's. With no `path` it is a temporary database, which spills to a file. */
 tmk_db *tmk_db_open(const char *path, int flags, GError **error);
 void tmk_db_close(tmk_db *db);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(tmk_db, tmk_db_close)

@@ -141,7 +141,7 @@ static void draw_line(const tmk_chart *chart, size_t index, scale values, tmk_ca
 static char *time_label(int64_t ts, int64_t tick_ns)
 {
     GString *label = g_string_new(NULL);
-    if (tick_ns < TMK_SECOND) {
+    if (tick_ns < TMK_SECOND && tmk_readable_is_dated(ts)) {
         tmk_readable_time(label, ts);
         g_string_erase(label, 0, (gssize)(label->len - strlen("14:03:07.250")));
     } else {

@@ -41,7 +41,7 @@ const tmk_command tmk_command_hosts = {
     .arguments = "[GLOB]",
     .summary = "List the hosts, and whether each is live, silent or stopped",
     .description = "A host is silent once it has missed three batches, and stopped if its agent\n"
-                   "said goodbye. One known only from `mark` or `run` has no agent.",
+                   "said goodbye. One known only from `mark`, `run` or `import` has no agent.",
     .max_arguments = 1,
     .run = run,
 };

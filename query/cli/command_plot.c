@@ -208,7 +208,7 @@ static void append_title(const plot_request *plot, bool joins_tiles, GString *ou
                            *plot->description != '\0' ? ": " : "", plot->description);
     tmk_readable_date(out, plot->range.since, "%F %T");
     bool is_long = tmk_time_range_length(plot->range) > 12 * TMK_HOUR;
-    tmk_readable_date(out, plot->range.until, is_long ? " to %F %T" : " to %T");
+    tmk_readable_date(g_string_append(out, " to "), plot->range.until, is_long ? "%F %T" : "%T");
     const char *tiles = !joins_tiles ? "" : plot->is_rate ? ", tiles summed" : ", tiles averaged";
     g_string_append_printf(out, ", %s in steps of %s%s\n\n", plot->is_rate ? "rate" : "average",
                            step, tiles);

@@ -122,8 +122,9 @@ static void describe_store(GString *out, const Telemark__V1__Row *summary)
     append_count(out, "\n           ", tmk_row_int(summary, SAMPLES), "sample", "samples");
     append_count(out, ", ", tmk_row_int(summary, RECORDS), "timeline record", "timeline records");
     if (!tmk_row_is_null(summary, FIRST)) {
-        tmk_readable_date(out, tmk_row_int(summary, FIRST), "\n           from %F %T");
-        tmk_readable_date(out, tmk_row_int(summary, LAST), " to %F %T");
+        g_string_append(out, "\n           from ");
+        tmk_readable_date(out, tmk_row_int(summary, FIRST), "%F %T");
+        tmk_readable_date(g_string_append(out, " to "), tmk_row_int(summary, LAST), "%F %T");
     }
     append_count(out, "\nHosts      ", tmk_row_int(summary, LIVE), "live", "live");
     append_count(out, ", ", tmk_row_int(summary, SILENT), "silent", "silent");
@@ -164,7 +165,7 @@ static bool print_for_people(tmk_target *target, const Telemark__V1__StatusRespo
     if (!tmk_stdout_write(text, error)) {
         return false;
     }
-    if (tmk_row_int(summary, SAMPLES) == 0) {
+    if (tmk_row_int(summary, SAMPLES) == 0 && tmk_row_int(summary, RECORDS) == 0) {
         tmk_hint("No samples have arrived yet: " TMK_EMPTY_STORE_ADVICE ".");
     }
     return true;

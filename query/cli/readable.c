@@ -10,24 +10,37 @@
 /* In 1979: more than any uptime. */
 #define LEAST_DATED_NS INT64_C(300000000000000000)
 
-void tmk_readable_date(GString *out, int64_t wall_ns, const char *format)
-{
-    g_autoptr(GDateTime) time = tmk_time_local(wall_ns);
-    g_autofree char *text = g_date_time_format(time, format);
-    g_string_append(out, text);
-}
-
 bool tmk_readable_is_dated(int64_t ts)
 {
     return ts >= LEAST_DATED_NS;
 }
 
+static void append_seconds(GString *out, int64_t ts)
+{
+    uint64_t us = (ts < 0 ? -(uint64_t)ts : (uint64_t)ts) / TMK_US;
+    g_string_append_printf(out, "@%s%" PRIu64 ".%06" PRIu64, ts < 0 ? "-" : "", us / G_USEC_PER_SEC,
+                           us % G_USEC_PER_SEC);
+}
+
+void tmk_readable_date(GString *out, int64_t wall_ns, const char *format)
+{
+    if (!tmk_readable_is_dated(wall_ns)) {
+        append_seconds(out, wall_ns);
+        while (out->str[out->len - 1] == '0') {
+            g_string_truncate(out, out->len - 1);
+        }
+        g_string_truncate(out, out->len - (out->str[out->len - 1] == '.'));
+        return;
+    }
+    g_autoptr(GDateTime) time = tmk_time_local(wall_ns);
+    g_autofree char *text = g_date_time_format(time, format);
+    g_string_append(out, text);
+}
+
 void tmk_readable_time(GString *out, int64_t wall_ns)
 {
     if (!tmk_readable_is_dated(wall_ns)) {
-        uint64_t us = (wall_ns < 0 ? -(uint64_t)wall_ns : (uint64_t)wall_ns) / TMK_US;
-        g_string_append_printf(out, "@%s%" PRIu64 ".%06" PRIu64, wall_ns < 0 ? "-" : "",
-                               us / G_USEC_PER_SEC, us % G_USEC_PER_SEC);
+        append_seconds(out, wall_ns);
         return;
     }
     int64_t in_second_ns = (wall_ns % TMK_SECOND + TMK_SECOND) % TMK_SECOND;

@@ -8,7 +8,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* In the local time zone, by g_date_time_format's `format`. */
+/* In the local time zone, by g_date_time_format's `format`; or, if it is not dated, as below
+ * without the last zeros. */
 void tmk_readable_date(GString *out, int64_t wall_ns, const char *format);
 
 /* False for a time so early that it must count from a boot or from the start of a trace. */

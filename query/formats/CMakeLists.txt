@@ -1,6 +1,7 @@
 tmk_library(tmk_formats
   SOURCES
+    armnn.c armnn_bytes.c armnn_counters.c armnn_graph.c armnn_resolve.c
     delivery.c import.c import_format.c input.c sink.c
     chrome_args.c chrome_counters.c chrome_events.c chrome_flows.c chrome_format.c chrome_nesting.c
     chrome_number.c chrome_pairs.c chrome_scanner.c chrome_sorter.c chrome_threads.c
-  USES tmk_base tmk_schema PkgConfig::zlib PkgConfig::xxhash)
+  USES tmk_base tmk_schema tmk_storage PkgConfig::zlib PkgConfig::xxhash)

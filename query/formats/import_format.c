@@ -4,6 +4,7 @@
 
 static const tmk_import_format *const formats[] = {
     &tmk_import_chrome,
+    &tmk_import_armnn,
     NULL,
 };
 

@@ -24,5 +24,7 @@ typedef struct {
     bool (*read)(tmk_input *input, tmk_sink *sink, GError **error);
 } tmk_import_format;
 
+extern const tmk_import_format tmk_import_armnn;
+
 /* The first format that recognises the contents. Leaves the input at its start. */
 const tmk_import_format *tmk_import_format_recognise(tmk_input *input, GError **error);
