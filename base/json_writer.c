@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -101,9 +100,19 @@ void tmk_json_bool(tmk_json_writer *json, bool value)
 
 void tmk_json_int(tmk_json_writer *json, int64_t value)
 {
+    /* Not printf, which would be most of the cost of a span with arguments. */
     char digits[24];
-    g_snprintf(digits, sizeof digits, "%" PRId64, value);
-    tmk_json_raw(json, digits);
+    char *first = digits + sizeof digits;
+    *--first = '\0';
+    uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
+    do {
+        *--first = (char)('0' + rest % 10);
+        rest /= 10;
+    } while (rest > 0);
+    if (value < 0) {
+        *--first = '-';
+    }
+    tmk_json_raw(json, first);
 }
 
 char *tmk_json_format_double(char buffer[G_ASCII_DTOSTR_BUF_SIZE], double value)
