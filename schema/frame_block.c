@@ -32,6 +32,7 @@ struct tmk_frame_writer {
     size_t frames;
     size_t cells;
     size_t bytes;
+    size_t layout_bytes; /* They may have to travel in one message with the batch. */
 };
 
 static void free_group(void *data)
@@ -67,6 +68,10 @@ static group_writer *group_for(tmk_frame_writer *writer, tmk_layout *layout)
         g_ptr_array_add(writer->groups, group);
         g_hash_table_insert(writer->groups_by_hash, &layout->hash, group);
         writer->bytes += sizeof layout->hash + 2 * (size_t)TMK_VARINT_MAX_BYTES;
+        writer->layout_bytes += g_bytes_get_size(layout->space->packed);
+        for (size_t tile = 0; tile < layout->tile_count; tile++) {
+            writer->layout_bytes += strlen(layout->tiles[tile]) + 3;
+        }
     }
     return group;
 }
@@ -189,7 +194,8 @@ void tmk_frame_writer_add(tmk_frame_writer *writer, const tmk_frame *frame)
 bool tmk_frame_writer_is_full(const tmk_frame_writer *writer)
 {
     return writer->bytes >= TMK_MAX_BATCH_BYTES / 4 || writer->frames >= TMK_MAX_BATCH_FRAMES / 2 ||
-           writer->cells >= TMK_MAX_BATCH_CELLS / 2;
+           writer->cells >= TMK_MAX_BATCH_CELLS / 2 ||
+           writer->layout_bytes >= TMK_MAX_MESSAGE_BYTES / 8;
 }
 
 GBytes *tmk_frame_writer_finish(tmk_frame_writer *writer, GPtrArray *layouts)
@@ -209,7 +215,7 @@ GBytes *tmk_frame_writer_finish(tmk_frame_writer *writer, GPtrArray *layouts)
     }
     g_hash_table_remove_all(writer->groups_by_hash);
     g_ptr_array_set_size(writer->groups, 0);
-    writer->frames = writer->cells = writer->bytes = 0;
+    writer->frames = writer->cells = writer->bytes = writer->layout_bytes = 0;
     return g_string_free_to_bytes(out);
 }
 
