@@ -6,7 +6,7 @@ tmk_library(tmk_agent
     timeline/connector.c timeline/exec_names.c timeline/process_stat.c timeline/process_watcher.c
     timeline/processes.c
     uplink/batcher.c uplink/clock_filter.c uplink/gaps.c uplink/orders.c uplink/outbox.c
-    uplink/shelf.c uplink/spool.c uplink/uplink.c
+    uplink/parcel.c uplink/shelf.c uplink/spool.c uplink/uplink.c
   USES tmk_base tmk_schema tmk_rpc tmk_perf tmk_sources PkgConfig::sqlite PkgConfig::xxhash)
 
 tmk_program(telemark-agent SOURCES main.c USES tmk_agent)

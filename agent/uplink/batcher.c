@@ -36,6 +36,11 @@ struct tmk_batcher {
     size_t sealed_bytes;
     void (*wake)(void *data);
     void *wake_data;
+
+    uint64_t parcels, parcels_taken, parcels_spooled;
+    tmk_parcel_name earlier_run;
+    GCond spooled;
+    bool crowded;
 };
 
 void tmk_batch_free(tmk_batch *batch)
@@ -71,6 +76,7 @@ tmk_batcher *tmk_batcher_new(const Telemark__V1__Origin *origin,
         .send_host_info = true,
     };
     g_mutex_init(&batcher->lock);
+    g_cond_init(&batcher->spooled);
     return batcher;
 }
 
@@ -82,6 +88,7 @@ void tmk_batcher_free(tmk_batcher *batcher)
     g_ptr_array_unref(batcher->blocks);
     g_ptr_array_unref(batcher->statuses);
     tmk_frame_writer_free(batcher->frames);
+    g_cond_clear(&batcher->spooled);
     g_mutex_clear(&batcher->lock);
     g_free(batcher);
 }
@@ -104,6 +111,7 @@ static tmk_batch *begin_batch(tmk_batcher *batcher, const GPtrArray *gaps, int64
         .run_id = batcher->origin->run_id,
         .sequence = message->sequence,
         .sealed_wall_ns = now_ns + batcher->wall_offset_ns,
+        .parcels = batcher->parcels_taken,
         .last = batcher->finished,
         .layouts = g_ptr_array_new_with_free_func((GDestroyNotify)tmk_layout_unref),
     };
@@ -125,6 +133,20 @@ static void attach_news(tmk_batcher *batcher, Telemark__V1__Batch *message)
     batcher->send_host_info = batcher->send_statuses = batcher->send_clock = false;
 }
 
+static void enqueue(tmk_batcher *batcher, tmk_batch *batch, Telemark__V1__Batch *message,
+                    const GPtrArray *summary)
+{
+    attach_news(batcher, message);
+    batch->parcels = batcher->parcels;
+    batch->packed = tmk_message_pack(&message->base);
+    batch->summary = tmk_gaps_pack(summary);
+    batcher->sealed_bytes += g_bytes_get_size(batch->packed);
+    g_queue_push_tail(&batcher->sealed, batch);
+    if (batcher->wake != NULL) {
+        batcher->wake(batcher->wake_data);
+    }
+}
+
 static void seal(tmk_batcher *batcher, int64_t now_ns)
 {
     Telemark__V1__Batch message;
@@ -137,19 +159,12 @@ static void seal(tmk_batcher *batcher, int64_t now_ns)
     message.frames = tmk_message_borrow_bytes(frames);
     message.n_timeline = batcher->blocks->len;
     message.timeline = blocks;
-    attach_news(batcher, &message);
-    batch->packed = tmk_message_pack(&message.base);
-    batch->summary = tmk_gaps_pack(batcher->summary);
+    enqueue(batcher, batch, &message, batcher->summary);
 
     g_ptr_array_set_size(batcher->blocks, 0);
     g_ptr_array_set_size(batcher->gaps, 0);
     g_ptr_array_set_size(batcher->summary, 0);
     batcher->block_bytes = 0;
-    batcher->sealed_bytes += g_bytes_get_size(batch->packed);
-    g_queue_push_tail(&batcher->sealed, batch);
-    if (batcher->wake != NULL) {
-        batcher->wake(batcher->wake_data);
-    }
 }
 
 static void add_gap(tmk_batcher *batcher, tmk_gap gap)
@@ -246,6 +261,92 @@ void tmk_batcher_add_gap(tmk_batcher *batcher, const tmk_gap *gap)
     add_gap(batcher, *gap);
 }
 
+tmk_parcel_name tmk_batcher_next_parcel(tmk_batcher *batcher)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&batcher->lock);
+    return (tmk_parcel_name){batcher->origin->run_id, batcher->parcels + 1};
+}
+
+/* The last part carries the parcel's gaps. */
+static void seal_part(tmk_batcher *batcher, const tmk_parcel *parcel, guint index, int64_t now_ns)
+{
+    const tmk_parcel_part *part = parcel->parts->pdata[index];
+    bool last = index + 1 == parcel->parts->len;
+    g_autoptr(GPtrArray) gaps = tmk_gaps_new();
+    g_autoptr(GPtrArray) summary = tmk_gaps_new();
+    for (guint i = 0; last && i < parcel->gaps->len; i++) {
+        tmk_gap gap = tmk_gap_from_message(parcel->gaps->pdata[i]);
+        gap.start_ns += batcher->wall_offset_ns;
+        tmk_gaps_add(gaps, &gap);
+        tmk_gaps_add(summary, &gap);
+    }
+    if (part->count > 0) {
+        tmk_gaps_add(summary, &(tmk_gap){.source = parcel->source,
+                                         .reason = "",
+                                         .start_ns = parcel->since_ns + batcher->wall_offset_ns,
+                                         .duration_ns = now_ns - parcel->since_ns,
+                                         .count = part->count});
+    }
+    Telemark__V1__Batch message;
+    tmk_batch *batch = begin_batch(batcher, gaps, now_ns, &message);
+    for (guint i = 0; i < part->layouts->len; i++) {
+        g_ptr_array_add(batch->layouts, tmk_layout_ref(part->layouts->pdata[i]));
+    }
+    if (part->frames != NULL) {
+        message.frames = tmk_message_borrow_bytes(part->frames);
+    }
+    ProtobufCBinaryData block;
+    if (part->block != NULL) {
+        block = tmk_message_borrow_bytes(part->block);
+        message.n_timeline = 1;
+        message.timeline = &block;
+    }
+    batcher->parcels += last;
+    enqueue(batcher, batch, &message, summary);
+}
+
+/* The batches are queued under one lock, and the outbox commits only when the queue is empty. */
+bool tmk_batcher_spool_parcel(tmk_batcher *batcher, const tmk_parcel *parcel, int64_t now_ns)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&batcher->lock);
+    if (batcher->finished) {
+        return false;
+    }
+    for (guint i = 0; i < parcel->parts->len; i++) {
+        seal_part(batcher, parcel, i, now_ns);
+    }
+    while (batcher->parcels_spooled < batcher->parcels) {
+        g_cond_wait(&batcher->spooled, &batcher->lock);
+    }
+    return true;
+}
+
+void tmk_batcher_note_spooled(tmk_batcher *batcher, bool crowded)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&batcher->lock);
+    batcher->crowded = crowded;
+    batcher->parcels_spooled = batcher->parcels_taken;
+    g_cond_signal(&batcher->spooled);
+}
+
+bool tmk_batcher_is_crowded(tmk_batcher *batcher)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&batcher->lock);
+    return batcher->crowded;
+}
+
+void tmk_batcher_note_earlier_run(tmk_batcher *batcher, tmk_parcel_name last)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&batcher->lock);
+    batcher->earlier_run = last;
+}
+
+bool tmk_batcher_lost_parcel(tmk_batcher *batcher, tmk_parcel_name name)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&batcher->lock);
+    return name.run_id == batcher->earlier_run.run_id && name.number > batcher->earlier_run.number;
+}
+
 static Telemark__V1__SourceStatus *find_status(tmk_batcher *batcher, const char *source)
 {
     for (guint i = 0; i < batcher->statuses->len; i++) {
@@ -335,6 +436,7 @@ tmk_batch *tmk_batcher_take(tmk_batcher *batcher)
     tmk_batch *batch = g_queue_pop_head(&batcher->sealed);
     if (batch != NULL) {
         batcher->sealed_bytes -= g_bytes_get_size(batch->packed);
+        batcher->parcels_taken = batch->parcels;
     }
     return batch;
 }

@@ -1,12 +1,10 @@
 /* The batcher is where every producer hands over what it has read. It gathers that into batches
  * within schema/limits.h, numbers them, and queues them for the uplink.
  *
- * Times are on the boot clock. Threads: any. No call waits for the disk or the network. */
+ * Times are on the boot clock. Threads: any. Only tmk_batcher_spool_parcel waits. */
 #pragma once
 
-#include "agent/uplink/gaps.h"
-#include "schema/frame.h"
-#include "schema/timeline.h"
+#include "agent/uplink/parcel.h"
 
 /* The source of gaps that belong to no one source. */
 #define TMK_AGENT_SOURCE "agent"
@@ -16,6 +14,7 @@ typedef struct {
     uint64_t run_id;
     uint64_t sequence;
     int64_t sealed_wall_ns;
+    uint64_t parcels; /* How many of its run end in this batch or an earlier one. */
     bool last;
     bool report;        /* It holds nothing but the gaps of lost batches. */
     GBytes *packed;     /* The Batch message. */
@@ -45,6 +44,19 @@ void tmk_batcher_add_timeline(tmk_batcher *batcher, const char *source, const tm
 
 void tmk_batcher_add_gap(tmk_batcher *batcher, const tmk_gap *gap);
 
+/* Parcels come from one thread. This gives the name that its next one will have. */
+tmk_parcel_name tmk_batcher_next_parcel(tmk_batcher *batcher);
+
+/* Seals a closed parcel into batches of its own, and waits until they are in the spool. False if
+ * the run has ended. */
+bool tmk_batcher_spool_parcel(tmk_batcher *batcher, const tmk_parcel *parcel, int64_t now_ns);
+
+/* Whether the run before this one is known to have ended before that parcel reached its spool. */
+bool tmk_batcher_lost_parcel(tmk_batcher *batcher, tmk_parcel_name name);
+
+/* Whether so much waits for the collector that more may push out what is there. */
+bool tmk_batcher_is_crowded(tmk_batcher *batcher);
+
 /* Logs a change of state, and has the next batch carry any change. */
 void tmk_batcher_set_status(tmk_batcher *batcher, const char *source, const char *state,
                             const char *reason);
@@ -68,6 +80,12 @@ void tmk_batcher_set_waker(tmk_batcher *batcher, void (*wake)(void *data), void 
 
 /* The oldest sealed batch, which the caller owns, or NULL. */
 tmk_batch *tmk_batcher_take(tmk_batcher *batcher);
+
+/* Every batch that has been taken is in the spool now, or in memory if that cannot be written. */
+void tmk_batcher_note_spooled(tmk_batcher *batcher, bool crowded);
+
+/* The last parcel in the spool from the run before this one. */
+void tmk_batcher_note_earlier_run(tmk_batcher *batcher, tmk_parcel_name last);
 
 /* A batch of just these gaps. It is not queued: the caller owns it. */
 tmk_batch *tmk_batcher_report_loss(tmk_batcher *batcher, const GPtrArray *gaps, int64_t now_ns);

@@ -215,6 +215,9 @@ void tmk_outbox_collect(tmk_outbox *outbox, int64_t now_ns)
         tmk_batch_free(batch);
     }
     commit(outbox, now_ns);
+    tmk_batcher_note_spooled(
+        outbox->batcher, tmk_shelf_bytes(outbox->shelf) > outbox->limit_bytes / 2 ||
+                             tmk_shelf_unwritten_bytes(outbox->shelf) > MAX_UNWRITTEN_BYTES / 2);
     demote(outbox);
     drop_oldest(outbox, tmk_shelf_bytes, outbox->limit_bytes,
                 "the spool was full; raise --spool-size", now_ns);

@@ -137,6 +137,8 @@ static void load(tmk_shelf *shelf, int64_t now_ns, GQueue *found)
     tmk_spool_list_layouts(shelf->spool, set_layout_size, shelf);
     tmk_spool_list(shelf->spool, load_batch, &(loading){shelf, found});
     tmk_spool_progress progress = tmk_spool_read_progress(shelf->spool);
+    tmk_batcher_note_earlier_run(shelf->batcher,
+                                 (tmk_parcel_name){progress.run_id, progress.parcels});
     if (progress.running) {
         report_unknown_loss(shelf, "the agent did not stop cleanly",
                             progress.sealed_wall_ns - tmk_batcher_wall_offset(shelf->batcher),
@@ -215,7 +217,10 @@ tmk_shelved *tmk_shelf_put(tmk_shelf *shelf, const tmk_batch *batch)
     shelved->summary = g_bytes_ref(batch->summary);
     g_ptr_array_add(shelf->unwritten, shelved);
     shelf->unwritten_bytes += row.size;
-    shelf->progress = (tmk_spool_progress){batch->sealed_wall_ns, .running = !batch->last};
+    shelf->progress = (tmk_spool_progress){.sealed_wall_ns = batch->sealed_wall_ns,
+                                           .running = !batch->last,
+                                           .run_id = batch->run_id,
+                                           .parcels = batch->parcels};
     if (batch->last) {
         shelf->retry_ns = 0;
     }

@@ -21,7 +21,8 @@ static const char tables[] =
     "  report INTEGER, layouts BLOB, summary_checksum INTEGER, summary BLOB,"
     "  checksum INTEGER, batch BLOB);"
     "CREATE TABLE layouts(hash INTEGER PRIMARY KEY, layout BLOB);"
-    "CREATE TABLE progress(id INTEGER PRIMARY KEY, sealed_wall INTEGER, running INTEGER);"
+    "CREATE TABLE progress(id INTEGER PRIMARY KEY, sealed_wall INTEGER, running INTEGER,"
+    "  run_id INTEGER, parcels INTEGER);"
     "PRAGMA application_id = 0x544d4b53; PRAGMA user_version = 1;"
     "COMMIT;";
 
@@ -47,7 +48,7 @@ static const char *const statement_texts[STATEMENT_COUNT] = {
     [COMMIT] = "COMMIT",
     [PUT] = "REPLACE INTO batches VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
     [PUT_LAYOUT] = "REPLACE INTO layouts VALUES (?, ?)",
-    [PUT_PROGRESS] = "REPLACE INTO progress VALUES (?, ?, ?)",
+    [PUT_PROGRESS] = "REPLACE INTO progress VALUES (?, ?, ?, ?, ?)",
     [REMOVE] = "DELETE FROM batches WHERE id = ?",
     [REMOVE_LAYOUT] = "DELETE FROM layouts WHERE hash = ?",
     [LIST] = ("SELECT id, run_id, sequence, report, length(batch) + length(summary), layouts"
@@ -56,7 +57,7 @@ static const char *const statement_texts[STATEMENT_COUNT] = {
     [READ_BATCH] = "SELECT checksum, batch FROM batches WHERE id = ?",
     [READ_SUMMARY] = "SELECT summary_checksum, summary FROM batches WHERE id = ?",
     [READ_LAYOUT] = "SELECT hash, layout FROM layouts WHERE hash = ?",
-    [READ_PROGRESS] = "SELECT sealed_wall, running FROM progress",
+    [READ_PROGRESS] = "SELECT sealed_wall, running, run_id, parcels FROM progress",
 };
 
 struct tmk_spool {
@@ -287,6 +288,8 @@ tmk_spool_progress tmk_spool_read_progress(tmk_spool *spool)
     if (sqlite3_step(row) == SQLITE_ROW) {
         progress.sealed_wall_ns = sqlite3_column_int64(row, 0);
         progress.running = sqlite3_column_int(row, 1) != 0;
+        progress.run_id = (uint64_t)sqlite3_column_int64(row, 2);
+        progress.parcels = (uint64_t)sqlite3_column_int64(row, 3);
     }
     sqlite3_reset(row);
     return progress;
@@ -350,6 +353,8 @@ void tmk_spool_put_progress(tmk_spool *spool, tmk_spool_progress progress)
     sqlite3_stmt *put = statement(spool, PUT_PROGRESS, 1);
     sqlite3_bind_int64(put, 2, progress.sealed_wall_ns);
     sqlite3_bind_int(put, 3, progress.running);
+    sqlite3_bind_int64(put, 4, (int64_t)progress.run_id);
+    sqlite3_bind_int64(put, 5, (int64_t)progress.parcels);
     apply(spool, put);
 }
 

@@ -28,6 +28,8 @@ typedef struct {
 typedef struct {
     int64_t sealed_wall_ns;
     bool running;
+    uint64_t run_id;
+    uint64_t parcels; /* How many of its parcels have been put in the spool. */
 } tmk_spool_progress;
 
 /* Creates the file if it is missing. If it is damaged, keeps whatever can be read and sets
