@@ -53,11 +53,11 @@ static void check(const char *name, Telemark__V1__Meaning meaning, Telemark__V1_
     check_row(&(cell){name, meaning, value}, 1, units, expected);
 }
 
-static void times_are_local_even_before_1970(void **state G_GNUC_UNUSED)
+static void times_are_local_or_in_seconds_if_they_have_no_date(void **state G_GNUC_UNUSED)
 {
     check("t", MEANING(TIMESTAMP), tmk_sql_int(NOON + 250999999), NULL, "2026-03-29 17:30:00.250");
-    check("t", MEANING(TIMESTAMP), tmk_sql_int(-1), NULL, "1970-01-01 05:29:59.999");
-    check("t", MEANING(TIMESTAMP), tmk_sql_int(INT64_MIN), NULL, "1677-09-21 05:42:43.145");
+    check("t", MEANING(TIMESTAMP), tmk_sql_int(-1500), NULL, "@-0.000001");
+    check("t", MEANING(TIMESTAMP), tmk_sql_int(INT64_MIN), NULL, "@-9223372036.854775");
 }
 
 static void quantities_and_rates_read_in_their_unit(void **state G_GNUC_UNUSED)
@@ -111,7 +111,7 @@ int main(void)
     g_setenv("TZ", "IST-5:30", TRUE);
     g_unsetenv("CHARSET");
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(times_are_local_even_before_1970),
+        cmocka_unit_test(times_are_local_or_in_seconds_if_they_have_no_date),
         cmocka_unit_test(quantities_and_rates_read_in_their_unit),
         cmocka_unit_test(an_aggregate_keeps_its_unit_and_arithmetic_does_not),
         cmocka_unit_test(among_several_units_only_the_rows_name_decides),
