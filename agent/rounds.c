@@ -3,6 +3,9 @@
 #include "agent/grid.h"
 #include "base/clock.h"
 
+/* The kernel moves some totals in steps of 10 ms, so a rate over a moment could be anything. */
+#define FIRST_PAUSE_NS (500 * TMK_MS)
+
 void tmk_rounds_report(tmk_rounds *rounds)
 {
     if (rounds->missed.count > 0) {
@@ -45,6 +48,8 @@ void tmk_rounds_skip(tmk_rounds *rounds, int64_t now_ns, const char *reason)
 void tmk_rounds_finish(tmk_rounds *rounds, int64_t now_ns, const char *reason)
 {
     miss(rounds, 1, reason);
-    rounds->due_ns = tmk_grid_next(MAX(now_ns, rounds->due_ns), rounds->interval_ns,
+    int64_t pause_ns = rounds->started ? 0 : MIN(rounds->interval_ns / 2, FIRST_PAUSE_NS);
+    rounds->started = true;
+    rounds->due_ns = tmk_grid_next(MAX(now_ns, rounds->due_ns) + pause_ns, rounds->interval_ns,
                                    tmk_batcher_wall_offset(rounds->batcher));
 }

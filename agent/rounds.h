@@ -12,6 +12,7 @@ typedef struct {
     int64_t interval_ns;
     tmk_batcher *batcher;
     int64_t due_ns; /* 0: at once, whatever the grid says. */
+    bool started;   /* A round has been finished. */
     tmk_gap missed;
 } tmk_rounds;
 
@@ -19,7 +20,8 @@ typedef struct {
  * for. `reason` is a literal; with NULL, no frames were to be expected and no gap is made. */
 void tmk_rounds_skip(tmk_rounds *rounds, int64_t now_ns, const char *reason);
 
-/* Ends the round that is due. `reason` says why it lacks a frame, or is NULL if it lacks none. */
+/* Ends the round that is due. `reason` says why it lacks a frame, or is NULL if it lacks none.
+ * The first round is off the grid, and stands in for one that would follow it too closely. */
 void tmk_rounds_finish(tmk_rounds *rounds, int64_t now_ns, const char *reason);
 
 /* Hands the batcher the missed rounds that it has not had yet. */

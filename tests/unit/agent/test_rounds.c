@@ -39,6 +39,29 @@ static void a_stamp_loses_at_most_a_ten_thousandth_of_the_interval(void **state)
     assert_int_equal(tmk_grid_stamp(5000234560, 10 * TMK_MS, 7) + 7, 5000234000);
 }
 
+static void the_second_reading_never_follows_the_first_too_closely(void **state)
+{
+    rig *self = *state;
+    static const struct {
+        int64_t interval_ns, early_ns, pause_ns;
+    } cases[] = {
+        {TMK_SECOND, TMK_MS, 1001 * TMK_MS},
+        {TMK_SECOND, 600 * TMK_MS, 600 * TMK_MS},
+        {100 * TMK_MS, 40 * TMK_MS, 140 * TMK_MS},
+        {TMK_HOUR, TMK_SECOND, TMK_SECOND},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        int64_t interval_ns = cases[i].interval_ns;
+        tmk_rounds rounds = {.source = "toy", .interval_ns = interval_ns, .batcher = self->batcher};
+        int64_t first_ns =
+            tmk_grid_next(TMK_HOUR, interval_ns, RIG_WALL_OFFSET_NS) - cases[i].early_ns;
+        tmk_rounds_skip(&rounds, first_ns, "stalled");
+        tmk_rounds_finish(&rounds, first_ns, NULL);
+        assert_int_equal(rounds.due_ns - first_ns, cases[i].pause_ns);
+        assert_int_equal(rounds.missed.count, 0);
+    }
+}
+
 static void a_suspend_is_one_gap_and_no_burst_of_catching_up(void **state)
 {
     rig *self = *state;
@@ -90,6 +113,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         rig_test(hosts_booted_at_any_time_read_at_the_same_wall_instants),
         rig_test(a_stamp_loses_at_most_a_ten_thousandth_of_the_interval),
+        rig_test(the_second_reading_never_follows_the_first_too_closely),
         rig_test(a_suspend_is_one_gap_and_no_burst_of_catching_up),
         rig_test(a_late_round_and_a_stepped_clock_are_no_gaps),
         rig_test(a_lasting_failure_is_reported_once_a_minute),
