@@ -4,6 +4,8 @@
 #include "agent/sources/mounts.h"
 #include "base/clock.h"
 
+#include <errno.h>
+
 /* Each mount that hangs halves the wait for the rest of that reading, so that a dead server with
  * many mounts does not hold up the others for long. */
 #define FIRST_TIMEOUT_NS TMK_SECOND
@@ -105,7 +107,8 @@ static bool ask_mount(filesystems *state, tmk_mount *mount, tmk_tile *tile, GErr
     if (state->prober == NULL) {
         return false;
     }
-    tmk_prober_start(state->prober, mount->path);
+    /* Under another root, a bare folder in the mount's place would answer for some other disk. */
+    tmk_prober_start(state->prober, mount->path, !g_str_equal(mount->path, mount->point));
     if (!tmk_prober_wait(state->prober, state->timeout_ns)) {
         mount->stuck = g_steal_pointer(&state->prober);
         state->timeout_ns = MAX(state->timeout_ns / 2, LEAST_TIMEOUT_NS);
@@ -145,7 +148,12 @@ static void report_trouble(const filesystems *state, tmk_reading *reading)
                           "leave it out with --exclude",
                           state->stuck.first, state->stuck.count);
     }
-    if (state->failed.count > 0) {
+    if (state->failed.failure == ENOMEDIUM) {
+        tmk_reading_partial(reading,
+                            "nothing is mounted on %s (mounts failing: %zu); mount the host's / "
+                            "at --root with its submounts, or leave filesystems out of --sources",
+                            state->failed.first, state->failed.count);
+    } else if (state->failed.count > 0) {
         tmk_reading_partial(reading,
                             "cannot measure %s: %s (mounts failing: %zu); let the agent reach it, "
                             "or leave it out with --exclude",

@@ -3,6 +3,8 @@
 #include "base/clock.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* The caller and the thread each hold a reference. */
@@ -12,6 +14,7 @@ struct tmk_prober {
     bool busy; /* While it is set, the thread alone uses the path and the result. */
     bool abandoned;
     GString *path;
+    bool mounted_only;
     int failure;
     struct statvfs answer;
 };
@@ -43,6 +46,21 @@ static void set_and_signal(tmk_prober *prober, bool *flag, bool value)
     g_cond_broadcast(&prober->changed);
 }
 
+static bool is_plain_folder(const char *path)
+{
+    struct statx about;
+    return statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, 0, &about) == 0 &&
+           (about.stx_attributes_mask & ~about.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
+}
+
+static int probe(tmk_prober *prober)
+{
+    if (prober->mounted_only && is_plain_folder(prober->path->str)) {
+        return ENOMEDIUM;
+    }
+    return TEMP_FAILURE_RETRY(statvfs(prober->path->str, &prober->answer)) == 0 ? 0 : errno;
+}
+
 static void *serve(void *data)
 {
     tmk_prober *prober = data;
@@ -50,8 +68,7 @@ static void *serve(void *data)
      * sockets from the next one. Before Linux 5.9 this fails, and it does keep them. */
     close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_UNSHARE);
     while (await_work(prober)) {
-        bool answered = TEMP_FAILURE_RETRY(statvfs(prober->path->str, &prober->answer)) == 0;
-        prober->failure = answered ? 0 : errno;
+        prober->failure = probe(prober);
         set_and_signal(prober, &prober->busy, false);
     }
     g_atomic_rc_box_release_full(prober, clear_prober);
@@ -81,9 +98,10 @@ void tmk_prober_free(tmk_prober *prober)
     g_atomic_rc_box_release_full(prober, clear_prober);
 }
 
-void tmk_prober_start(tmk_prober *prober, const char *path)
+void tmk_prober_start(tmk_prober *prober, const char *path, bool mounted_only)
 {
     g_string_assign(prober->path, path);
+    prober->mounted_only = mounted_only;
     set_and_signal(prober, &prober->busy, true);
 }
 

@@ -1,8 +1,10 @@
 /* Mounts, and mounts that hang. A real one that hangs needs privilege, so this program has its own
- * statvfs, which holds calls on paths that end in "hung" and passes the rest to the kernel. */
+ * statvfs, which holds calls on paths that end in "hung" and passes the rest to the kernel, and its
+ * own statx, which takes every folder for a mount. tests/e2e/test_agent.py has real ones. */
 #include "tests/unit/sources/rig.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -27,6 +29,14 @@ int statvfs(const char *path, struct statvfs *answer)
     int result = fstatvfs(descriptor, answer);
     close(descriptor);
     return result;
+}
+
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+int statx(G_GNUC_UNUSED int folder, G_GNUC_UNUSED const char *path, G_GNUC_UNUSED int flags,
+          G_GNUC_UNUSED unsigned mask, struct statx *about)
+{
+    about->stx_attributes = about->stx_attributes_mask = STATX_ATTR_MOUNT_ROOT;
+    return 0;
 }
 
 /* On a loaded machine any call may be late, and count as stuck for a reading. */
