@@ -2,6 +2,7 @@
 #include "agent/listing.h"
 #include "agent/modes.h"
 #include "agent/probe.h"
+#include "agent/sources/perf.h"
 #include "agent/state.h"
 #include "agent/timeline/process_watcher.h"
 #include "base/clock.h"
@@ -40,18 +41,30 @@ static void check_source(tmk_listing *listing, tmk_probe_result result)
             result.state == TMK_SOURCE_OK ? summary : result.reason);
 }
 
-/* The source's own row says why the others do not count. */
-static void check_events(tmk_listing *listing, const tmk_frame *frame)
+static size_t count_cpus_with(const tmk_frame *frame, const char *event)
 {
-    const tmk_space *space = frame->layout->space;
-    for (size_t i = 0; i < space->stream_count; i++) {
-        size_t tiles = count_tiles_with(frame, i);
-        g_autofree char *name = tmk_space_counter_name(space, i);
-        g_autofree char *detail =
-            g_strdup_printf("counted on %zu of %zu CPUs", tiles, frame->layout->tile_count);
-        if (!space->streams[i].real) {
-            add_row(listing, name, tiles > 0 ? TMK_SOURCE_OK : TMK_SOURCE_UNAVAILABLE, detail);
+    for (size_t i = 0; frame != NULL && i < frame->layout->space->stream_count; i++) {
+        if (g_str_equal(frame->layout->space->streams[i].name, event)) {
+            return count_tiles_with(frame, i);
         }
+    }
+    return 0;
+}
+
+/* `frame` is NULL if no event is counted. */
+static void check_events(tmk_listing *listing, const char *root,
+                         const tmk_source_settings *settings, const tmk_frame *frame)
+{
+    tmk_perf_kernel kernel = {.root = root, .calls = &tmk_perf_system_calls};
+    g_autoptr(tmk_perf_events) events = tmk_source_perf_events(&kernel, settings, NULL);
+    for (size_t i = 0; events != NULL && i < events->event_count; i++) {
+        g_autofree char *name = g_strconcat(TMK_PERF_SOURCE ".", events->events[i].name, NULL);
+        size_t cpus = count_cpus_with(frame, events->events[i].name);
+        g_autofree char *detail =
+            cpus > 0
+                ? g_strdup_printf("counted on %zu of %zu CPUs", cpus, frame->layout->tile_count)
+                : g_strdup("not counted; the row '" TMK_PERF_SOURCE "' says why");
+        add_row(listing, name, cpus > 0 ? TMK_SOURCE_OK : TMK_SOURCE_UNAVAILABLE, detail);
     }
 }
 
@@ -104,8 +117,8 @@ int tmk_agent_doctor(const tmk_options *options, const tmk_plan *plan)
     for (size_t i = 0; i < plan->source_count; i++) {
         tmk_probe_result result = tmk_probe_result_of(probe, i);
         check_source(&listing, result);
-        if (result.frame != NULL && g_str_equal(result.source->name, TMK_PERF_SOURCE)) {
-            check_events(&listing, result.frame);
+        if (plan->sources[i].enabled && g_str_equal(result.source->name, TMK_PERF_SOURCE)) {
+            check_events(&listing, plan->root, &plan->sources[i].settings, result.frame);
         }
     }
     check_processes(&listing, plan);

@@ -130,6 +130,14 @@ static bool choose_fields(perf_state *state, GError **error)
     return true;
 }
 
+tmk_perf_events *tmk_source_perf_events(const tmk_perf_kernel *kernel,
+                                        const tmk_source_settings *settings, GError **error)
+{
+    g_autofree char *list = settings->events != NULL ? g_strjoinv(",", (char **)settings->events)
+                                                     : g_strdup(TMK_PERF_DEFAULT_EVENTS);
+    return tmk_perf_events_parse(kernel, list, error);
+}
+
 bool tmk_source_perf_open(tmk_source_context *context, const tmk_perf_calls *calls, void *data,
                           GError **error)
 {
@@ -141,10 +149,7 @@ bool tmk_source_perf_open(tmk_source_context *context, const tmk_perf_calls *cal
     state->names = g_ptr_array_new_with_free_func(g_free);
     tmk_host_isolated_cpus(context->host, &state->isolated);
 
-    const char *const *chosen = context->settings->events;
-    g_autofree char *list =
-        chosen != NULL ? g_strjoinv(",", (char **)chosen) : g_strdup(TMK_PERF_DEFAULT_EVENTS);
-    state->events = tmk_perf_events_parse(&state->kernel, list, error);
+    state->events = tmk_source_perf_events(&state->kernel, context->settings, error);
     if (state->events == NULL) {
         return false;
     }
