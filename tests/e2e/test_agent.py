@@ -56,6 +56,8 @@ def wait_for_state(collector, source, condition):
 
 
 def assert_each_round_is_stored_or_a_gap(collector, times, interval):
+    assert times[1] - times[0] >= 0.49 * interval
+    times = times[1:]  # The first reading is off the grid.
     missed = collector.value(
         "SELECT coalesce(sum(count), 0) FROM gaps "
         f"WHERE source = 'memory' AND ts BETWEEN {times[0]} AND {times[-1]}"
@@ -81,6 +83,30 @@ def test_once_prints_a_reading_and_says_what_is_unavailable(fleet, root):
     assert ["memory.total", "1024000", "bytes"] in [line.split() for line in table.splitlines()]
     assert "memory.total,,1024000,bytes\n" in run("telemark-agent", *flags, "--format=csv").stdout
     assert not (fleet.folder / "new").exists()
+
+
+def test_a_bare_folder_under_the_root_is_not_measured_for_the_hosts_mount(root):
+    (root / "proc/mounts").write_text("/dev/sda / ext4 rw 0 0\ntmpfs /data tmpfs rw 0 0\n")
+    (root / "data").symlink_to("/dev")
+    flags = ["--once", "--root", root, "--sources", "filesystems", "--format", "json"]
+    result = run("telemark-agent", *flags)
+    rows = json.loads(result.stdout)
+    sizes = {row["tile"]: row["value"] for row in rows if row["name"] == "filesystem.size"}
+    assert sizes == {"/data": shutil.disk_usage("/dev").total}
+    assert f"nothing is mounted on {root}" in result.stderr
+
+
+def test_every_thread_keeps_off_isolated_cpus(fleet, collector, root):
+    isolated, *others = sorted(os.sched_getaffinity(0))
+    if not others:
+        pytest.skip("it needs hardware with two CPUs")
+    (root / "sys/devices/system/cpu").mkdir(parents=True)
+    (root / "sys/devices/system/cpu/isolated").write_text(f"{isolated}\n")
+    agent = fleet.agent(collector, "web-1", "--root", root, *MEMORY)
+    times_of(collector, "memory.total")
+    threads = [int(tid) for tid in os.listdir(f"/proc/{agent.pid}/task")]
+    assert len(threads) > 1
+    assert [os.sched_getaffinity(tid) for tid in threads] == [set(others)] * len(threads)
 
 
 def test_sources_and_tiles_can_be_taken_away():
@@ -120,6 +146,14 @@ def test_doctor_says_what_is_missing_and_whether_the_collector_answers(fleet, co
     assert "short processes may be missed" in checks["process"]["detail"]
     assert not (fleet.folder / "new").exists()
     assert doctor(fleet, nowhere(fleet))["collector"]["state"] == "unavailable"
+
+
+def test_doctor_has_a_row_for_each_perf_event_even_if_it_is_not_counted(fleet):
+    for events in (["no_such_pmu/event=1/"], ["cycles", "page-faults", "no_such_pmu/event=1/"]):
+        checks = doctor(fleet, nowhere(fleet), "--sources", "perf", "--events", ",".join(events))
+        assert [name for name in checks if "." in name] == [f"perf.{name}" for name in events]
+        assert checks["perf.no_such_pmu/event=1/"]["state"] == "unavailable"
+        assert "no_such_pmu" in checks["perf"]["detail"]
 
 
 def test_the_first_batch_goes_out_at_once_with_the_labels(fleet, collector):

@@ -6,6 +6,7 @@ import io
 import json
 import os
 import re
+import select
 import signal
 import socket
 import struct
@@ -15,7 +16,7 @@ from pathlib import Path
 
 import pytest
 
-from support import cli, query_store, wait_for
+from support import PATIENCE, cli, query_store, wait_for
 from terminal import Terminal
 
 ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) "
@@ -93,6 +94,14 @@ def test_a_flag_beats_the_variable_for_the_other_target(fleet, collector):
     nowhere = fleet.folder / "nowhere"
     collector.cli("query", "SELECT 1", env={"TELEMARK_STORE": nowhere})
     cli("query", "SELECT 1", "--store", collector.store, env={"TELEMARK_COLLECTOR": nowhere})
+
+
+def test_a_table_lines_up_across_pages_and_wide_characters(collector):
+    name = "CASE i WHEN 1 THEN '日本語' WHEN 1500 THEN '' ELSE 'ab' END AS name"
+    sql = f"{ENDLESS} SELECT i * 10 AS i, {name}, 'x' AS z FROM n LIMIT 1500"
+    lines = collector.cli("query", sql, env=UTF8).stdout.splitlines()
+    assert lines[:3] == ["    i  name    z", "   10  日本語  x", "   20  ab      x"]
+    assert lines[1499:] == ["14990  ab      x", "15000          x"]
 
 
 def test_an_empty_store_gives_empty_results_and_advice(collector):
@@ -193,6 +202,24 @@ def test_a_mark_is_stored_as_it_was_typed(collector):
     assert before <= first["ts"] <= time.time_ns()
     assert (second["host"], second["name"]) == (socket.gethostname(), "two words")
     assert "\x1b" not in collector.cli("tail", "--no-follow").stdout
+
+
+def test_a_mark_whose_answer_is_lost_is_sent_again_and_stored_once(fleet, collector):
+    host, port = collector.url.removeprefix("tcp://").split(":")
+    with socket.create_server(("127.0.0.1", 0)) as relay:
+        relay.settimeout(PATIENCE)
+        url = f"tcp://127.0.0.1:{relay.getsockname()[1]}"
+        mark = fleet.start("telemark", "--collector", url, "mark", "once")
+        for lose_the_answer in (True, False):
+            asked = False
+            with relay.accept()[0] as near, socket.create_connection((host, int(port))) as far:
+                while data := (sender := select.select([near, far], [], [])[0][0]).recv(4096):
+                    asked = asked or b"Publish" in data
+                    if lose_the_answer and asked and sender is far:
+                        break
+                    (far if sender is near else near).sendall(data)
+        mark.wait()
+    assert collector.query("SELECT name FROM events") == [{"name": "once"}]
 
 
 def test_hosts_and_status_say_who_is_not_reporting_and_why(fleet, collector):
