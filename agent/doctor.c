@@ -79,6 +79,13 @@ static void check_processes(tmk_listing *listing, const tmk_plan *plan)
     add_row(listing, TMK_PROCESS_SOURCE, state, state == TMK_SOURCE_OK ? TMK_PROCESS_HELP : reason);
 }
 
+static void check_schedule(tmk_listing *listing, const tmk_plan *plan)
+{
+    g_autofree char *reason = NULL;
+    tmk_source_state state = tmk_sched_recorder_check(plan->root, plan->sched, &reason);
+    add_row(listing, TMK_SCHED_SOURCE, state, state == TMK_SOURCE_OK ? TMK_SCHED_HELP : reason);
+}
+
 /* A folder that is in use most likely belongs to the very agent that is being asked about. */
 static void check_state(tmk_listing *listing, const tmk_options *options)
 {
@@ -122,6 +129,7 @@ int tmk_agent_doctor(const tmk_options *options, const tmk_plan *plan)
         }
     }
     check_processes(&listing, plan);
+    check_schedule(&listing, plan);
     check_state(&listing, options);
     check_collector(&listing, tmk_options_text(options, "collector"));
     g_autoptr(GError) error = NULL;

@@ -18,6 +18,8 @@ static bool check_release_signal(const char *text, GError **error)
 
 static const char *const formats[] = {"table", "csv", "json", NULL};
 
+static const char *const sched_modes[] = {"off", "ring", "stream", NULL};
+
 static const tmk_option publishing[] = {
     {.name = "collector",
      .initial = "tcp://127.0.0.1:7470",
@@ -103,6 +105,19 @@ static const tmk_option reading[] = {
      .minimum = 10 * TMK_MS,
      .maximum = TMK_HOUR,
      .help = "A source that takes longer than this over one reading is stuck"},
+    {.name = "sched",
+     .type = TMK_OPTION_ENUM,
+     .initial = "off",
+     .choices = sched_modes,
+     .help = "Record which thread runs on which CPU. ring keeps the last seconds in memory until "
+             "`telemark capture` asks; stream publishes it all"},
+    {.name = "sched-ring-size",
+     .type = TMK_OPTION_SIZE,
+     .initial = "2MiB",
+     .minimum = 4 << 10,
+     .maximum = 1 << 30,
+     .help = "Locked memory for each CPU's schedule, at 64 bytes a context switch. It is rounded "
+             "up to a power of two"},
     {.name = "root", .initial = "/", .placeholder = "DIR", .help = "Where proc/ and sys/ are"},
     {0},
 };

@@ -12,6 +12,11 @@
 
 static bool fail_unknown_source(const char *option, const char *name, GError **error)
 {
+    if (g_ascii_strcasecmp(name, TMK_SCHED_SOURCE) == 0) {
+        return tmk_fail(error, TMK_INVALID_ARGUMENT,
+                        "--%s: sched has an option of its own; use --sched off, ring or stream",
+                        option);
+    }
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     for (const tmk_source *const *source = tmk_sources; *source != NULL; source++) {
         g_strv_builder_add(builder, (*source)->name);
@@ -194,6 +199,8 @@ tmk_plan *tmk_plan_new(const tmk_options *options, GError **error)
     plan->root = tmk_options_text(options, "root");
     plan->timeout_ns = tmk_options_int(options, "source-timeout");
     plan->process_poll_ns = PROCESS_POLL_NS;
+    plan->sched.mode = (tmk_sched_mode)tmk_options_int(options, "sched");
+    plan->sched.ring_bytes = (size_t)tmk_options_int(options, "sched-ring-size");
     plan->lists = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
     if (!g_file_test(plan->root, G_FILE_TEST_IS_DIR)) {
         g_set_error(error, TMK_ERROR, TMK_INVALID_ARGUMENT,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/sources/source.h"
+#include "agent/timeline/sched_recorder.h"
 #include "base/options.h"
 
 /* The source that holds the PMU. */
@@ -29,6 +30,7 @@ typedef struct {
     size_t source_count;
     bool processes; /* Whether the source `process` is on. */
     int64_t process_poll_ns;
+    tmk_sched_settings sched;
     tmk_cpu_set cpus;
     GPtrArray *lists; /* The string lists that the settings point to. */
 } tmk_plan;

@@ -26,6 +26,7 @@ typedef struct {
     tmk_batcher *batcher;
     tmk_outbox *outbox;
     tmk_process_watcher *processes; /* NULL if that source is off. */
+    tmk_sched_recorder *sched;      /* The same. */
     tmk_scheduler *scheduler;
     tmk_uplink *uplink;
     tmk_orders *orders;
@@ -39,6 +40,7 @@ static void clear_agent(agent *self)
     g_clear_pointer(&self->uplink, tmk_uplink_free);
     g_clear_pointer(&self->scheduler, tmk_scheduler_free);
     g_clear_pointer(&self->processes, tmk_process_watcher_free);
+    g_clear_pointer(&self->sched, tmk_sched_recorder_free);
     g_clear_pointer(&self->outbox, tmk_outbox_close);
     g_clear_pointer(&self->batcher, tmk_batcher_free);
     g_clear_pointer(&self->identity, tmk_identity_free);
@@ -52,6 +54,9 @@ static void seal(agent *self, int64_t patience_ns)
     if (self->processes != NULL) {
         tmk_process_watcher_flush(self->processes, patience_ns);
     }
+    if (self->sched != NULL) {
+        tmk_sched_recorder_flush(self->sched);
+    }
     tmk_batcher_seal(self->batcher, tmk_clock_boot_ns());
 }
 
@@ -60,6 +65,38 @@ static bool flush(void *data, GError **error)
     agent *self = data;
     seal(self, STOP_SOURCES_NS);
     return tmk_uplink_drain(self->uplink, FLUSH_TIMEOUT_NS, error);
+}
+
+static bool capture(void *data, const Telemark__V1__Capture *order,
+                    Telemark__V1__CaptureResult *result, GError **error)
+{
+    agent *self = data;
+    if (self->sched == NULL) {
+        return tmk_fail(error, TMK_FAILED_PRECONDITION, TMK_SCHED_OFF_REASON);
+    }
+    int64_t offset_ns = tmk_batcher_collector_offset(self->batcher);
+    tmk_window window;
+    if (__builtin_sub_overflow(order->start_wall, offset_ns, &window.start_ns) ||
+        __builtin_sub_overflow(order->end_wall, offset_ns, &window.end_ns)) {
+        return tmk_fail(error, TMK_OUT_OF_RANGE, "the window is centuries away; check the clocks");
+    }
+    tmk_sched_capture saved;
+    if (!tmk_sched_recorder_capture(self->sched, window, &saved, error)) {
+        return false;
+    }
+    result->sched_held = saved.held_ns;
+    result->sched_rows = saved.rows;
+    return flush(self, error);
+}
+
+static bool start_sched(agent *self, const tmk_plan *plan, GError **error)
+{
+    if (plan->sched.mode == TMK_SCHED_OFF) {
+        tmk_batcher_set_status(self->batcher, TMK_SCHED_SOURCE, "off", TMK_SCHED_OFF_REASON);
+        return true;
+    }
+    self->sched = tmk_sched_recorder_start(plan->root, plan->sched, self->batcher, error);
+    return self->sched != NULL;
 }
 
 static bool start(agent *self, const tmk_options *options, const tmk_plan *plan, GError **error)
@@ -87,12 +124,16 @@ static bool start(agent *self, const tmk_options *options, const tmk_plan *plan,
     } else {
         tmk_batcher_set_status(self->batcher, TMK_PROCESS_SOURCE, "off", "not in --sources");
     }
+    if (!start_sched(self, plan, error)) {
+        return false;
+    }
     tmk_log_info("publishing host %s to %s; the state is in %s", origin->host,
                  tmk_rpc_client_url(self->client), state_path);
     self->scheduler = tmk_scheduler_start(plan, self->batcher);
     self->uplink = tmk_uplink_start(self->client, self->batcher, self->outbox);
     seal(self, FIRST_READING_NS);
-    self->orders = tmk_orders_start(self->client, origin, (tmk_order_handlers){flush, self});
+    self->orders =
+        tmk_orders_start(self->client, origin, (tmk_order_handlers){flush, capture, self});
     return true;
 }
 
@@ -141,6 +182,9 @@ static bool stop(agent *self)
     bool ended = tmk_scheduler_stop(self->scheduler, STOP_SOURCES_NS);
     if (self->processes != NULL) {
         ended &= tmk_process_watcher_stop(self->processes, STOP_SOURCES_NS);
+    }
+    if (self->sched != NULL) {
+        tmk_sched_recorder_stop(self->sched);
     }
     tmk_batcher_finish(self->batcher, tmk_clock_boot_ns());
     ended &= tmk_uplink_stop(self->uplink, STOP_UPLINK_NS);

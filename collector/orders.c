@@ -169,7 +169,7 @@ static bool select_agents(tmk_orders *orders, const char *hosts, GPtrArray *chos
 }
 
 static bool start_roll_call(tmk_orders *orders, tmk_rpc_call *call, const char *hosts,
-                            Telemark__V1__Order order, GError **error)
+                            Telemark__V1__Order order, int64_t lasts_ns, GError **error)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&orders->lock);
     if (orders->roll_calls.length >= MAX_ROLL_CALLS) {
@@ -182,8 +182,10 @@ static bool start_roll_call(tmk_orders *orders, tmk_rpc_call *call, const char *
     }
     int64_t now_ns = tmk_clock_boot_ns();
     int64_t left_ns = MAX(tmk_rpc_call_deadline_ns(call) - now_ns, 0);
-    int64_t timeout_ns = MIN(orders->timeout_ns, left_ns - left_ns / 10);
-    tmk_roll_call *roll = tmk_roll_call_new(call, orders->next_order_id, now_ns + timeout_ns);
+    int64_t timeout_ns =
+        MIN(lasts_ns + orders->timeout_ns, left_ns - MAX(left_ns - lasts_ns, 0) / 10);
+    tmk_roll_call *roll =
+        tmk_roll_call_new(call, &order, orders->next_order_id, now_ns + timeout_ns);
     for (guint i = 0; i < chosen->len; i++) {
         const agent *target = chosen->pdata[i];
         order.id = orders->next_order_id++;
@@ -199,13 +201,13 @@ static bool start_roll_call(tmk_orders *orders, tmk_rpc_call *call, const char *
 }
 
 void tmk_orders_send(tmk_orders *orders, tmk_rpc_call *call, const char *hosts,
-                     Telemark__V1__Order order)
+                     Telemark__V1__Order order, int64_t lasts_ns)
 {
     g_autoptr(GError) error = NULL;
     if (strlen(hosts) > MAX_GLOB_BYTES) {
         tmk_rpc_call_fail(call, TMK_INVALID_ARGUMENT, "hosts may have at most %d bytes",
                           MAX_GLOB_BYTES);
-    } else if (!start_roll_call(orders, call, hosts, order, &error)) {
+    } else if (!start_roll_call(orders, call, hosts, order, lasts_ns, &error)) {
         tmk_rpc_call_finish(call, error);
     }
 }

@@ -25,8 +25,9 @@ void tmk_orders_answer(tmk_orders *orders, tmk_rpc_call *call,
                        const Telemark__V1__AnswerRequest *request);
 
 /* Sends `order`, with an id filled in, to the agents whose host matches the glob `hosts` (empty:
- * all). Replies to `call` with a FlushResponse once each has answered, left or timed out. */
+ * all). Replies to `call` once each has answered, left or timed out. The order takes
+ * `lasts_ns` by its nature, which is added to the timeout. */
 void tmk_orders_send(tmk_orders *orders, tmk_rpc_call *call, const char *hosts,
-                     Telemark__V1__Order order);
+                     Telemark__V1__Order order, int64_t lasts_ns);
 
 unsigned tmk_orders_count_agents(tmk_orders *orders);

@@ -1,7 +1,5 @@
 #include "collector/roll_call.h"
 
-#include "telemark/v1/admin.pb-c.h"
-
 enum {
     MAX_ANSWER_BYTES = 512
 };
@@ -10,10 +8,13 @@ typedef struct {
     const void *agent;
     uint64_t run_id;
     Telemark__V1__HostAnswer answer; /* Owns its strings. */
+    Telemark__V1__CaptureResult capture;
 } entry;
 
 struct tmk_roll_call {
     tmk_rpc_call *call;
+    bool is_capture;
+    int64_t start_wall_ns, end_wall_ns; /* A capture's window. */
     uint64_t first_order_id;
     int64_t deadline_ns;
     GPtrArray *entries;  /* By order id. */
@@ -28,7 +29,8 @@ static void free_entry(void *data)
     g_free(item);
 }
 
-tmk_roll_call *tmk_roll_call_new(tmk_rpc_call *call, uint64_t first_order_id, int64_t deadline_ns)
+tmk_roll_call *tmk_roll_call_new(tmk_rpc_call *call, const Telemark__V1__Order *order,
+                                 uint64_t first_order_id, int64_t deadline_ns)
 {
     tmk_roll_call *roll = g_new(tmk_roll_call, 1);
     *roll = (tmk_roll_call){
@@ -38,6 +40,11 @@ tmk_roll_call *tmk_roll_call_new(tmk_rpc_call *call, uint64_t first_order_id, in
         .entries = g_ptr_array_new_with_free_func(free_entry),
         .awaited = g_hash_table_new(NULL, NULL),
     };
+    if (order->action_case == TELEMARK__V1__ORDER__ACTION_CAPTURE) {
+        roll->is_capture = true;
+        roll->start_wall_ns = order->capture->start_wall;
+        roll->end_wall_ns = order->capture->end_wall;
+    }
     return roll;
 }
 
@@ -68,9 +75,17 @@ void tmk_roll_call_excuse(tmk_roll_call *roll, const void *agent, tmk_code code,
 void tmk_roll_call_record(tmk_roll_call *roll, const Telemark__V1__AnswerRequest *answer)
 {
     uint64_t index = answer->order_id - roll->first_order_id;
-    const entry *item = index < roll->entries->len ? roll->entries->pdata[index] : NULL;
-    if (item != NULL && item->run_id == answer->run_id) {
-        tmk_roll_call_excuse(roll, item->agent, (tmk_code)answer->code, answer->message);
+    entry *item = index < roll->entries->len ? roll->entries->pdata[index] : NULL;
+    if (item == NULL || item->run_id != answer->run_id ||
+        !g_hash_table_contains(roll->awaited, item->agent)) {
+        return;
+    }
+    tmk_roll_call_excuse(roll, item->agent, (tmk_code)answer->code, answer->message);
+    if (roll->is_capture && answer->capture != NULL) {
+        telemark__v1__capture_result__init(&item->capture);
+        item->capture.sched_held = answer->capture->sched_held;
+        item->capture.sched_rows = answer->capture->sched_rows;
+        item->answer.capture = &item->capture;
     }
 }
 
@@ -84,6 +99,17 @@ static int compare_hosts(const void *one, const void *other)
     return strcmp((*(entry *const *)one)->answer.host, (*(entry *const *)other)->answer.host);
 }
 
+static void reply(const tmk_roll_call *roll, Telemark__V1__HostAnswer **answers)
+{
+    Telemark__V1__FlushResponse flush = TELEMARK__V1__FLUSH_RESPONSE__INIT;
+    Telemark__V1__CaptureResponse capture = TELEMARK__V1__CAPTURE_RESPONSE__INIT;
+    flush.n_answers = capture.n_answers = roll->entries->len;
+    flush.answers = capture.answers = answers;
+    capture.start_wall = roll->start_wall_ns;
+    capture.end_wall = roll->end_wall_ns;
+    tmk_rpc_call_reply(roll->call, roll->is_capture ? &capture.base : &flush.base);
+}
+
 void tmk_roll_call_conclude(tmk_roll_call *roll)
 {
     g_ptr_array_sort(roll->entries, compare_hosts);
@@ -92,10 +118,7 @@ void tmk_roll_call_conclude(tmk_roll_call *roll)
     for (guint i = 0; i < roll->entries->len; i++) {
         answers[i] = &((entry *)roll->entries->pdata[i])->answer;
     }
-    Telemark__V1__FlushResponse response = TELEMARK__V1__FLUSH_RESPONSE__INIT;
-    response.n_answers = roll->entries->len;
-    response.answers = answers;
-    tmk_rpc_call_reply(roll->call, &response.base);
+    reply(roll, answers);
     g_hash_table_unref(roll->awaited);
     g_ptr_array_unref(roll->entries);
     g_free(roll);

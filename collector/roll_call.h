@@ -4,12 +4,14 @@
 #pragma once
 
 #include "rpc/call.h"
-#include "telemark/v1/ingest.pb-c.h"
+#include "telemark/v1/admin.pb-c.h"
 
 typedef struct tmk_roll_call tmk_roll_call;
 
-/* Takes the call. The agents' orders are numbered from `first_order_id`, as they are expected. */
-tmk_roll_call *tmk_roll_call_new(tmk_rpc_call *call, uint64_t first_order_id, int64_t deadline_ns);
+/* Takes the call, and reads from `order` how to reply to it. The agents' orders are numbered from
+ * `first_order_id`, as they are expected. */
+tmk_roll_call *tmk_roll_call_new(tmk_rpc_call *call, const Telemark__V1__Order *order,
+                                 uint64_t first_order_id, int64_t deadline_ns);
 
 /* `agent` is only compared. */
 void tmk_roll_call_expect(tmk_roll_call *roll, const void *agent, const char *host,

@@ -1,5 +1,7 @@
 #include "collector/services.h"
 
+#include "base/clock.h"
+#include "schema/limits.h"
 #include "telemark/v1/admin.pb-c.h"
 #include "tmk_schema_proto.h"
 
@@ -30,7 +32,27 @@ static void on_flush(tmk_rpc_call *call, const void *request, void *data)
     order.action_case = TELEMARK__V1__ORDER__ACTION_FLUSH;
     order.flush = &flush;
     tmk_orders_send(((tmk_services *)data)->orders, call,
-                    ((const Telemark__V1__FlushRequest *)request)->hosts, order);
+                    ((const Telemark__V1__FlushRequest *)request)->hosts, order, 0);
+}
+
+static void on_capture(tmk_rpc_call *call, const void *message, void *data)
+{
+    const Telemark__V1__CaptureRequest *request = message;
+    if (MIN(request->before, request->after) < 0 || MAX(request->before, request->after) == 0 ||
+        MAX(request->before, request->after) > TMK_MAX_CAPTURE_SECONDS * TMK_SECOND) {
+        tmk_rpc_call_fail(call, TMK_INVALID_ARGUMENT,
+                          "before and after are nanoseconds, each from 0 to %d s, and not both 0",
+                          TMK_MAX_CAPTURE_SECONDS);
+        return;
+    }
+    int64_t now_ns = tmk_clock_wall_ns();
+    Telemark__V1__Capture capture = TELEMARK__V1__CAPTURE__INIT;
+    capture.start_wall = now_ns - request->before;
+    capture.end_wall = now_ns + request->after;
+    Telemark__V1__Order order = TELEMARK__V1__ORDER__INIT;
+    order.action_case = TELEMARK__V1__ORDER__ACTION_CAPTURE;
+    order.capture = &capture;
+    tmk_orders_send(((tmk_services *)data)->orders, call, request->hosts, order, request->after);
 }
 
 static void on_status(tmk_rpc_call *call, const void *request G_GNUC_UNUSED, void *data)
@@ -72,6 +94,7 @@ static const tmk_rpc_method query_methods[] = {
 static const tmk_rpc_method admin_methods[] = {
     {"Status", on_status},
     {"Flush", on_flush},
+    {"Capture", on_capture},
     {0},
 };
 

@@ -85,6 +85,11 @@ GError *tmk_perf_diagnose(const tmk_perf_kernel *kernel, const tmk_perf_events *
                        "this host has no hardware PMU, like many virtual machines; turn on the "
                        "hypervisor's virtual PMU, or use a host that has one");
     }
+    return tmk_perf_diagnose_errno(kernel, target, number);
+}
+
+GError *tmk_perf_diagnose_errno(const tmk_perf_kernel *kernel, tmk_perf_target target, int number)
+{
     if (number == EACCES || number == EPERM) {
         return diagnose_refusal(kernel, target, number);
     }

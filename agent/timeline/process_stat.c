@@ -63,3 +63,10 @@ bool tmk_process_stat_read(const char *proc_path, int pid, tmk_process_stat *sta
     text[MAX(size, 0)] = '\0';
     return parse(text, stat);
 }
+
+bool tmk_proc_is_own(const char *proc_path)
+{
+    g_autofree char *link = g_build_filename(proc_path, "self", NULL);
+    g_autofree char *target = g_file_read_link(link, NULL);
+    return target != NULL && strtol(target, NULL, 10) == getpid();
+}

@@ -14,3 +14,6 @@ typedef struct {
 
 /* False if there is no such process, or its file makes no sense. */
 bool tmk_process_stat_read(const char *proc_path, int pid, tmk_process_stat *stat);
+
+/* Whether that /proc numbers processes as this process's pid namespace does. */
+bool tmk_proc_is_own(const char *proc_path);

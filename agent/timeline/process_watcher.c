@@ -2,13 +2,13 @@
 
 #include "agent/timeline/connector.h"
 #include "agent/timeline/exec_names.h"
+#include "agent/timeline/process_stat.h"
 #include "agent/timeline/processes.h"
 #include "base/clock.h"
 #include "schema/id.h"
 
 #include <errno.h>
 #include <poll.h>
-#include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -46,18 +46,11 @@ struct tmk_process_watcher {
     GError *scan_error;
 };
 
-static bool is_own_proc(const char *proc_path)
-{
-    g_autofree char *link = g_build_filename(proc_path, "self", NULL);
-    g_autofree char *target = g_file_read_link(link, NULL);
-    return target != NULL && strtol(target, NULL, 10) == getpid();
-}
-
 static feed open_feed(const char *proc_path)
 {
     g_autoptr(GError) error = NULL;
     feed opened = {0};
-    if (is_own_proc(proc_path)) {
+    if (tmk_proc_is_own(proc_path)) {
         opened.connector = tmk_connector_open(&error);
     }
     if (opened.connector == NULL) {

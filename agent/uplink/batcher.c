@@ -402,6 +402,13 @@ int64_t tmk_batcher_wall_offset(tmk_batcher *batcher)
     return batcher->wall_offset_ns;
 }
 
+int64_t tmk_batcher_collector_offset(tmk_batcher *batcher)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&batcher->lock);
+    bool differ = ABS(batcher->clock.offset) > batcher->clock.error;
+    return batcher->wall_offset_ns + (differ ? batcher->clock.offset : 0);
+}
+
 unsigned tmk_batcher_repeats(tmk_batcher *batcher)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&batcher->lock);

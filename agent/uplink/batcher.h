@@ -66,6 +66,10 @@ void tmk_batcher_set_status(tmk_batcher *batcher, const char *source, const char
 int64_t tmk_batcher_follow_wall_clock(tmk_batcher *batcher, int64_t measured_ns, int64_t now_ns);
 int64_t tmk_batcher_wall_offset(tmk_batcher *batcher);
 
+/* The collector's wall clock minus the boot clock. The host's own wall clock stands for the
+ * collector's unless they were measured to differ. */
+int64_t tmk_batcher_collector_offset(tmk_batcher *batcher);
+
 /* Grows with each tmk_batcher_repeat. A producer then reports its open spans again. */
 unsigned tmk_batcher_repeats(tmk_batcher *batcher);
 

@@ -2,10 +2,13 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "telemark/v1/ingest.pb-c.h"
 
 #define MIN_PAUSE_NS (200 * TMK_MS)
 #define MAX_PAUSE_NS (30 * TMK_SECOND)
+
+enum {
+    MAX_ORDERS_AT_ONCE = 16
+};
 
 struct tmk_orders {
     tmk_rpc_client *client;
@@ -13,27 +16,39 @@ struct tmk_orders {
     tmk_order_handlers handlers;
     GAsyncQueue *stop; /* Anything in it ends the thread's pause, and the thread. */
     GThread *thread;
+    GThreadPool *workers;
 };
 
-static bool carry_out(const tmk_orders *orders, const Telemark__V1__Order *order, GError **error)
+static bool carry_out(const tmk_orders *orders, const Telemark__V1__Order *order,
+                      Telemark__V1__CaptureResult *result, GError **error)
 {
     if (order->action_case == TELEMARK__V1__ORDER__ACTION_FLUSH) {
         return orders->handlers.flush(orders->handlers.data, error);
+    }
+    if (order->action_case == TELEMARK__V1__ORDER__ACTION_CAPTURE) {
+        return orders->handlers.capture(orders->handlers.data, order->capture, result, error);
     }
     return tmk_fail(error, TMK_UNIMPLEMENTED,
                     "telemark-agent " TMK_VERSION " does not know this order; upgrade it");
 }
 
-static void answer(const tmk_orders *orders, const Telemark__V1__Order *order)
+/* Takes the order. */
+static void answer(void *message, void *data)
 {
+    const tmk_orders *orders = data;
+    Telemark__V1__Order *order = message;
+    Telemark__V1__CaptureResult result = TELEMARK__V1__CAPTURE_RESULT__INIT;
     g_autoptr(GError) outcome = NULL;
     Telemark__V1__AnswerRequest request = TELEMARK__V1__ANSWER_REQUEST__INIT;
     request.order_id = order->id;
     request.run_id = orders->origin->run_id;
-    if (!carry_out(orders, order, &outcome)) {
+    if (!carry_out(orders, order, &result, &outcome)) {
         request.code = tmk_error_code(outcome);
         request.message = outcome->message;
+    } else if (order->action_case == TELEMARK__V1__ORDER__ACTION_CAPTURE) {
+        request.capture = &result;
     }
+    tmk_message_free(order);
     g_autoptr(GError) error = NULL;
     tmk_message_free(tmk_rpc_unary(orders->client, &telemark__v1__ingest__descriptor, "Answer",
                                    &request.base, &(tmk_rpc_options){.timeout_ns = 5 * TMK_SECOND},
@@ -54,8 +69,7 @@ static void listen_for_orders(const tmk_orders *orders)
                             &request.base, &(tmk_rpc_options){.wait_for_connection = true});
     g_autoptr(GError) error = NULL;
     for (Telemark__V1__Order *order; (order = tmk_rpc_stream_next(stream, &error)) != NULL;) {
-        answer(orders, order);
-        tmk_message_free(order);
+        g_thread_pool_push(orders->workers, order, NULL);
     }
     tmk_log_debug("the call for orders ended: %s", error != NULL ? error->message : "no error");
 }
@@ -81,6 +95,7 @@ tmk_orders *tmk_orders_start(tmk_rpc_client *client, const Telemark__V1__Origin 
     tmk_orders *orders = g_new(tmk_orders, 1);
     *orders = (tmk_orders){
         .client = client, .origin = origin, .handlers = handlers, .stop = g_async_queue_new()};
+    orders->workers = g_thread_pool_new(answer, orders, MAX_ORDERS_AT_ONCE, false, NULL);
     orders->thread = g_thread_new("orders", run, orders);
     return orders;
 }
@@ -89,6 +104,7 @@ void tmk_orders_stop(tmk_orders *orders)
 {
     g_async_queue_push(orders->stop, orders);
     g_thread_join(orders->thread);
+    g_thread_pool_free(orders->workers, false, true);
     g_async_queue_unref(orders->stop);
     g_free(orders);
 }

@@ -1,15 +1,18 @@
-/* A thread that holds Ingest.Orders open, carries out the collector's orders one at a time, and
- * answers each. */
+/* A thread that holds Ingest.Orders open, and a few more that carry out the collector's orders
+ * and answer each, so that one which waits holds up no other. */
 #pragma once
 
 #include "rpc/client.h"
 #include "schema/message.h"
+#include "telemark/v1/ingest.pb-c.h"
 
 typedef struct tmk_orders tmk_orders;
 
-/* What the agent can be ordered to do. They run on the orders' thread, and may wait. */
+/* What the agent can be ordered to do. Several may run at once, and they may wait. */
 typedef struct {
     bool (*flush)(void *data, GError **error);
+    bool (*capture)(void *data, const Telemark__V1__Capture *order,
+                    Telemark__V1__CaptureResult *result, GError **error);
     void *data;
 } tmk_order_handlers;
 
@@ -17,5 +20,5 @@ typedef struct {
 tmk_orders *tmk_orders_start(tmk_rpc_client *client, const Telemark__V1__Origin *origin,
                              tmk_order_handlers handlers);
 
-/* Cancel the client first. Waits for the thread, and frees. */
+/* Cancel the client and end the handlers' waits first. Waits for the threads, and frees. */
 void tmk_orders_stop(tmk_orders *orders);

@@ -9,6 +9,7 @@ tmk_program(telemark
   SOURCES
     main.c
     command_call.c
+    command_capture.c
     command_counters.c
     command_hosts.c
     command_import.c import_collector.c import_file.c import_report.c import_store.c

@@ -13,6 +13,7 @@ extern const tmk_command tmk_command_plot;
 extern const tmk_command tmk_command_tail;
 extern const tmk_command tmk_command_query;
 extern const tmk_command tmk_command_mark;
+extern const tmk_command tmk_command_capture;
 extern const tmk_command tmk_command_import;
 extern const tmk_command tmk_command_call;
 extern const tmk_command tmk_command_run;

@@ -12,6 +12,7 @@ static const tmk_command *const commands[] = {
     &tmk_command_tail,     //
     &tmk_command_query,    //
     &tmk_command_mark,     //
+    &tmk_command_capture,  //
     &tmk_command_import,   //
     &tmk_command_call,     //
     &tmk_command_run,      //

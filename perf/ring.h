@@ -1,0 +1,48 @@
+/* One CPU's ring of the kernel's records. Its event takes no part of the PMU.
+ *
+ * Threads: one at a time for each ring. No call waits. */
+#pragma once
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "perf/record.h"
+
+#include <linux/perf_event.h>
+
+#define TMK_PERF_HEARTBEAT_NS (500 * TMK_MS)
+
+typedef struct {
+    /* Context switches, and a heartbeat that names a thread which never leaves the CPU. Otherwise
+     * forks, execs, renames and exits. */
+    bool switches;
+    /* New records replace the oldest: read it with tmk_perf_ring_recall. Otherwise they are lost
+     * when it is full: read it with tmk_perf_ring_take. */
+    bool overwrite;
+    bool keep_file;
+    size_t bytes; /* Rounded up to a power of two, and to a page. They count as locked memory. */
+} tmk_perf_ring_settings;
+
+typedef struct {
+    struct perf_event_mmap_page *page;
+    size_t mapped_bytes;
+    int file; /* Becomes readable each time that half the ring has been written. -1 if not kept. */
+    uint64_t checked_head;
+} tmk_perf_ring;
+
+/* Fails with TMK_OUT_OF_RANGE if the CPU is offline. The caller owns the result. */
+tmk_perf_ring *tmk_perf_ring_open(unsigned cpu, tmk_perf_ring_settings settings, GError **error);
+void tmk_perf_ring_close(tmk_perf_ring *ring);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(tmk_perf_ring, tmk_perf_ring_close)
+
+/* Moves the records up to `until_ns` to the end of `records`, an array of tmk_perf_record. If the
+ * ring was full they end with a TMK_PERF_LOST at `until_ns`, since the kernel owns up to a loss
+ * only with the next record that it can write. */
+void tmk_perf_ring_take(tmk_perf_ring *ring, int64_t until_ns, GArray *records);
+
+/* Appends the records from the last one before `since_ns` on, oldest first, and leaves them in the
+ * ring. The kernel writes on meanwhile. False if some of them have been overwritten. */
+bool tmk_perf_ring_recall(const tmk_perf_ring *ring, int64_t since_ns, GArray *records);
+
+/* A CPU that goes offline ends its events for good, even if it is back a moment later. For a ring
+ * of switches that has its file. Calls less than a heartbeat apart may interrupt the CPU. */
+bool tmk_perf_ring_is_alive(tmk_perf_ring *ring);
