@@ -98,8 +98,12 @@ static bool start_collector(local_fleet *fleet, GError **error)
 
 static bool start_agent(local_fleet *fleet, GError **error)
 {
+    g_autofree char *sched =
+        tmk_options_source(fleet->options, "sched") == TMK_FROM_FLAG
+            ? g_strconcat("--sched=", tmk_options_text(fleet->options, "sched"), NULL)
+            : NULL;
     const char *arguments[] = {"--collector", fleet->url,       "--state", fleet->agent_state,
-                               "--log-level", fleet->log_level, NULL};
+                               "--log-level", fleet->log_level, sched,     NULL};
     return tmk_daemon_start(&fleet->agent, arguments, error);
 }
 
@@ -187,11 +191,24 @@ static int run(const tmk_options *options)
     return tmk_command_finish(options, error);
 }
 
+static const char *const sched_modes[] = {"off", "ring", "stream", NULL};
+
+static const tmk_option up_options[] = {
+    {.name = "sched",
+     .type = TMK_OPTION_ENUM,
+     .initial = "off",
+     .choices = sched_modes,
+     .flag_only = true,
+     .help = "Have the agent record which thread runs on which CPU. It needs CAP_PERFMON"},
+    {0},
+};
+
 const tmk_command tmk_command_up = {
     .name = "up",
     .summary = "Run a collector and an agent on this host, until Ctrl-C",
     .description = "The collector listens at --collector and writes to --store, by default\n"
                    "~/.local/state/telemark/telemark.db. Both programs read their own TELEMARK_\n"
                    "variables, as in: TELEMARK_INTERVAL=100ms telemark up",
+    .options = up_options,
     .run = run,
 };
