@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import part_fleet
+import part_sched
 import part_size
 from harness import Bench, BenchError
 
@@ -16,6 +17,7 @@ from harness import Bench, BenchError
 PARTS = {
     "size": part_size,
     "fleet": part_fleet,
+    "sched": part_sched,
 }
 BUILD = Path(__file__).resolve().parents[2] / "build"
 

@@ -1,0 +1,118 @@
+"""The cost of recording the schedule, beside `perf record`. It needs CAP_PERFMON."""
+
+import json
+import os
+import resource
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from harness import ENVIRONMENT, Bench, BenchError, run
+
+ROUNDS = 7
+ROUND_TRIPS = 100_000
+QUIET_SECONDS = 10
+CPU = max(os.sched_getaffinity(0))
+
+
+@contextmanager
+def running(*command: object) -> Iterator[int]:
+    """Gives the pid."""
+    words = [str(word) for word in command]
+    with subprocess.Popen(words, env=ENVIRONMENT, stdin=subprocess.DEVNULL) as process:
+        try:
+            time.sleep(1)
+            if process.poll() is not None:
+                raise BenchError(f"{words[0]} ended with status {process.returncode}")
+            yield process.pid
+        finally:
+            process.terminate()
+
+
+def cpu_ns(pid: int) -> int:
+    """Of all its threads, from the CPU-time clock that clock_getcpuclockid would give."""
+    return time.clock_gettime_ns(~pid << 3 | 2)
+
+
+def ping_pong() -> tuple[float, int]:
+    """The CPU time of a switch between two processes on one CPU, and how many there were."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    run("taskset", "-c", CPU, "perf", "bench", "sched", "pipe", "--loop", ROUND_TRIPS)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    switches = after.ru_nvcsw + after.ru_nivcsw - before.ru_nvcsw - before.ru_nivcsw
+    seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return seconds * 1e9 / switches, switches
+
+
+def agent(bench: Bench, port: int, mode: str) -> list[object]:
+    command: list[object] = [bench.build / "bin/telemark-agent", f"--sched={mode}"]
+    command += [f"--collector=tcp://127.0.0.1:{port}", "--sources=none", "--log-level=warn"]
+    return [*command, f"--state={bench.folder}/agent", f"--socket={bench.folder}/agent.sock"]
+
+
+def query(bench: Bench, store: Path, sql: str) -> Any:
+    command = [bench.build / "bin/telemark", f"--store={store}", "--format=json"]
+    return json.loads(run(*command, "query", sql))[0]
+
+
+def measure_quiet(bench: Bench, port: int, store: Path) -> None:
+    for mode in ("off", "ring", "stream"):
+        with running(*agent(bench, port, mode)) as pid:
+            status = query(bench, store, "SELECT * FROM sources WHERE source = 'sched'")
+            if status["state"] == "unavailable":
+                raise BenchError(status["reason"])
+            start_ns = cpu_ns(pid)
+            time.sleep(QUIET_SECONDS)
+            share = (cpu_ns(pid) - start_ns) / (QUIET_SECONDS * 1e9)
+        bench.figure(f"agent's share of a core, no load, {mode}", f"{share:.2%}")
+
+
+def measure_switches(bench: Bench, port: int) -> None:
+    peer = ["perf", "record", "--quiet", "--all-cpus", "--event=dummy", "--switch-events"]
+    recorders = {
+        "off": agent(bench, port, "off"),
+        "ring": agent(bench, port, "ring"),
+        "stream": agent(bench, port, "stream"),
+        "perf record": [*peer, "--no-buildid", f"--output={bench.folder}/perf.data"],
+    }
+    times: dict[str, list[float]] = {name: [] for name in recorders}
+    for _ in range(ROUNDS):
+        for name, command in recorders.items():
+            with running(*command):
+                times[name].append(ping_pong()[0])
+    for name, each in times.items():
+        bench.figure(f"a switch, {name}", f"{min(each):,.0f} ns")
+    for name in ("ring", "stream"):
+        ratio = min(times[name]) / min(times["perf record"])
+        bench.figure(f"{name} against perf record", f"{ratio:.2f}")
+
+
+def measure_rows(bench: Bench) -> None:
+    store = bench.folder / "rows.db"
+    with bench.collector(store) as collector:
+        with running(*agent(bench, collector.port, "stream")) as pid:
+            agent_ns = -cpu_ns(pid)
+            switches = sum(ping_pong()[1] for _ in range(ROUNDS))
+            time.sleep(2)
+            agent_ns += cpu_ns(pid)
+        collector_ns = collector.cpu_seconds() * 1e9
+    sql = "SELECT count(*) AS rows, sum(comm IN ('perf', 'sched-pipe')) AS ours FROM sched"
+    stored = query(bench, store, sql)
+    gaps = query(bench, store, "SELECT count(*) AS n FROM gaps WHERE source = 'sched'")["n"]
+    size = sum(file.stat().st_size for file in bench.folder.glob(f"{store.name}*"))
+    bench.figure("agent's CPU time for a row", f"{agent_ns / stored['rows']:,.0f} ns")
+    bench.figure("collector's CPU time for a row", f"{collector_ns / stored['rows']:,.0f} ns")
+    bench.figure("bytes a row", f"{size / stored['rows']:.2f}")
+    bench.figure(f"rows for the {switches:,} switches", f"{stored['ours']:,}")
+    bench.figure("gaps", str(gaps))
+
+
+def measure(bench: Bench) -> None:
+    store = bench.folder / "switches.db"
+    with bench.collector(store) as collector:
+        measure_quiet(bench, collector.port, store)
+        measure_switches(bench, collector.port)
+    measure_rows(bench)
