@@ -199,7 +199,7 @@ static const tmk_option up_options[] = {
      .initial = "off",
      .choices = sched_modes,
      .flag_only = true,
-     .help = "Have the agent record which thread runs on which CPU. It needs CAP_PERFMON"},
+     .help = "The agent's --sched, which records which thread runs on which CPU"},
     {0},
 };
 

@@ -72,7 +72,7 @@ def measure_quiet(bench: Bench, port: int, store: Path) -> None:
 
 def measure_switches(bench: Bench, port: int) -> None:
     peer = ["perf", "record", "--quiet", "--all-cpus", "--event=dummy", "--switch-events"]
-    recorders = {
+    recorders: dict[str, list[object]] = {
         "off": agent(bench, port, "off"),
         "ring": agent(bench, port, "ring"),
         "stream": agent(bench, port, "stream"),

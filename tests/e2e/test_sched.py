@@ -50,7 +50,7 @@ def act(script):
 
 
 def uncharged_ns():
-    """The CPU's interrupt and stolen time so far, which is in rows but not in a thread's account."""
+    """The CPU's interrupt and stolen time so far, which rows have and a thread's account lacks."""
     line = re.search(rf"^cpu{CPU} (.*)", Path("/proc/stat").read_text(), re.MULTILINE)[1]
     return sum(map(int, line.split()[5:8])) * 1000 * MS // os.sysconf("SC_CLK_TCK")
 

@@ -25,7 +25,7 @@
     }
 #define NAME(time, tid, text)                                                                      \
     {                                                                                              \
-        .ts = (time), .kind = TMK_PERF_RENAME, .thread = THREAD(tid), .name = text                 \
+        .ts = (time), .kind = TMK_PERF_RENAME, .thread = THREAD(tid), .name = "" text              \
     } /* NOLINT: a literal. */
 #define EVENT(time, what, tid)                                                                     \
     {                                                                                              \
