@@ -11,12 +11,14 @@ tmk_program(telemark
     command_call.c
     command_capture.c
     command_counters.c
+    command_export.c
     command_hosts.c
     command_import.c import_collector.c import_file.c import_report.c import_store.c
     command_mark.c
     command_plot.c
     command_query.c
     command_run.c run_child.c run_counts.c
+    command_spans.c
     command_status.c
     command_tail.c
     command_up.c

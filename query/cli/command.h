@@ -10,11 +10,13 @@ extern const tmk_command tmk_command_status;
 extern const tmk_command tmk_command_hosts;
 extern const tmk_command tmk_command_counters;
 extern const tmk_command tmk_command_plot;
+extern const tmk_command tmk_command_spans;
 extern const tmk_command tmk_command_tail;
 extern const tmk_command tmk_command_query;
 extern const tmk_command tmk_command_mark;
 extern const tmk_command tmk_command_capture;
 extern const tmk_command tmk_command_import;
+extern const tmk_command tmk_command_export;
 extern const tmk_command tmk_command_call;
 extern const tmk_command tmk_command_run;
 

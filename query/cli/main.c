@@ -9,11 +9,13 @@ static const tmk_command *const commands[] = {
     &tmk_command_hosts,    //
     &tmk_command_counters, //
     &tmk_command_plot,     //
+    &tmk_command_spans,    //
     &tmk_command_tail,     //
     &tmk_command_query,    //
     &tmk_command_mark,     //
     &tmk_command_capture,  //
     &tmk_command_import,   //
+    &tmk_command_export,   //
     &tmk_command_call,     //
     &tmk_command_run,      //
     NULL,

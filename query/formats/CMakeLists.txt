@@ -4,4 +4,6 @@ tmk_library(tmk_formats
     delivery.c import.c import_format.c input.c sink.c
     chrome_args.c chrome_counters.c chrome_events.c chrome_flows.c chrome_format.c chrome_nesting.c
     chrome_number.c chrome_pairs.c chrome_scanner.c chrome_sorter.c chrome_threads.c
+    export.c export_chrome.c export_file.c export_flows.c export_format.c export_lanes.c
+    export_perfetto.c export_tracks.c
   USES tmk_base tmk_schema tmk_storage PkgConfig::zlib PkgConfig::xxhash)

@@ -3,20 +3,14 @@
 
 extern const tmk_table tmk_table_samples, tmk_table_series, tmk_table_spans, tmk_table_events,
     tmk_table_entities, tmk_table_labels, tmk_table_event_classes, tmk_table_links, tmk_table_flows,
-    tmk_table_sched, tmk_table_threads, tmk_table_schema;
+    tmk_table_sched, tmk_table_threads, tmk_table_span_stats, tmk_table_schema;
 
 const tmk_table *const tmk_tables[] = {
-    &tmk_table_samples,
-    &tmk_table_series,
-    &tmk_table_spans,
-    &tmk_table_events,
-    &tmk_table_entities,
-    &tmk_table_labels,
-    &tmk_table_links,
-    &tmk_table_event_classes,
-    &tmk_table_flows,
-    &tmk_table_sched,
-    &tmk_table_threads,
-    &tmk_table_schema,
-    NULL,
+    &tmk_table_samples,  &tmk_table_series,
+    &tmk_table_spans,    &tmk_table_events,
+    &tmk_table_entities, &tmk_table_labels,
+    &tmk_table_links,    &tmk_table_event_classes,
+    &tmk_table_flows,    &tmk_table_sched,
+    &tmk_table_threads,  &tmk_table_span_stats,
+    &tmk_table_schema,   NULL,
 };
