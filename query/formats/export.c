@@ -11,28 +11,25 @@ enum {
 };
 
 /* In every statement ?1 and ?2 are the range, ?3 is the host or the hosts' glob, and ?4 is the
- * counters' glob. A statement that needs fewer still names ?4, to take them all. */
+ * counters' glob. */
 #define STARTS_IN_RANGE "ts >= ?1 AND ts < ?2"
-#define OVERLAPS_RANGE "ts < ?2 AND (ts >= ?1 OR dur IS NULL OR ts + dur > ?1)"
-#define SCHED_OVERLAPS_RANGE "ts >= ?1 - ns('1h') AND " OVERLAPS_RANGE
+#define OVERLAPS_RANGE "ts < ?2 AND end_ts >= ?1 AND max(ts + 1, end_ts) > ?1"
 #define ARGS                                                                                       \
     "CASE WHEN args IS NULL THEN NULL WHEN json_valid(args) AND ltrim(args) GLOB '{*' THEN args "  \
     "ELSE json_object('args', args) END"
-#define TAKE_ALL " AND ?4 IS ?4"
 
-static const char hosts_sql[] =
-    "SELECT host FROM hosts WHERE host GLOB ?3" TAKE_ALL " ORDER BY host";
+static const char hosts_sql[] = "SELECT host FROM hosts WHERE host GLOB ?3 ORDER BY host";
 
 static const char earliest_sql[] =
     "SELECT min(ts) FROM ("
     "SELECT ts FROM spans WHERE host GLOB ?3 AND ts < 0 AND " OVERLAPS_RANGE " UNION ALL "
-    "SELECT ts FROM sched WHERE host GLOB ?3 AND ts < 0 AND " SCHED_OVERLAPS_RANGE " UNION ALL "
+    "SELECT ts FROM sched WHERE host GLOB ?3 AND ts < 0 AND " OVERLAPS_RANGE " UNION ALL "
     "SELECT ts FROM events WHERE host GLOB ?3 AND ts < 0 AND " STARTS_IN_RANGE " UNION ALL "
     "SELECT ts FROM samples WHERE host GLOB ?3 AND name GLOB ?4 AND ts < 0 AND " STARTS_IN_RANGE
     ")";
 
-static const char gaps_sql[] = "SELECT count(*) FROM gaps WHERE host GLOB ?3 AND ts < ?2 AND ts + "
-                               "ifnull(dur, 0) >= ?1" TAKE_ALL;
+static const char gaps_sql[] =
+    "SELECT count(*) FROM gaps WHERE host GLOB ?3 AND ts < ?2 AND ts + ifnull(dur, 0) >= ?1";
 
 /* The + makes it one pass over the spans, and not a search for each link. */
 static const char flows_sql[] =
@@ -40,26 +37,26 @@ static const char flows_sql[] =
     "s AS MATERIALIZED (SELECT id, ts, dur FROM spans WHERE host GLOB ?3 AND " OVERLAPS_RANGE
     " AND EXISTS (SELECT * FROM l) AND +id IN (SELECT tail FROM l UNION SELECT head FROM l)) "
     "SELECT t.id, h.id, t.ts, h.ts, h.dur FROM l CROSS JOIN s t CROSS JOIN s h "
-    "WHERE t.id = l.tail AND h.id = l.head" TAKE_ALL;
+    "WHERE t.id = l.tail AND h.id = l.head";
 
 /* The last name before the range's end comes last; failing that, the first after it. */
-static const char names_sql[] = "SELECT pid, tid, name FROM threads WHERE host = ?3" TAKE_ALL
-                                " ORDER BY ts < ?2, iif(ts < ?2, ts, ~ts)";
+static const char names_sql[] =
+    "SELECT pid, tid, name FROM threads WHERE host = ?3 ORDER BY ts < ?2, iif(ts < ?2, ts, ~ts)";
 
 /* These three have the same columns. The first is a tmk_slice_kind. */
 static const char spans_sql[] =
     "SELECT CASE kind WHEN 'sync' THEN 0 WHEN 'async' THEN 1 ELSE 2 END, id, parent_id, ts, dur, "
-    "pid, tid, category, name, " ARGS ", 0 FROM spans WHERE host = ?3 AND " OVERLAPS_RANGE TAKE_ALL
+    "pid, tid, category, name, " ARGS ", 0 FROM spans WHERE host = ?3 AND " OVERLAPS_RANGE
     " ORDER BY ts, dur DESC NULLS FIRST, id";
 
 static const char sched_sql[] =
     "SELECT 3, 0, 0, ts, dur, pid, tid, 'sched', comm, "
     "json_object('cpu', cpu, 'pid', pid, 'tid', tid, 'preempted', preempted), cpu FROM sched "
-    "WHERE host = ?3 AND " SCHED_OVERLAPS_RANGE TAKE_ALL " ORDER BY cpu, ts, dur";
+    "WHERE host = ?3 AND " OVERLAPS_RANGE " ORDER BY cpu, ts, dur";
 
 static const char events_sql[] =
     "SELECT 4, 0, 0, ts, 0, pid, tid, class, name, " ARGS ", 0 FROM events "
-    "WHERE host = ?3 AND " STARTS_IN_RANGE TAKE_ALL " ORDER BY ts, id";
+    "WHERE host = ?3 AND " STARTS_IN_RANGE " ORDER BY ts, id";
 
 /* With a step of 1 ns, each sample is a bucket. Time per second reads best as a percentage. */
 static const char counters_sql[] =

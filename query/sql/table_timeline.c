@@ -35,6 +35,11 @@
         .name = "arrival", .type = TMK_SQL_INT, .use = TMK_BY_INTEGER, .gain = 1000,               \
         .hidden = true, .source = TMK_FROM_ARRIVAL                                                 \
     }
+#define END_TS                                                                                     \
+    {                                                                                              \
+        .name = "end_ts", .type = TMK_SQL_TIMESTAMP, .use = TMK_BY_INTEGER, .gain = 2,             \
+        .hidden = true, .source = TMK_FROM_END                                                     \
+    }
 
 #define TABLE(title, from, its_columns)                                                            \
     {                                                                                              \
@@ -62,6 +67,7 @@ static const tmk_column span_columns[] = {
     REFERENCE(tmk_span_record, parent_id),
     ARGS(tmk_span_record),
     ARRIVAL,
+    END_TS,
 };
 
 static const tmk_column event_columns[] = {
@@ -108,6 +114,7 @@ static const tmk_column sched_columns[] = {
     TEXT("comm", TMK_COLUMN(tmk_sched_record, comm), 2),
     INTEGER(tmk_sched_record, preempted),
     ARRIVAL,
+    END_TS,
 };
 
 static const tmk_column thread_columns[] = {

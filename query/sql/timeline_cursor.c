@@ -12,7 +12,7 @@ typedef struct {
 
 /* Which of the SQL table's columns have these roles, or -1. */
 typedef struct {
-    int host, arrival, id, ts, name;
+    int host, arrival, end, id, ts, name;
 } column_roles;
 
 typedef enum {
@@ -68,6 +68,7 @@ void *tmk_timeline_cursor_open(tmk_session *session, const tmk_table *table)
         .source = (tmk_timeline_table)table->source,
         .roles = {.host = column_from(table, TMK_FROM_HOST),
                   .arrival = column_from(table, TMK_FROM_ARRIVAL),
+                  .end = column_from(table, TMK_FROM_END),
                   .id = column_from(table, shape->id),
                   .ts = column_from(table, shape->ts),
                   .name = column_from(table, shape->name)},
@@ -121,7 +122,9 @@ static bool may_have_name(const timeline_cursor *cursor, const tmk_timeline_summ
 static void consider(const tmk_piece *piece, const tmk_timeline_summary *summary, void *data)
 {
     timeline_cursor *cursor = data;
-    if ((summary->tables >> cursor->source & 1) && may_have_name(cursor, summary)) {
+    if ((summary->tables >> cursor->source & 1) &&
+        summary->latest_end >= range_of(cursor, cursor->roles.end).first &&
+        may_have_name(cursor, summary)) {
         candidate found = {.host = cursor->listing_host,
                            .piece = *piece,
                            .first_range = cursor->id_ranges->len,
@@ -135,6 +138,7 @@ static GString *describe_listing(const timeline_cursor *cursor)
 {
     tmk_window window = window_of(cursor);
     GString *description = g_string_new_len((const char *)&window, sizeof window);
+    tmk_put_signed(description, range_of(cursor, cursor->roles.end).first);
     for (size_t i = 0; i < cursor->filter->texts->len; i++) {
         const tmk_text_condition *text =
             &g_array_index(cursor->filter->texts, tmk_text_condition, i);
@@ -181,7 +185,8 @@ static void choose_checks(timeline_cursor *cursor)
             continue;
         }
         cursor->checked[cursor->checked_count++] = i;
-        if (range.first == range.last && i != cursor->roles.arrival && column->gain > best_gain) {
+        bool is_stored = i != cursor->roles.arrival && i != cursor->roles.end;
+        if (range.first == range.last && is_stored && column->gain > best_gain) {
             best_gain = column->gain;
             cursor->looked_up = i;
         }
@@ -285,13 +290,26 @@ static bool is_span_in(const timeline_cursor *cursor, tmk_span_state state)
            field(cursor, TMK_COLUMN(tmk_span_record, state)) == state;
 }
 
+static int64_t value_of(timeline_cursor *cursor, int source)
+{
+    if (source == TMK_FROM_ARRIVAL) {
+        return part_of(cursor)->origin.arrival;
+    }
+    if (source != TMK_FROM_END) {
+        return field(cursor, source);
+    }
+    const tmk_timeline_shape *shape = &tmk_timeline_shapes[cursor->source];
+    return is_span_in(cursor, TMK_SPAN_OPEN)
+               ? INT64_MAX
+               : tmk_saturating_add(field(cursor, shape->ts), field(cursor, shape->dur));
+}
+
 static bool accepts_row(timeline_cursor *cursor)
 {
     for (int check = 0; check < cursor->checked_count; check++) {
         int index = cursor->checked[check];
         const tmk_column *column = &cursor->table->columns[index];
-        int64_t value = index == cursor->roles.arrival ? part_of(cursor)->origin.arrival
-                                                       : field(cursor, column->source);
+        int64_t value = value_of(cursor, column->source);
         if (column->use == TMK_BY_TEXT ? !accepts_text(cursor, check, value)
                                        : !tmk_range_holds(cursor->filter->ranges[index], value)) {
             return false;
@@ -334,11 +352,11 @@ void tmk_timeline_cursor_column(void *data, int column, sqlite3_context *result)
 {
     timeline_cursor *cursor = data;
     int source = cursor->table->columns[column].source;
-    int64_t value = field(cursor, source);
+    int64_t value = value_of(cursor, source);
     if (source == TMK_FROM_HOST) {
         sqlite3_result_text(result, host_of(cursor)->name, -1, SQLITE_TRANSIENT);
-    } else if (source == TMK_FROM_ARRIVAL) {
-        sqlite3_result_int64(result, part_of(cursor)->origin.arrival);
+    } else if (source == TMK_FROM_ARRIVAL || source == TMK_FROM_END) {
+        sqlite3_result_int64(result, value);
     } else if (((source & TMK_ZERO_IS_NULL) && value == 0) ||
                ((source & TMK_NULL_WHILE_OPEN) &&
                 (is_span_in(cursor, TMK_SPAN_OPEN) || is_span_in(cursor, TMK_SPAN_UNFINISHED)))) {

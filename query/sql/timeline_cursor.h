@@ -12,6 +12,7 @@ enum {
     TMK_NULL_WHILE_OPEN = 1 << 9,
     TMK_FROM_HOST = 1 << 10,
     TMK_FROM_ARRIVAL = 1 << 11,
+    TMK_FROM_END = 1 << 12, /* ts + dur, or INT64_MAX while the span is open. */
 };
 
 void *tmk_timeline_cursor_open(tmk_session *session, const tmk_table *table);

@@ -8,17 +8,8 @@ from decimal import Decimal
 import pytest
 
 from support import cli, query_store, shared_file
+from traces import PUBLIC_FILES, PUBLIC_TRACES, event
 
-PUBLIC_TRACES = [
-    "bazel.json.gz",
-    "chrome-flows.json",
-    "chrome-unclosed.json",
-    "clang19-time-trace.json",
-    "kineto-rank0.json.gz",
-    "kineto-rank1.json.gz",
-    "node.json",
-    "unterminated-array.json",
-]
 FIRST_MADE_NUMBER = 2_000_000_000
 PARENTS = "SELECT c.name, p.name AS parent FROM spans c LEFT JOIN spans p ON p.id = c.parent_id"
 ARROWS = """SELECT t.name AS tail, h.name AS head FROM links l JOIN spans t ON t.id = l.tail
@@ -40,11 +31,6 @@ class Imported:
 
     def skipped(self, what):
         return sum(map(int, re.findall(rf"skipped (\d+) {what}", self.said)))
-
-
-def event(ph, name, ts, dur=None, **more):
-    timed = {} if dur is None else {"dur": dur}
-    return {"ph": ph, "name": name, "ts": ts, "pid": 1, "tid": 1} | timed | more
 
 
 def read_events(contents):
@@ -138,6 +124,12 @@ def test_a_public_trace_gives_its_expected_answers(tmp_path, name):
     check_flows(trace, files[name])
     check_each_event(trace, read_events(contents))
     check_nesting(trace)
+
+
+def test_no_public_file_goes_untested():
+    folders = [shared_file(f"data/{name}") for name in ("traces", "armnn")]
+    present = [f"{folder.name}/{path.name}" for folder in folders for path in folder.iterdir()]
+    assert {name for name in present if not name.endswith("expected.json")} == set(PUBLIC_FILES)
 
 
 ONE = json.dumps(event("X", "a", 1, 2))

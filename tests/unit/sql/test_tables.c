@@ -132,6 +132,23 @@ static void ranges_of_arrival_share_out_the_rows(void **state)
     }
 }
 
+static void end_ts_selects_as_the_sum_does(void **state)
+{
+    static const char *const tables_with_ends[] = {"spans", "sched"};
+    static const char *const comparisons[] = {">", ">=", "=", "<"};
+    static const char shape[] = "SELECT ts, dur, host FROM %s WHERE dur IS NOT NULL AND %s %s %s";
+    size_t rows = 0;
+    for (size_t i = 0; i < 40; i++) {
+        const char *table = tables_with_ends[i % 2];
+        const char *comparison = comparisons[i / 2 % 4];
+        g_autofree char *end = twins_pick_value(*state, table, "ts + ifnull(dur, 0)");
+        g_autofree char *sql = g_strdup_printf(shape, table, "end_ts", comparison, end);
+        g_autofree char *plain = g_strdup_printf(shape, table, "ts + dur", comparison, end);
+        rows += assert_twins_match(*state, sql, plain);
+    }
+    assert_true(rows > 40);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -141,6 +158,7 @@ int main(void)
         cmocka_unit_test(joins_and_subqueries_give_the_same_rows),
         cmocka_unit_test(the_catalogue_matches_the_rows),
         cmocka_unit_test(ranges_of_arrival_share_out_the_rows),
+        cmocka_unit_test(end_ts_selects_as_the_sum_does),
     };
     return cmocka_run_group_tests(tests, twins_set_up, twins_tear_down);
 }
