@@ -73,8 +73,10 @@ GStrv tmk_complete(const tmk_vocabulary *vocabulary, const char *text, size_t *t
         while (typed > text && (g_ascii_isalnum(typed[-1]) || typed[-1] == '_')) {
             typed--;
         }
-        add_matches(found, (const char *const *)vocabulary->words, typed);
-        add_matches(found, sqlite_functions, typed);
+        if (typed > text) { /* A statement starts with a keyword. */
+            add_matches(found, (const char *const *)vocabulary->words, typed);
+            add_matches(found, sqlite_functions, typed);
+        }
         add_keywords(found, typed);
     }
     *typed_bytes = strlen(typed);

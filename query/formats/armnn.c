@@ -22,6 +22,8 @@ enum {
     MAJOR_VERSION = 1,
     TIMELINE_FAMILY = 1,
     TIMELINE_LENGTH_MASK = 0xffffff, /* The bits above are flags. */
+    PROCESS_NAME_FIELD = 28,         /* Where the metadata has that text's offset. */
+    MAX_NAME_BYTES = 4096,
     MAX_PAYLOAD_BYTES = 16 << 20
 };
 
@@ -33,6 +35,7 @@ typedef struct {
     GByteArray *payload;
     bool big_endian;
     int64_t pid; /* -1 until the metadata. */
+    GString *process_name;
     size_t thread_id_bytes;
 } capture_reader;
 
@@ -51,6 +54,19 @@ static bool recognise(const uint8_t *head, size_t size)
     return starts_capture(head, size, false) || starts_capture(head, size, true);
 }
 
+/* The name is only a label, so a capture that lacks it is still read. */
+static void read_process_name(capture_reader *reader, tmk_armnn_packet packet)
+{
+    packet.at = PROCESS_NAME_FIELD;
+    size_t start = tmk_armnn_word(&packet);
+    if (packet.fault == NULL && start > PROCESS_NAME_FIELD && start < packet.size) {
+        const char *name = (const char *)packet.data + start;
+        g_string_append_len(g_string_truncate(reader->process_name, 0), name,
+                            (gssize)strnlen(name, MIN(packet.size - start, MAX_NAME_BYTES)));
+    }
+    g_clear_error(&packet.fault);
+}
+
 /* The runtime repeats this packet until it is answered. */
 static void read_metadata(capture_reader *reader, tmk_armnn_packet *packet)
 {
@@ -63,6 +79,7 @@ static void read_metadata(capture_reader *reader, tmk_armnn_packet *packet)
     if (packet->fault != NULL) {
         return;
     }
+    read_process_name(reader, *packet);
     if (major != MAJOR_VERSION) {
         g_set_error(&packet->fault, TMK_ERROR, TMK_INVALID_ARGUMENT,
                     "the metadata at byte %" PRIu64 " gives version %u of Arm NN's format, and "
@@ -179,6 +196,7 @@ static bool read_capture(tmk_input *input, tmk_sink *sink, GError **error)
     }
     g_autoptr(tmk_armnn_counters) counters = tmk_armnn_counters_new();
     g_autoptr(GByteArray) payload = g_byte_array_new();
+    g_autoptr(GString) process_name = g_string_new(NULL);
     capture_reader reader = {.input = input,
                              .sink = sink,
                              .graph = graph,
@@ -186,13 +204,14 @@ static bool read_capture(tmk_input *input, tmk_sink *sink, GError **error)
                              .payload = payload,
                              .big_endian = starts_capture(head, size, true),
                              .pid = -1,
+                             .process_name = process_name,
                              .thread_id_bytes = sizeof(uint32_t)};
     for (bool more = true; more;) {
         if (!read_packet(&reader, &more, error)) {
             return false;
         }
     }
-    return tmk_armnn_graph_resolve(graph, reader.pid, input, sink, error);
+    return tmk_armnn_graph_resolve(graph, reader.pid, process_name->str, input, sink, error);
 }
 
 const tmk_import_format tmk_import_armnn = {

@@ -17,7 +17,7 @@ void tmk_armnn_graph_read(tmk_db *graph, tmk_armnn_packet *packet, size_t thread
 /* Like tmk_db_check, with a message about temporary files. */
 bool tmk_armnn_graph_check(tmk_db *graph, GError **error);
 
-/* Gives the sink every object and link, and the spans that they describe. Call it once. It keeps
- * the watcher of `input` told. */
-bool tmk_armnn_graph_resolve(tmk_db *graph, int64_t pid, const tmk_input *input, tmk_sink *sink,
-                             GError **error);
+/* Gives the sink every object and link, and the spans that they describe. `process_name` may be
+ * empty. Call it once. It keeps the watcher of `input` told. */
+bool tmk_armnn_graph_resolve(tmk_db *graph, int64_t pid, const char *process_name,
+                             const tmk_input *input, tmk_sink *sink, GError **error);

@@ -75,6 +75,7 @@ typedef struct {
     tmk_sink *sink;
     tmk_timeline *block;
     int64_t pid;
+    const char *process_name;
     GString *args;
     GError *failure; /* Of the input or the sink. */
 } resolver;
@@ -189,6 +190,16 @@ static void add_span(const resolver *job, tmk_timeline_table table, tmk_rows *ro
     tmk_timeline_add(job->block, table, &span);
 }
 
+static void add_process(const resolver *job, tmk_timeline_table table, tmk_rows *row)
+{
+    if (*job->process_name != '\0') {
+        tmk_thread_record process = {.ts = sqlite3_column_int64(row, 0),
+                                     .pid = job->pid,
+                                     .name = tmk_timeline_intern(job->block, job->process_name)};
+        tmk_timeline_add(job->block, table, &process);
+    }
+}
+
 static const struct {
     tmk_timeline_table table;
     const char *sql;
@@ -196,6 +207,7 @@ static const struct {
 } outputs[] = {
     {TMK_SPANS, spans_sql, add_span},
     {TMK_EVENTS, events_sql, add_event},
+    {TMK_THREADS, "SELECT ts FROM events ORDER BY ts LIMIT 1", add_process},
     {TMK_ENTITIES, entities_sql, add_named},
     {TMK_LABELS, "SELECT guid, text FROM labels", add_named},
     {TMK_EVENT_CLASSES,
@@ -209,12 +221,16 @@ static int should_stop(void *data)
     return job->failure != NULL || !tmk_input_tell_watcher(job->input, &job->failure);
 }
 
-bool tmk_armnn_graph_resolve(tmk_db *graph, int64_t pid, const tmk_input *input, tmk_sink *sink,
-                             GError **error)
+bool tmk_armnn_graph_resolve(tmk_db *graph, int64_t pid, const char *process_name,
+                             const tmk_input *input, tmk_sink *sink, GError **error)
 {
     g_autoptr(GString) args = g_string_new(NULL);
-    resolver job = {
-        .input = input, .sink = sink, .block = tmk_sink_block(sink), .pid = pid, .args = args};
+    resolver job = {.input = input,
+                    .sink = sink,
+                    .block = tmk_sink_block(sink),
+                    .pid = pid,
+                    .process_name = process_name,
+                    .args = args};
     sqlite3_progress_handler(tmk_db_handle(graph), STEPS_BETWEEN_WATCHES, should_stop, &job);
     tmk_db_script(graph, derive_sql);
     for (size_t i = 0; i < G_N_ELEMENTS(outputs); i++) {

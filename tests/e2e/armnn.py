@@ -16,7 +16,8 @@ class Capture:
         self.data = bytearray()
         self.pending = []
         self.next_guid = 0
-        self.packet(0, self.pack("4I", 0x45495434, 1 << 22, 4096, pid) + bytes(24) + b"ArmNN\0\0")
+        metadata = self.pack("10I", 0x45495434, 1 << 22, 4096, pid, 40, 45, 45, 46, 0, 0)
+        self.packet(0, metadata + b"ArmNN\0x")  # The process's name is last, and has no end.
         declarations = self.pack("II", 1, 0) + b"".join(map(self.string, ["a", "b", "p", "guid"]))
         self.packet(0x04000000, bytes([4, 8, thread_id_bytes]) + declarations[:-4])  # Short.
         self.classes = {}

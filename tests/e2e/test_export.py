@@ -30,8 +30,8 @@ def timeline(store):
         "names": set(
             rows(
                 store,
-                """SELECT pid, tid, name FROM threads WHERE (pid, tid) IN
-                   (SELECT pid, tid FROM spans WHERE kind = 'sync' UNION SELECT pid, 0 FROM spans)""",
+                """SELECT pid, tid, name FROM threads WHERE (pid, tid) IN (SELECT pid, tid
+                   FROM spans WHERE kind = 'sync' UNION SELECT pid, 0 FROM spans)""",
             )
         ),
     }

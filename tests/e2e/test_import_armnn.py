@@ -72,6 +72,9 @@ def check_spans(query, expected):
     ]
     assert found == expected["inferences"]
     assert {span["pid"] for span in spans} == {expected["metadata"]["pid"]}
+    assert query("SELECT pid, tid, name FROM threads") == [
+        {"pid": expected["metadata"]["pid"], "tid": 0, "name": expected["metadata"]["process_name"]}
+    ]
     backends = {json.loads(s["args"])["backend"] for s in spans if s["parent_id"] is not None}
     assert backends == set(expected["backends"])
 
@@ -130,6 +133,7 @@ def test_executions_are_named_after_layers_whatever_the_order(tmp_path, order, t
     assert query("SELECT id FROM labels INTERSECT SELECT id FROM entities") == []
     assert query("""SELECT e.name, attribute FROM links JOIN entities e ON e.id = tail
         WHERE kind = 'data'""") == [("twin", None)]
+    assert query("SELECT ts, pid, tid, name FROM threads") == [(5, PID, 0, "x")]
     assert "skipped 1 packets of an unknown kind" in warnings
 
 

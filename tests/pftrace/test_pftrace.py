@@ -1,4 +1,4 @@
-"""A .pftrace, decoded with Perfetto's own schema and replayed by its rules, holds what the store does."""
+"""A .pftrace, decoded with Perfetto's own schema and replayed, holds what the store does."""
 
 import json
 import re

@@ -17,7 +17,8 @@ static void check(const char *text, size_t expected_bytes, const char *expected)
 static void keywords_follow_the_case_that_was_typed(void **state G_GNUC_UNUSED)
 {
     check("SEL", 3, "SELECT");
-    check("se", 2, "select series series(");
+    check("(se", 2, "select series series(");
+    check("se", 2, "select");
     check("SELECT s.HO", 2, "host");
     check(".t", 2, ".tables");
 }

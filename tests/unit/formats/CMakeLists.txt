@@ -1,1 +1,1 @@
-tmk_unit_tests(USES tmk_formats)
+tmk_unit_tests(USES tmk_formats tmk_sql storage_test_support)

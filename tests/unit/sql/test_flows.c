@@ -25,19 +25,7 @@ static void publish(scratch_store *store, const tmk_flow_record *point, uint64_t
 {
     g_autoptr(tmk_timeline) block = tmk_timeline_new();
     tmk_timeline_add(block, TMK_FLOWS, point);
-    g_autoptr(GBytes) encoded = tmk_timeline_encode(block);
-    ProtobufCBinaryData timeline = tmk_message_borrow_bytes(encoded);
-    uint8_t agent_id[16] = {0};
-    Telemark__V1__Origin origin = TELEMARK__V1__ORIGIN__INIT;
-    origin.agent_id = (ProtobufCBinaryData){sizeof agent_id, agent_id};
-    origin.host = point->span_id % 2 ? "odd" : "even";
-    Telemark__V1__Batch batch = TELEMARK__V1__BATCH__INIT;
-    batch.origin = &origin;
-    batch.sequence = sequence;
-    batch.n_timeline = 1;
-    batch.timeline = &timeline;
-    g_autoptr(GBytes) packed = tmk_message_pack(&batch.base);
-    assert_int_equal(scratch_store_add_batch(store, packed), TMK_STORED);
+    scratch_store_add_block(store, point->span_id % 2 ? "odd" : "even", sequence, block);
 }
 
 /* The points arrive last first, and the answer holds before and after compaction. */

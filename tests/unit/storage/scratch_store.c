@@ -119,6 +119,24 @@ static void add_layout(G_GNUC_UNUSED void *hash, void *layout, void *store)
     assert_int_not_equal(receipt.outcome, TMK_REFUSED);
 }
 
+void scratch_store_add_block(scratch_store *store, const char *host, uint64_t sequence,
+                             const tmk_timeline *block)
+{
+    g_autoptr(GBytes) encoded = tmk_timeline_encode(block);
+    ProtobufCBinaryData timeline = tmk_message_borrow_bytes(encoded);
+    uint8_t agent_id[16] = {0};
+    Telemark__V1__Origin origin = TELEMARK__V1__ORIGIN__INIT;
+    origin.agent_id = (ProtobufCBinaryData){sizeof agent_id, agent_id};
+    origin.host = (char *)host;
+    Telemark__V1__Batch batch = TELEMARK__V1__BATCH__INIT;
+    batch.origin = &origin;
+    batch.sequence = sequence;
+    batch.n_timeline = 1;
+    batch.timeline = &timeline;
+    g_autoptr(GBytes) packed = tmk_message_pack(&batch.base);
+    assert_int_equal(scratch_store_add_batch(store, packed), TMK_STORED);
+}
+
 void scratch_store_add_layouts(scratch_store *store, const fleet_history *history)
 {
     begin(store);

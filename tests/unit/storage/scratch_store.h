@@ -1,6 +1,7 @@
 /* A store in a folder of its own, on a clock of its own. Any failure fails the test. */
 #pragma once
 
+#include "schema/timeline.h"
 #include "storage/store.h"
 #include "tests/unit/storage/history.h"
 
@@ -27,6 +28,10 @@ void scratch_store_tidy(scratch_store *store);
 /* Each adds one message in a transaction of its own. */
 tmk_outcome scratch_store_add_layout(scratch_store *store, GBytes *layout);
 tmk_outcome scratch_store_add_batch(scratch_store *store, GBytes *batch);
+
+/* As a batch of its own, which must be new. */
+void scratch_store_add_block(scratch_store *store, const char *host, uint64_t sequence,
+                             const tmk_timeline *block);
 
 void scratch_store_add_layouts(scratch_store *store, const fleet_history *history);
 
