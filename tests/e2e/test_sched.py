@@ -276,9 +276,9 @@ threading.Thread(target=work).start()
     assert inner_tid == 2
     flush(collector, "web-1")
     [row] = collector.query(
-        "SELECT pid, tid, sum(dur) AS dur FROM sched WHERE comm = 'boxed' GROUP BY 1, 2"
+        f"SELECT pid, sum(dur) AS dur FROM sched WHERE tid = {tid} AND comm = 'boxed' GROUP BY 1"
     )
-    assert (row["pid"], row["tid"]) == (pid, tid)
+    assert row["pid"] == pid != tid
     assert row["dur"] > 45 * MS
 
 
