@@ -353,10 +353,9 @@ void tmk_timeline_cursor_column(void *data, int column, sqlite3_context *result)
     timeline_cursor *cursor = data;
     int source = cursor->table->columns[column].source;
     int64_t value = value_of(cursor, source);
+    bool is_field = source < TMK_FROM_HOST;
     if (source == TMK_FROM_HOST) {
         sqlite3_result_text(result, host_of(cursor)->name, -1, SQLITE_TRANSIENT);
-    } else if (source == TMK_FROM_ARRIVAL || source == TMK_FROM_END) {
-        sqlite3_result_int64(result, value);
     } else if (((source & TMK_ZERO_IS_NULL) && value == 0) ||
                ((source & TMK_NULL_WHILE_OPEN) &&
                 (is_span_in(cursor, TMK_SPAN_OPEN) || is_span_in(cursor, TMK_SPAN_UNFINISHED)))) {
@@ -364,7 +363,8 @@ void tmk_timeline_cursor_column(void *data, int column, sqlite3_context *result)
     } else if (cursor->table->columns[column].choices != NULL) {
         sqlite3_result_text(result, cursor->table->columns[column].choices[value], -1,
                             SQLITE_STATIC);
-    } else if (tmk_timeline_shapes[cursor->source].texts >> (source & TMK_FIELD_MASK) & 1) {
+    } else if (is_field &&
+               (tmk_timeline_shapes[cursor->source].texts >> (source & TMK_FIELD_MASK) & 1)) {
         sqlite3_result_text(result, tmk_timeline_text(cursor->loaded->set->block, value), -1,
                             SQLITE_TRANSIENT);
     } else {
