@@ -1,4 +1,4 @@
-"""`telemark import`, whatever the format: where files go, and that each goes whole or not at all."""
+"""`telemark import`, whatever the format: where files go, each whole or not at all."""
 
 import contextlib
 import gzip

@@ -177,7 +177,9 @@ def test_counters_keep_their_class_cores_and_multiplier(tmp_path, order):
 def test_two_captures_with_the_same_guids_get_different_ids(tmp_path):
     imported(tmp_path, steady(1))
     query, _ = imported(tmp_path, steady(2))
-    assert query("SELECT count(DISTINCT id), count(DISTINCT args ->> 'guid') FROM spans") == [(6, 4)]
+    assert query("SELECT count(DISTINCT id), count(DISTINCT args ->> 'guid') FROM spans") == [
+        (6, 4)
+    ]
 
 
 def messages(capture, body):
