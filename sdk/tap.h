@@ -29,7 +29,7 @@ void tmk_tap_close(tmk_tap *tap);
 const tmk_trace_origin *tmk_tap_origin(const tmk_tap *tap);
 
 /* Hands over new records, then any new loss. Stops after about `budget_bytes` of the buffer (a
- * plain span has 32), and then gives true: there may be more. */
+ * plain span has 40), and then gives true: there may be more. */
 bool tmk_tap_drain(tmk_tap *tap, size_t budget_bytes, const tmk_trace_callbacks *callbacks,
                    void *data);
 

@@ -1,0 +1,103 @@
+#include "sdk/measure.h"
+
+#include "sdk/clock.h"
+
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+/* In the order of the TMK_MEASURE_ bits. */
+enum {
+    CYCLES,
+    INSTRUCTIONS,
+    FAULTS,
+    CPU_TIME
+};
+
+static const char *const keys[SDK_MEASURES] = {"cycles", "instructions", "page_faults",
+                                               "cpu_time_ns"};
+
+/* Pinned, so that it counts all of the time or cannot be read: a span is too short to scale. */
+static void open_event(sdk_meter *meter, int which)
+{
+    struct perf_event_attr attributes = {.type = PERF_TYPE_HARDWARE,
+                                         .size = sizeof attributes,
+                                         .config = which == CYCLES ? PERF_COUNT_HW_CPU_CYCLES
+                                                                   : PERF_COUNT_HW_INSTRUCTIONS,
+                                         .pinned = 1,
+                                         .exclude_kernel = 1,
+                                         .exclude_hv = 1};
+    meter->tried[which] = true;
+    int event = (int)syscall(SYS_perf_event_open, &attributes, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    if (event >= 0) {
+        meter->events[which] = sdk_descriptor_keep(event);
+        ioctl(event, PERF_EVENT_IOC_ID, &meter->event_ids[which]);
+    }
+}
+
+/* Events share their inode with every eventfd and epoll, so only the id tells ours. */
+static bool has_event(const sdk_meter *meter, int which)
+{
+    uint64_t id = 0;
+    return sdk_descriptor_is_ours(&meter->events[which]) &&
+           ioctl(meter->events[which].number, PERF_EVENT_IOC_ID, &id) == 0 &&
+           id == meter->event_ids[which];
+}
+
+static bool read_one(sdk_meter *meter, int which, uint64_t *value)
+{
+    if (which == CPU_TIME) {
+        *value = (uint64_t)sdk_read_clock(CLOCK_THREAD_CPUTIME_ID);
+        return true;
+    }
+    if (which == FAULTS) {
+        struct rusage usage = {0};
+        bool known = getrusage(RUSAGE_THREAD, &usage) == 0;
+        *value = (uint64_t)(usage.ru_minflt + usage.ru_majflt);
+        return known;
+    }
+    if (!meter->tried[which]) {
+        open_event(meter, which);
+    }
+    return has_event(meter, which) &&
+           read(meter->events[which].number, value, sizeof *value) == sizeof *value;
+}
+
+uint32_t tmk_sdk_meter_read(sdk_meter *meter, uint32_t wanted, uint64_t values[SDK_MEASURES])
+{
+    int saved_errno = errno;
+    uint32_t got = 0;
+    for (int which = 0; which < SDK_MEASURES; which++) {
+        if ((wanted >> which & 1) != 0 && read_one(meter, which, &values[which])) {
+            got |= 1U << which;
+        }
+    }
+    errno = saved_errno;
+    return got;
+}
+
+size_t tmk_sdk_meter_since(sdk_meter *meter, uint32_t wanted, const uint64_t start[SDK_MEASURES],
+                           tmk_arg args[SDK_MEASURES])
+{
+    uint64_t now[SDK_MEASURES] = {0};
+    uint32_t got = tmk_sdk_meter_read(meter, wanted, now);
+    size_t count = 0;
+    for (int which = 0; which < SDK_MEASURES; which++) {
+        if ((got >> which & 1) != 0) {
+            args[count++] = tmk_arg_uint(keys[which], now[which] - start[which]);
+        }
+    }
+    return count;
+}
+
+void tmk_sdk_meter_close(sdk_meter *meter)
+{
+    for (int which = 0; which < SDK_HARDWARE_MEASURES; which++) {
+        if (has_event(meter, which)) {
+            close(meter->events[which].number);
+        }
+    }
+    *meter = (sdk_meter){0};
+}
