@@ -5,14 +5,15 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 
-BELOW_QUERY = {"base", "schema", "rpc", "perf", "sdk", "storage"}
+BELOW_QUERY = {"base", "schema", "rpc", "perf", "sdk", "recording", "storage"}
 MAY_USE = {
     "base": set(),
     "schema": {"base"},
     "rpc": {"base"},
     "perf": {"base"},
     "sdk": set(),
-    "agent": {"base", "schema", "rpc", "perf", "sdk"},
+    "recording": {"base", "schema", "sdk"},
+    "agent": {"base", "schema", "rpc", "perf", "sdk", "recording"},
     "storage": {"base", "schema"},
     "query": BELOW_QUERY,
     "query/cli": BELOW_QUERY | {"query"},
