@@ -5,6 +5,7 @@
 static const tmk_import_format *const formats[] = {
     &tmk_import_chrome,
     &tmk_import_armnn,
+    &tmk_import_telemark,
     NULL,
 };
 
