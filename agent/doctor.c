@@ -1,4 +1,6 @@
 /* --doctor: what works on this host, what does not, why, and the mend. */
+#include "agent/apps/drainer.h"
+#include "agent/apps/listener.h"
 #include "agent/listing.h"
 #include "agent/modes.h"
 #include "agent/probe.h"
@@ -86,6 +88,21 @@ static void check_schedule(tmk_listing *listing, const tmk_plan *plan)
     add_row(listing, TMK_SCHED_SOURCE, state, state == TMK_SOURCE_OK ? TMK_SCHED_HELP : reason);
 }
 
+static void check_applications(tmk_listing *listing, const tmk_options *options,
+                               const tmk_plan *plan)
+{
+    if (!plan->applications) {
+        add_row(listing, TMK_SDK_SOURCE, TMK_SOURCE_OFF, "not in --sources");
+        return;
+    }
+    g_autofree char *path = tmk_listener_path(tmk_options_text(options, "socket"));
+    g_autofree char *detail = g_strconcat(TMK_SDK_HELP ", through ", path, NULL);
+    g_autoptr(GError) error = NULL;
+    bool usable = tmk_listener_check(path, &error);
+    add_row(listing, TMK_SDK_SOURCE, usable ? TMK_SOURCE_OK : TMK_SOURCE_UNAVAILABLE,
+            usable ? detail : error->message);
+}
+
 /* A folder that is in use most likely belongs to the very agent that is being asked about. */
 static void check_state(tmk_listing *listing, const tmk_options *options)
 {
@@ -130,6 +147,7 @@ int tmk_agent_doctor(const tmk_options *options, const tmk_plan *plan)
     }
     check_processes(&listing, plan);
     check_schedule(&listing, plan);
+    check_applications(&listing, options, plan);
     check_state(&listing, options);
     check_collector(&listing, tmk_options_text(options, "collector"));
     g_autoptr(GError) error = NULL;

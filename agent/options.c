@@ -40,9 +40,8 @@ static const tmk_option publishing[] = {
              "/var/lib/telemark/agent for root, ~/.local/state/telemark/agent for others"},
     {.name = "socket",
      .placeholder = "PATH",
-     .help = "Reserved for the socket that applications connect to; none is opened. Empty: "
-             "/run/telemark/agent.sock for root, telemark/agent.sock in $XDG_RUNTIME_DIR for "
-             "others"},
+     .help = "The socket that applications connect to. Empty: /run/telemark/agent.sock for root; "
+             "for others telemark/agent.sock in $XDG_RUNTIME_DIR, or /tmp/telemark-UID/agent.sock"},
     {.name = "publish-interval",
      .type = TMK_OPTION_DURATION,
      .initial = "1s",
@@ -98,7 +97,7 @@ static const tmk_option reading[] = {
      .initial = "20k",
      .minimum = 1,
      .maximum = 250000,
-     .help = "The most series, tiles times streams, that one source may have"},
+     .help = "The most series, tiles times streams, that one source or application may have"},
     {.name = "source-timeout",
      .type = TMK_OPTION_DURATION,
      .initial = "2s",

@@ -1,5 +1,6 @@
 #include "agent/plan.h"
 
+#include "agent/apps/drainer.h"
 #include "agent/timeline/process_watcher.h"
 #include "base/clock.h"
 #include "base/text.h"
@@ -22,6 +23,7 @@ static bool fail_unknown_source(const char *option, const char *name, GError **e
         g_strv_builder_add(builder, (*source)->name);
     }
     g_strv_builder_add(builder, TMK_PROCESS_SOURCE);
+    g_strv_builder_add(builder, TMK_SDK_SOURCE);
     g_auto(GStrv) names = g_strv_builder_end(builder);
     g_autofree char *all = g_strjoinv(", ", names);
     g_autofree char *nearest = tmk_suggest(name, (const char *const *)names);
@@ -64,6 +66,10 @@ static bool switch_sources(tmk_plan *plan, const char *text, bool on, GError **e
         plan->processes = on;
         known = true;
     }
+    if (names_source(word, TMK_SDK_SOURCE, false)) {
+        plan->applications = on;
+        known = true;
+    }
     return known || fail_unknown_source("sources", text, error);
 }
 
@@ -93,6 +99,12 @@ static GStrv split_pair(const char *option, const char *item, const char *exampl
     }
     g_strstrip(pair[0]);
     g_strstrip(pair[1]);
+    if (g_ascii_strcasecmp(pair[0], TMK_SDK_SOURCE) == 0) {
+        g_set_error(error, TMK_ERROR, TMK_INVALID_ARGUMENT,
+                    "--%s does not apply to sdk, where each program chooses what it records",
+                    option);
+        return NULL;
+    }
     return g_steal_pointer(&pair);
 }
 

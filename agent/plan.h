@@ -31,6 +31,7 @@ typedef struct {
     bool processes; /* Whether the source `process` is on. */
     int64_t process_poll_ns;
     tmk_sched_settings sched;
+    bool applications; /* Whether the source `sdk` is on. */
     tmk_cpu_set cpus;
     GPtrArray *lists; /* The string lists that the settings point to. */
 } tmk_plan;

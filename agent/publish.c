@@ -1,5 +1,6 @@
 /* The running agent: it wires the parts together, seals a batch each publish interval, and stops
  * them in order. */
+#include "agent/apps/drainer.h"
 #include "agent/grid.h"
 #include "agent/identity.h"
 #include "agent/modes.h"
@@ -17,6 +18,7 @@
 #define GATHER_NS (100 * TMK_MS)
 #define FLUSH_TIMEOUT_NS (20 * TMK_SECOND)
 #define STOP_SOURCES_NS (500 * TMK_MS)
+#define STOP_DRAINER_NS TMK_SECOND
 #define STOP_UPLINK_NS (2 * TMK_SECOND)
 
 typedef struct {
@@ -29,6 +31,7 @@ typedef struct {
     tmk_sched_recorder *sched;      /* The same. */
     tmk_scheduler *scheduler;
     tmk_uplink *uplink;
+    tmk_drainer *drainer; /* NULL if the source `sdk` is off. */
     tmk_orders *orders;
     bool pmu_released;
 } agent;
@@ -36,6 +39,7 @@ typedef struct {
 static void clear_agent(agent *self)
 {
     g_clear_pointer(&self->orders, tmk_orders_stop);
+    g_clear_pointer(&self->drainer, tmk_drainer_free);
     g_clear_pointer(&self->client, tmk_rpc_client_free);
     g_clear_pointer(&self->uplink, tmk_uplink_free);
     g_clear_pointer(&self->scheduler, tmk_scheduler_free);
@@ -50,6 +54,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(agent, clear_agent)
 
 static void seal(agent *self, int64_t patience_ns)
 {
+    if (self->drainer != NULL) {
+        tmk_drainer_nudge(self->drainer);
+    }
     tmk_scheduler_wait(self->scheduler, patience_ns);
     if (self->processes != NULL) {
         tmk_process_watcher_flush(self->processes, patience_ns);
@@ -63,6 +70,9 @@ static void seal(agent *self, int64_t patience_ns)
 static bool flush(void *data, GError **error)
 {
     agent *self = data;
+    if (self->drainer != NULL && !tmk_drainer_flush(self->drainer, FLUSH_TIMEOUT_NS, error)) {
+        return false;
+    }
     seal(self, STOP_SOURCES_NS);
     return tmk_uplink_drain(self->uplink, FLUSH_TIMEOUT_NS, error);
 }
@@ -99,6 +109,19 @@ static bool start_sched(agent *self, const tmk_plan *plan, GError **error)
     return self->sched != NULL;
 }
 
+static bool start_drainer(agent *self, const tmk_options *options, const tmk_plan *plan,
+                          GError **error)
+{
+    if (!plan->applications) {
+        tmk_batcher_set_status(self->batcher, TMK_SDK_SOURCE, "off", "not in --sources");
+        return true;
+    }
+    self->drainer =
+        tmk_drainer_start(tmk_options_text(options, "socket"),
+                          (size_t)tmk_options_int(options, "max-series"), self->batcher, error);
+    return self->drainer != NULL;
+}
+
 static bool start(agent *self, const tmk_options *options, const tmk_plan *plan, GError **error)
 {
     g_autofree char *state_path = tmk_state_path(options);
@@ -125,6 +148,9 @@ static bool start(agent *self, const tmk_options *options, const tmk_plan *plan,
         tmk_batcher_set_status(self->batcher, TMK_PROCESS_SOURCE, "off", "not in --sources");
     }
     if (!start_sched(self, plan, error)) {
+        return false;
+    }
+    if (!start_drainer(self, options, plan, error)) {
         return false;
     }
     tmk_log_info("publishing host %s to %s; the state is in %s", origin->host,
@@ -185,6 +211,9 @@ static bool stop(agent *self)
     }
     if (self->sched != NULL) {
         tmk_sched_recorder_stop(self->sched);
+    }
+    if (self->drainer != NULL) {
+        ended &= tmk_drainer_stop(self->drainer, STOP_DRAINER_NS);
     }
     tmk_batcher_finish(self->batcher, tmk_clock_boot_ns());
     ended &= tmk_uplink_stop(self->uplink, STOP_UPLINK_NS);

@@ -22,6 +22,8 @@ SHARED = ROOT.parent / "shared"
 # Only a failing test waits this long, so it is generous enough for a loaded machine.
 PATIENCE = 60
 
+NOBODY = 65534
+
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING): \w+Sanitizer|: runtime error: ")
 
 
@@ -38,10 +40,14 @@ def shared_file(relative):
 
 
 def environment(extra=None):
-    """Ours, without whatever could configure Telemark behind the test's back."""
+    """Ours, without whatever could configure Telemark behind the test's back.
+
+    The socket is one that cannot exist, so that nothing falls back on this host's own.
+    """
     clean = {k: v for k, v in os.environ.items() if not k.startswith("TELEMARK_")}
     extra = {k: str(v) for k, v in (extra or {}).items()}
-    return clean | {"TELEMARK_CONFIG": os.devnull, "G_DEBUG": "fatal-criticals"} | extra
+    nothing = {"TELEMARK_CONFIG": os.devnull, "TELEMARK_SOCKET": f"{os.devnull}/agent.sock"}
+    return clean | nothing | {"G_DEBUG": "fatal-criticals"} | extra
 
 
 def wait_for(condition, what=None, timeout=PATIENCE):
@@ -200,7 +206,7 @@ class Fleet:
 
     def start(self, name, *args, kind=Process, **options):
         """Any program in the background. Unless the test ends it, it must exit 0 on SIGTERM."""
-        log_path = self.folder / f"{name}-{len(self.processes)}.log"
+        log_path = self.folder / f"{Path(name).name}-{len(self.processes)}.log"
         self.processes.append(kind(name, args, log_path, **options))
         return self.processes[-1]
 
@@ -221,6 +227,16 @@ class Fleet:
         agent = self.start("telemark-agent", *flags, kind=Agent, **options)
         agent.host, agent.state, agent.socket = host, state, socket
         return agent
+
+    def ordinary_user(self):
+        """A home folder, and the options that start a program as its owner, who is not root."""
+        home = self.folder / "home"
+        home.mkdir()
+        if os.geteuid() != 0:
+            return home, {}
+        self.folder.chmod(0o755)
+        os.chown(home, NOBODY, NOBODY)
+        return home, {"user": NOBODY, "group": NOBODY, "extra_groups": []}
 
     def logs(self):
         return "".join(f"--- {p.log_path.name}\n{p.log()[-8000:]}" for p in self.processes)
