@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from puppet import start_agent, start_puppet
 from support import Fleet
 
 
@@ -22,6 +23,18 @@ def fleet():
 def collector(fleet):
     """A collector with an empty store, on a free port."""
     return fleet.collector()
+
+
+@pytest.fixture
+def agent(fleet, collector):
+    """An agent that listens for programs, and reads nothing else."""
+    return start_agent(fleet, collector)
+
+
+@pytest.fixture
+def puppet(fleet, agent):
+    """A program that records to that agent."""
+    return start_puppet(fleet, agent.socket)
 
 
 @pytest.hookimpl(hookwrapper=True)

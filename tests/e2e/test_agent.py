@@ -16,7 +16,6 @@ import pytest
 from support import program, run, wait_for
 
 MS = 1_000_000
-NOBODY = 65534
 QUICK = ("--publish-interval", "100ms")
 MEMORY = ("--sources", "memory", "--interval", "50ms", *QUICK)
 PROCESSES = ("--sources", "process", "--intervals", "process=50ms", *QUICK)
@@ -272,14 +271,8 @@ def test_a_signal_releases_the_pmu_and_the_next_takes_it_back(fleet, collector):
 
 
 def test_an_ordinary_user_needs_no_configuration(fleet, collector):
-    home = fleet.folder / "home"
-    home.mkdir()
+    home, user = fleet.ordinary_user()
     copy = shutil.copy(program("telemark-agent"), home)
-    user = {}
-    if os.geteuid() == 0:
-        fleet.folder.chmod(0o755)
-        os.chown(home, NOBODY, NOBODY)
-        user = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
     env = {"HOME": home, "XDG_STATE_HOME": ""}
     fleet.start(copy, "--collector", collector.url, *QUICK, env=env, cwd=home, **user)
     assert times_of(collector, "cpu.user")
