@@ -7,7 +7,8 @@
 
 #define SPANS_SQL(columns)                                                                         \
     "SELECT category, name, count, open, " columns " FROM span_stats(?1, ?2, ?3) "                 \
-    "WHERE name GLOB ?4 ORDER BY total_ns DESC, open DESC, name, category LIMIT ?5"
+    "WHERE name GLOB ?4 AND category GLOB ?6 "                                                     \
+    "ORDER BY total_ns DESC, open DESC, name, category LIMIT ?5"
 
 static const char for_people[] =
     SPANS_SQL("total_ns AS total, self_ns AS self, p50_ns AS p50, p90_ns AS p90, p99_ns AS p99, "
@@ -19,6 +20,7 @@ static bool list_spans(const tmk_options *options, tmk_target *target, GError **
 {
     const char *typed = tmk_options_arguments(options)[0];
     const char *host = tmk_options_text(options, "host");
+    const char *category = tmk_options_text(options, "category");
     int64_t limit = tmk_options_int(options, "limit");
     tmk_format format = tmk_format_of(options);
     tmk_time_range range;
@@ -28,11 +30,14 @@ static bool list_spans(const tmk_options *options, tmk_target *target, GError **
                           TMK_SQL(format == TMK_FORMAT_TABLE ? for_people : for_programs,
                                   tmk_sql_int(range.since), tmk_sql_int(range.until),
                                   tmk_sql_glob(host), tmk_sql_glob(typed != NULL ? typed : "*"),
-                                  tmk_sql_int(limit > 0 ? limit : -1)),
+                                  tmk_sql_int(limit > 0 ? limit : -1), tmk_sql_glob(category)),
                           format, &rows, error)) {
         return false;
     }
-    if (rows == 0 && typed != NULL) {
+    if (rows == 0 && !g_str_equal(category, "*")) {
+        tmk_hint("No such span has a category that matches '%s'. `telemark spans` lists them.",
+                 category);
+    } else if (rows == 0 && typed != NULL) {
         tmk_hint("No span's name matches '%s' in that time. `telemark spans` lists the names.",
                  typed);
     } else if (rows == 0) {
@@ -50,6 +55,12 @@ static int run(const tmk_options *options)
 static const tmk_option spans_options[] = {
     TMK_HOST_FILTER_OPTION,
     TMK_TIME_RANGE_OPTIONS,
+    {.name = "category",
+     .type = TMK_OPTION_GLOB,
+     .placeholder = "GLOB",
+     .initial = "*",
+     .flag_only = true,
+     .help = "Only the spans of these categories"},
     {.name = "limit",
      .type = TMK_OPTION_NUMBER,
      .placeholder = "N",
