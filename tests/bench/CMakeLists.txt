@@ -4,6 +4,16 @@ add_executable(bench-load load.c)
 target_link_libraries(bench-load PRIVATE bench_support tmk_rpc)
 add_executable(bench-digest digest.c)
 target_link_libraries(bench-digest PRIVATE tmk_sql)
+add_executable(bench-spans spans.c)
+target_link_libraries(bench-spans PRIVATE tmk_base telemark_shared)
 
 add_custom_target(bench_programs)
-add_dependencies(bench_programs bench-load bench-digest)
+add_dependencies(bench_programs bench-load bench-digest bench-spans)
+
+# The peer is installed by `./dev bench` and `./dev lint` alone. Both tracers are shared libraries.
+pkg_check_modules(lttng QUIET IMPORTED_TARGET lttng-ust)
+if(lttng_FOUND)
+  add_executable(bench-events events.c)
+  target_link_libraries(bench-events PRIVATE tmk_base telemark_shared PkgConfig::lttng)
+  add_dependencies(bench_programs bench-events)
+endif()

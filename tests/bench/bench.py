@@ -10,7 +10,9 @@ from pathlib import Path
 
 import part_fleet
 import part_sched
+import part_sdk
 import part_size
+import part_spans
 from harness import Bench, BenchError
 
 # A part is a module with a one-line docstring and `measure(bench)`.
@@ -18,6 +20,8 @@ PARTS = {
     "size": part_size,
     "fleet": part_fleet,
     "sched": part_sched,
+    "sdk": part_sdk,
+    "spans": part_spans,
 }
 BUILD = Path(__file__).resolve().parents[2] / "build"
 

@@ -36,8 +36,7 @@ class Collector:
         return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
 
     def peak_rss_bytes(self) -> int:
-        status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(status.partition("VmHWM:")[2].split()[0]) * 1024
+        return peak_rss_bytes(self.process.pid)
 
     def wait_until_listening(self) -> None:
         deadline = time.monotonic() + 30
@@ -47,6 +46,16 @@ class Collector:
                     return
             time.sleep(0.05)
         raise BenchError("the collector did not start")
+
+
+def cpu_ns(pid: int) -> int:
+    """Of all its threads, from the CPU-time clock that clock_getcpuclockid would give."""
+    return time.clock_gettime_ns(~pid << 3 | 2)
+
+
+def peak_rss_bytes(pid: int) -> int:
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024
 
 
 def free_port() -> int:
@@ -61,6 +70,23 @@ def run(*command: object) -> bytes:
     if result.returncode != 0:
         raise BenchError(f"{words[0]} ended with status {result.returncode}")
     return result.stdout
+
+
+@contextmanager
+def running(*command: object, ready: Path | None = None) -> Iterator[int]:
+    """Gives the pid after a second, or later if the file `ready` does not exist by then."""
+    words = [str(word) for word in command]
+    with subprocess.Popen(words, env=ENVIRONMENT, stdin=subprocess.DEVNULL) as process:
+        try:
+            for _ in range(30):
+                time.sleep(1)
+                if process.poll() is not None:
+                    raise BenchError(f"{words[0]} ended with status {process.returncode}")
+                if ready is None or ready.exists():
+                    break
+            yield process.pid
+        finally:
+            process.terminate()
 
 
 @dataclass

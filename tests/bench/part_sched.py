@@ -3,38 +3,16 @@
 import json
 import os
 import resource
-import subprocess
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from harness import ENVIRONMENT, Bench, BenchError, run
+from harness import Bench, BenchError, cpu_ns, run, running
 
 ROUNDS = 7
 ROUND_TRIPS = 100_000
 QUIET_SECONDS = 10
 CPU = max(os.sched_getaffinity(0))
-
-
-@contextmanager
-def running(*command: object) -> Iterator[int]:
-    """Gives the pid."""
-    words = [str(word) for word in command]
-    with subprocess.Popen(words, env=ENVIRONMENT, stdin=subprocess.DEVNULL) as process:
-        try:
-            time.sleep(1)
-            if process.poll() is not None:
-                raise BenchError(f"{words[0]} ended with status {process.returncode}")
-            yield process.pid
-        finally:
-            process.terminate()
-
-
-def cpu_ns(pid: int) -> int:
-    """Of all its threads, from the CPU-time clock that clock_getcpuclockid would give."""
-    return time.clock_gettime_ns(~pid << 3 | 2)
 
 
 def ping_pong() -> tuple[float, int]:
