@@ -98,21 +98,69 @@ void tmk_json_bool(tmk_json_writer *json, bool value)
     tmk_json_raw(json, value ? "true" : "false");
 }
 
+/* Writes `digits` / 10^`places` so that it ends at `end`, and gives its start. Not printf, which
+ * would be most of the cost of a span with arguments. */
+static char *write_decimal(char *end, bool negative, uint64_t digits, int places)
+{
+    do {
+        *--end = (char)('0' + digits % 10);
+        digits /= 10;
+        if (--places == 0) {
+            *--end = '.';
+        }
+    } while (digits > 0 || places >= 0);
+    if (negative) {
+        *--end = '-';
+    }
+    return end;
+}
+
 void tmk_json_int(tmk_json_writer *json, int64_t value)
 {
-    /* Not printf, which would be most of the cost of a span with arguments. */
-    char digits[24];
-    char *first = digits + sizeof digits;
-    *--first = '\0';
-    uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
-    do {
-        *--first = (char)('0' + rest % 10);
-        rest /= 10;
-    } while (rest > 0);
-    if (value < 0) {
-        *--first = '-';
+    char text[24];
+    char *end = text + sizeof text;
+    char *start = write_decimal(end, value < 0, value < 0 ? -(uint64_t)value : (uint64_t)value, 0);
+    tmk_json_raw_sized(json, start, (size_t)(end - start));
+}
+
+/* The first rounding of `size`, to 15, 16 or 17 digits, that reads back as `size`. From 1e-4 to
+ * 1e15, 128 bits hold all of this exactly. */
+static uint64_t round_to_decimal(double size, int *places)
+{
+    typedef unsigned __int128 wide;
+    int exponent;
+    uint64_t mantissa = (uint64_t)(frexp(size, &exponent) * 0x1p53);
+    int shift = 53 - exponent;
+    wide half = (wide)1 << (shift - 1);
+    *places = 0;
+    for (wide scale = 1;; scale *= 10, ++*places) {
+        wide exact = mantissa * scale;
+        uint64_t digits = (uint64_t)(exact >> shift);
+        if (digits < UINT64_C(100000000000000)) {
+            continue;
+        }
+        wide rest = exact & (2 * half - 1);
+        bool up = rest > half || (rest == half && digits % 2 == 1);
+        /* The next double is `scale` away, but only half as far below a power of two. */
+        wide twice_error =
+            up ? 2 * (2 * half - rest) : (mantissa == UINT64_C(1) << 52 ? 4 : 2) * rest;
+        if (twice_error < scale) {
+            return digits + up;
+        }
     }
-    tmk_json_raw(json, first);
+}
+
+static void format_without_exponent(char buffer[G_ASCII_DTOSTR_BUF_SIZE], double value)
+{
+    int places;
+    uint64_t digits = round_to_decimal(fabs(value), &places);
+    for (; places > 1 && digits % 10 == 0; places--) {
+        digits /= 10;
+    }
+    char *end = buffer + G_ASCII_DTOSTR_BUF_SIZE - 1;
+    *end = '\0';
+    char *start = write_decimal(end, value<0, places> 0 ? digits : 10 * digits, MAX(places, 1));
+    memmove(buffer, start, (size_t)(end - start) + 1);
 }
 
 char *tmk_json_format_double(char buffer[G_ASCII_DTOSTR_BUF_SIZE], double value)
@@ -120,6 +168,10 @@ char *tmk_json_format_double(char buffer[G_ASCII_DTOSTR_BUF_SIZE], double value)
     if (!isfinite(value)) {
         const char *infinity = value > 0 ? "Infinity" : "-Infinity";
         g_strlcpy(buffer, isnan(value) ? "NaN" : infinity, G_ASCII_DTOSTR_BUF_SIZE);
+        return buffer;
+    }
+    if (fabs(value) >= 1e-4 && fabs(value) < 1e15) {
+        format_without_exponent(buffer, value);
         return buffer;
     }
     /* %g drops trailing zeros, so 15 digits also find any shorter text of a normal double. */

@@ -48,6 +48,35 @@ static void doubles_are_short_and_read_back_bit_for_bit(void **state G_GNUC_UNUS
     }
 }
 
+static void assert_written_as_printf_would(double value)
+{
+    char expected[64];
+    for (int digits = 15; digits == 15 || strtod(expected, NULL) != value; digits++) {
+        g_snprintf(expected, sizeof expected, "%.*g", digits, value);
+    }
+    g_strlcat(expected, strpbrk(expected, ".e") == NULL ? ".0" : "", sizeof expected);
+    char text[G_ASCII_DTOSTR_BUF_SIZE];
+    assert_string_equal(tmk_json_format_double(text, value), expected);
+}
+
+static void everyday_doubles_have_the_digits_that_printf_gives(void **state G_GNUC_UNUSED)
+{
+    for (int power = -20; power <= 55; power++) {
+        const double edges[] = {ldexp(1, power), pow(10, power)};
+        for (size_t i = 0; i < G_N_ELEMENTS(edges); i++) {
+            assert_written_as_printf_would(edges[i]);
+            assert_written_as_printf_would(nextafter(edges[i], 0));
+            assert_written_as_printf_would(-nextafter(edges[i], INFINITY));
+        }
+    }
+    g_autoptr(GRand) random = g_rand_new_with_seed(5);
+    for (int round = 0; round < 30000; round++) {
+        int power = g_rand_int_range(random, -15, 52);
+        assert_written_as_printf_would(ldexp(g_rand_double_range(random, -1, 1), power));
+        assert_written_as_printf_would(g_rand_int(random) / pow(10, round % 14));
+    }
+}
+
 static void any_bytes_make_a_valid_and_harmless_string(void **state G_GNUC_UNUSED)
 {
     g_autoptr(GString) out = g_string_new(NULL);
@@ -126,6 +155,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_writer_puts_in_commas_and_indents),
         cmocka_unit_test(doubles_are_short_and_read_back_bit_for_bit),
+        cmocka_unit_test(everyday_doubles_have_the_digits_that_printf_gives),
         cmocka_unit_test(any_bytes_make_a_valid_and_harmless_string),
         cmocka_unit_test(pieces_may_be_cut_anywhere),
         cmocka_unit_test(a_visitors_error_gets_the_offset_in_the_whole_document),
