@@ -4,6 +4,8 @@
 #include "schema/limits.h"
 #include "schema/timeline_texts.h"
 
+#include <xxhash.h>
+
 #define COUNT(record) ((int)(sizeof(record) / sizeof(int64_t)))
 #define BIT(record, field) (1U << TMK_COLUMN(record, field))
 #define NAMED_SHAPE                                                                                \
@@ -67,13 +69,21 @@ typedef struct {
     size_t capacity;
 } table_data;
 
+/* Not a GHashTable, which hashes a new text twice and regrows from nothing for each block: with
+ * arguments, nearly every span brings a new text. */
+typedef struct {
+    uint32_t hash;
+    uint32_t text; /* 0 if the slot is free. */
+} text_slot;
+
 struct tmk_timeline {
     table_data tables[TMK_TIMELINE_TABLES];
     size_t records;
     GPtrArray *texts;
     GStringChunk *text_storage;
     size_t text_bytes;
-    GHashTable *text_indexes; /* Covers the first `indexed` texts: decoding leaves it behind. */
+    text_slot *slots;  /* They cover the first `indexed` texts: decoding leaves them behind. */
+    size_t slot_count; /* 0 or a power of two. At most half are in use. */
     size_t indexed;
 };
 
@@ -82,7 +92,6 @@ tmk_timeline *tmk_timeline_new(void)
     tmk_timeline *block = g_new0(tmk_timeline, 1);
     block->texts = g_ptr_array_new();
     block->text_storage = g_string_chunk_new(4096);
-    block->text_indexes = g_hash_table_new(g_str_hash, g_str_equal);
     tmk_timeline_clear(block);
     return block;
 }
@@ -96,7 +105,7 @@ void tmk_timeline_free(tmk_timeline *block)
     }
     g_ptr_array_unref(block->texts);
     g_string_chunk_free(block->text_storage);
-    g_hash_table_unref(block->text_indexes);
+    g_free(block->slots);
     g_free(block);
 }
 
@@ -106,7 +115,9 @@ void tmk_timeline_clear(tmk_timeline *block)
         block->tables[table].rows = 0;
     }
     block->records = 0;
-    g_hash_table_remove_all(block->text_indexes);
+    if (block->indexed > 1) {
+        memset(block->slots, 0, block->slot_count * sizeof *block->slots);
+    }
     g_string_chunk_clear(block->text_storage);
     g_ptr_array_set_size(block->texts, 0);
     g_ptr_array_add(block->texts, "");
@@ -114,22 +125,51 @@ void tmk_timeline_clear(tmk_timeline *block)
     block->indexed = 1;
 }
 
+/* The slot that has the text, or else the free one for it. */
+static text_slot *find_slot(tmk_timeline *block, const char *text, size_t size)
+{
+    /* The address is a seed that whoever chooses the texts does not know. */
+    uint32_t hash = (uint32_t)XXH3_64bits_withSeed(text, size, (uintptr_t)block);
+    for (size_t at = hash;; at++) {
+        text_slot *slot = &block->slots[at & (block->slot_count - 1)];
+        if (slot->text == 0 ||
+            (slot->hash == hash && strcmp(block->texts->pdata[slot->text], text) == 0)) {
+            slot->hash = hash;
+            return slot;
+        }
+    }
+}
+
+/* Leaves room for one more. */
+static void index_texts(tmk_timeline *block)
+{
+    if (block->slot_count < 2 * (size_t)block->texts->len) {
+        block->slot_count = (size_t)2 << g_bit_storage(block->texts->len);
+        g_free(block->slots);
+        block->slots = g_new0(text_slot, block->slot_count);
+        block->indexed = 1;
+    }
+    for (; block->indexed < block->texts->len; block->indexed++) {
+        const char *text = block->texts->pdata[block->indexed];
+        find_slot(block, text, strlen(text))->text = (uint32_t)block->indexed;
+    }
+}
+
 int64_t tmk_timeline_intern(tmk_timeline *block, const char *text)
 {
     if (text == NULL || text[0] == '\0') {
         return 0;
     }
-    for (; block->indexed < block->texts->len; block->indexed++) {
-        g_hash_table_insert(block->text_indexes, block->texts->pdata[block->indexed],
-                            GSIZE_TO_POINTER(block->indexed));
+    index_texts(block);
+    size_t size = strlen(text);
+    text_slot *slot = find_slot(block, text, size);
+    if (slot->text == 0) {
+        slot->text = (uint32_t)block->indexed++;
+        g_ptr_array_add(block->texts,
+                        g_string_chunk_insert_len(block->text_storage, text, (gssize)size));
+        block->text_bytes += size + 1;
     }
-    size_t index = GPOINTER_TO_SIZE(g_hash_table_lookup(block->text_indexes, text));
-    if (index == 0) {
-        index = block->texts->len;
-        g_ptr_array_add(block->texts, g_string_chunk_insert(block->text_storage, text));
-        block->text_bytes += strlen(text) + 1;
-    }
-    return (int64_t)index;
+    return slot->text;
 }
 
 void tmk_timeline_add_texts(tmk_timeline *block, const char *texts, size_t size)
