@@ -14,10 +14,9 @@ from pathlib import Path
 
 import pytest
 
-from support import ROOT, cli, program, query_store, run, wait_for
+from support import BUILD, ROOT, cli, program, query_store, run, wait_for
 
 MS = 1_000_000
-NOBODY = 65534
 CPU = max(os.sched_getaffinity(0))
 
 # What an actor's script may call. Every actor runs on the one CPU.
@@ -99,7 +98,7 @@ def record(fleet, collector, privilege):
     """Starts an agent, and waits until it records and takes orders."""
 
     def start(mode, *args, host="web-1"):
-        agent = fleet.agent(collector, host, "--sched", mode, "--sources", "cpu,vm", *args)
+        agent = fleet.agent(collector, host, "--sched", mode, "--sources", "cpu,vm,sdk", *args)
         status = state_of(collector, host)
         assert status["state"] == "ok" or "pid namespace" in status["reason"]
         flush(collector, host)
@@ -253,9 +252,8 @@ def test_a_long_capture_holds_up_neither_other_orders_nor_the_agents_exit(
 
 
 def in_pid_namespace(*command):
-    unshare = ["unshare", "--user", "--map-root-user", "--pid", "--fork", "--kill-child"]
-    if os.geteuid() == 0:
-        unshare[1:3] = []
+    user = [] if os.geteuid() == 0 else ["--user", "--map-root-user"]
+    unshare = [shutil.which("unshare"), *user, "--pid", "--fork", "--kill-child"]
     trial = subprocess.run([*unshare, "true"], capture_output=True, text=True, check=False)
     if trial.returncode != 0:
         pytest.skip(trial.stderr)
@@ -285,11 +283,10 @@ threading.Thread(target=work).start()
 def test_without_privilege_the_agent_runs_on_and_gives_the_mend(fleet, collector):
     if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) < 1:
         pytest.skip("kernel.perf_event_paranoid gives every user the privilege")
-    options = {"executable": shutil.copy(program("telemark-agent"), fleet.folder)}
-    if os.geteuid() == 0:
-        os.chown(fleet.folder, NOBODY, NOBODY)
-        options |= {"user": NOBODY, "group": NOBODY, "extra_groups": [], "cwd": fleet.folder}
-    fleet.agent(collector, "web-1", "--sched", "ring", "--sources", "cpu", **options)
+    home, user = fleet.ordinary_user()
+    options = user | {"executable": shutil.copy(program("telemark-agent"), home), "cwd": home}
+    flags = ["--sched", "ring", "--sources", "cpu", "--state", home / "state"]
+    fleet.agent(collector, "web-1", *flags, **options)
     status = state_of(collector, "web-1")
     assert status["state"] == "unavailable"
     assert "PERFMON" in status["reason"]
@@ -372,13 +369,19 @@ def increase(collector, name, span):
     return last - first
 
 
-def test_the_documented_query_explains_a_slow_span(collector, record, hog):
-    record("stream", host="web-1")
-    record("stream", host="web-2")  # It sees the same threads, which must not count twice.
-    slow = "burn(0.2); time.sleep(0.3)"
-    for script in ("", slow):
-        collector.cli("run", "--host", "web-2", "--name", "checkout", "--", *actor(script))
-    [span] = collector.query("SELECT * FROM spans ORDER BY ts LIMIT 1 OFFSET 1")
+@pytest.mark.parametrize("boxed", [False, True], ids=["plain", "in_a_pid_namespace"])
+def test_the_documented_query_explains_a_slow_span(fleet, collector, record, hog, boxed):
+    command = [shutil.which("taskset"), "-c", str(CPU), BUILD / "tests/workloads/checkout"]
+    command = in_pid_namespace(*command) if boxed else command
+    record("stream", host="web-1")  # It sees the same threads, which must not count twice.
+    agent = record("stream", host="web-2")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    shop = fleet.start(*command, env={"TELEMARK_SOCKET": agent.socket}, **pipes)
+    own_tid = int(shop.popen.stdout.readline())
+    shop.popen.communicate()
+    shop.wait()
+    [span] = collector.wait_for_rows("SELECT * FROM spans WHERE dur > 0 ORDER BY ts LIMIT 1, 1")
+    assert (span["tid"] != own_tid) == boxed
     collector.wait_for_rows(
         "SELECT 1 FROM samples WHERE name = 'vm.faults' AND host = 'web-2' "
         f"AND ts >= {span['ts'] + span['dur'] + 1000 * MS}"
@@ -396,4 +399,5 @@ def test_the_documented_query_explains_a_slow_span(collector, record, hog):
     assert answer["running_ns"] > 190 * MS
     assert answer["blocked_ns"] > 290 * MS
     assert answer["preempted_ns"] >= rivals["hog"] > 100 * MS
-    assert answer["host_faults"] >= json.loads(span["args"])["page-faults"] * 0.9
+    assert sum(times.values()) == pytest.approx(span["dur"], abs=MS)
+    assert answer["host_user_ns"] > 0

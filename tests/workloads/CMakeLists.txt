@@ -1,6 +1,8 @@
 # Programs that do a known amount of work, left in tests/workloads/.
 add_executable(sdk-puppet puppet.c puppet_mischief.c puppet_spaces.c puppet_threads.c)
 target_link_libraries(sdk-puppet PRIVATE tmk_sdk Threads::Threads)
+add_executable(checkout checkout.c)
+target_link_libraries(checkout PRIVATE tmk_sdk Threads::Threads)
 
 # A sanitizer would add work of its own to those below.
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "-Wall;-Wextra" LINK_OPTIONS "")
