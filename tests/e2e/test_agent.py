@@ -86,12 +86,12 @@ def test_once_prints_a_reading_and_says_what_is_unavailable(fleet, root):
 
 def test_a_bare_folder_under_the_root_is_not_measured_for_the_hosts_mount(root):
     (root / "proc/mounts").write_text("/dev/sda / ext4 rw 0 0\ntmpfs /data tmpfs rw 0 0\n")
-    (root / "data").symlink_to("/dev")
+    (root / "data").symlink_to("/proc")  # It is a mount wherever this runs.
     flags = ["--once", "--root", root, "--sources", "filesystems", "--format", "json"]
     result = run("telemark-agent", *flags)
     rows = json.loads(result.stdout)
     sizes = {row["tile"]: row["value"] for row in rows if row["name"] == "filesystem.size"}
-    assert sizes == {"/data": shutil.disk_usage("/dev").total}
+    assert sizes == {"/data": shutil.disk_usage("/proc").total}
     assert f"nothing is mounted on {root}" in result.stderr
 
 
