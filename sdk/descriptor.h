@@ -2,6 +2,7 @@
  * daemons do, and get the same number for a file of its own: so it is checked before each use. */
 #pragma once
 
+#include <fcntl.h>
 #include <stdbool.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -14,8 +15,14 @@ typedef struct {
     ino_t inode;
 } sdk_descriptor;
 
+/* Moves it off the standard streams, where a program that had closed one would print into it. */
 static inline sdk_descriptor sdk_descriptor_keep(int number)
 {
+    if (number <= STDERR_FILENO) {
+        int moved = fcntl(number, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+        close(number);
+        number = moved;
+    }
     struct stat status = {0};
     bool held = fstat(number, &status) == 0;
     return (sdk_descriptor){held, number, status.st_dev, status.st_ino};

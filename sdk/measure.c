@@ -33,7 +33,7 @@ static void open_event(sdk_meter *meter, int which)
     int event = (int)syscall(SYS_perf_event_open, &attributes, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
     if (event >= 0) {
         meter->events[which] = sdk_descriptor_keep(event);
-        ioctl(event, PERF_EVENT_IOC_ID, &meter->event_ids[which]);
+        ioctl(meter->events[which].number, PERF_EVENT_IOC_ID, &meter->event_ids[which]);
     }
 }
 

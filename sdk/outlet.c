@@ -23,6 +23,11 @@ static bool claim(const sdk_buffer *buffer, size_t count, uint16_t *run)
             run[i] = index < buffer->chunk_count ? index : 0; /* The program may have scribbled. */
         }
     } while (!SDK_SWAP_IF(buffer->header->head, &head, head + count));
+    /* ThreadSanitizer cannot see the agent pass a chunk from one thread to the next. This read, of
+     * what the last owner wrote last, shows it the order. */
+    for (size_t i = 0; i < count; i++) {
+        (void)SDK_LOAD(buffer->chunks[run[i]].filled);
+    }
     return true;
 }
 
@@ -93,7 +98,10 @@ void tmk_sdk_pen_close(sdk_pen *pen)
     memset(pen->at, 0, size - pen->written);
     if (pen->run == NULL) {
         sdk_outlet_commit(pen->outlet, size);
-    } else {
-        SDK_STORE(pen->outlet->buffer.chunks[pen->run[0]].filled, size | SDK_CHUNK_LARGE);
+        return;
+    }
+    for (size_t i = (size + SDK_CHUNK_ROOM - 1) / SDK_CHUNK_ROOM; i-- > 0;) {
+        SDK_STORE(pen->outlet->buffer.chunks[pen->run[i]].filled,
+                  i == 0 ? size | SDK_CHUNK_LARGE : 0);
     }
 }

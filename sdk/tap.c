@@ -46,6 +46,11 @@ static bool find_chunks(tmk_tap *tap)
                                           as_offset(SDK_LOAD(buffer->marks[i].prepared))};
     }
     qsort(tap->taken, count, sizeof *tap->taken, by_ticket);
+    for (uint32_t i = 1; i < count; i++) {
+        if (tap->taken[i].ticket == tap->taken[i - 1].ticket) {
+            return false;
+        }
+    }
     bool half_given_back = tap->taken[count - 1].ticket == tap->tail;
     count -= half_given_back;
     if (tap->tail > INT64_MAX || tap->head > tap->tail || tap->tail - tap->head > count) {

@@ -7,6 +7,7 @@
  *
  * Any thread may call anything, unless a comment says otherwise. Calls that record never block,
  * copy their strings, and do nothing before tmk_init. What finds no room is dropped and counted.
+ * None is for a signal handler.
  * A function that returns an int gives 0 or more on success, and a negative errno on failure. */
 #ifndef TELEMARK_H
 #define TELEMARK_H
@@ -45,7 +46,8 @@ typedef struct {
 /* clang-format on */
 
 /* NULL means TMK_INIT_DEFAULTS. An absent agent is no failure. Fails with -EALREADY if already
- * started, -EINVAL, -ENAMETOOLONG for the socket's path, or the reason that there is no buffer. */
+ * started, -EINVAL, -ENAMETOOLONG for the socket's path, -E2BIG for the categories, or the reason
+ * that there is no buffer. */
 TMK_API int tmk_init(const tmk_init_args *args);
 
 /* Stops recording and discards the in-process trace. It does not wait: a connected agent keeps the
