@@ -41,7 +41,9 @@ static void *copy(tmk_model *model, const void *bytes, size_t size)
             model->out_of_memory = true;
             return NULL;
         }
-        *last = (block){model->blocks, 0, room};
+        last->previous = model->blocks;
+        last->used = 0;
+        last->size = room;
         model->blocks = last;
     }
     last->used += padded;

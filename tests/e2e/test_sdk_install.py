@@ -6,6 +6,7 @@ import shlex
 import subprocess
 
 import pytest
+
 from support import BUILD, PATIENCE, ROOT, environment
 
 COMPILERS = {"c": ["gcc", "-std=c99"], "cpp": ["g++", "-std=c++11", "-Wold-style-cast"]}

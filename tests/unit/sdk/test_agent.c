@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -74,6 +76,62 @@ static void a_batch_in_doubt_comes_again_only_if_it_was_lost(void **state)
         listener_reattach(agent);
         assert_false(tmk_tap_in_doubt(agent->tap, found));
     }
+}
+
+static void count_span(const tmk_trace_span *span, void *total)
+{
+    (void)span;
+    ++*(uint64_t *)total;
+}
+
+static void count_drops(const tmk_trace_loss *loss, void *total)
+{
+    *(uint64_t *)total += loss->spans + loss->damaged;
+}
+
+/* One round of an agent whose store is a single number. A batch is named by the total after it. */
+static void keep_a_batch(tmk_tap *tap, uint64_t *stored)
+{
+    static const tmk_trace_callbacks callbacks = {sizeof callbacks, .on_span = count_span,
+                                                  .on_loss = count_drops};
+    uint64_t token[TMK_TAP_TOKEN_BYTES / sizeof(uint64_t)] = {0};
+    uint64_t total = __atomic_load_n(stored, __ATOMIC_SEQ_CST);
+    if (tmk_tap_in_doubt(tap, (uint8_t *)token)) {
+        tmk_tap_settle(tap, token[0] == total);
+    }
+    tmk_tap_drain(tap, SIZE_MAX, &callbacks, &total);
+    token[0] = total;
+    tmk_tap_prepare(tap, (uint8_t *)token);
+    __atomic_store_n(stored, total, __ATOMIC_SEQ_CST);
+    tmk_tap_release(tap);
+}
+
+static void agents_killed_at_any_moment_neither_lose_nor_repeat(void **state)
+{
+    listener *agent = *state;
+    listener_start(agent, 64);
+    uint64_t *stored =
+        mmap(NULL, sizeof *stored, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    uint64_t written = 0;
+    for (int round = 0; round < 60; round++) {
+        uint64_t before = *stored;
+        pid_t child = fork();
+        if (child == 0) {
+            prctl(PR_SET_PDEATHSIG, SIGKILL);
+            for (listener_reattach(agent);;) {
+                keep_a_batch(agent->tap, stored);
+            }
+        }
+        for (; __atomic_load_n(stored, __ATOMIC_SEQ_CST) < before + 3000; written++) {
+            write_spans(1);
+        }
+        kill(child, SIGKILL);
+        waitpid(child, NULL, 0);
+    }
+    listener_reattach(agent);
+    keep_a_batch(agent->tap, stored);
+    assert_int_equal(*stored, written);
+    munmap(stored, sizeof *stored);
 }
 
 static gpointer flush(gpointer result)
@@ -150,6 +208,7 @@ static void what_a_killed_program_wrote_is_collected(void **state)
     for (int round = 0; round < 20; round++) {
         pid_t child = fork();
         if (child == 0) {
+            prctl(PR_SET_PDEATHSIG, SIGKILL);
             init_for(agent, TMK_BACKEND_SYSTEM, 0);
             tmk_span_begin("test", "never ends");
             write_spans(30000);
@@ -241,6 +300,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         listener_test(a_late_or_restarted_agent_gets_what_was_not_released),
         listener_test(a_batch_in_doubt_comes_again_only_if_it_was_lost),
+        listener_test(agents_killed_at_any_moment_neither_lose_nor_repeat),
         listener_test(a_flush_returns_once_all_before_it_is_released),
         listener_test(the_end_of_a_span_shown_open_is_never_dropped),
         listener_test(what_a_killed_program_wrote_is_collected),
