@@ -1,12 +1,15 @@
 """Drives tests/workloads/sdk-puppet, a program that uses libtelemark as it is told, and
 sees its records into a store."""
 
+import os
 import select
 import subprocess
+from pathlib import Path
 
 from support import BUILD, PATIENCE, Process, wait_for
 
-PUPPET = BUILD / "tests" / "workloads" / "sdk-puppet"
+# It may come from another build: ThreadSanitizer can follow it, but not GLib's locks in the agent.
+PUPPET = Path(os.environ.get("TMK_PUPPET", BUILD / "tests/workloads/sdk-puppet")).resolve()
 IN_PROCESS, SYSTEM = 1, 2
 
 SANITIZED = "TMK_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()

@@ -292,17 +292,17 @@ def test_a_program_may_start_before_the_agent_and_outlive_it(fleet, collector):
 
 
 def test_agents_killed_in_mid_stream_neither_lose_nor_repeat_a_span(fleet, collector, agent):
-    rounds = ROUNDS // 5
+    kills, rounds = 10, ROUNDS // 10
     puppet = start_puppet(fleet, agent.socket, size_kb=1024)
-    for _ in range(4):
+    for kill in range(kills):
         puppet.do("flush")
         puppet.tell("storm", 2, rounds, "patiently")
-        time.sleep(0.02)
+        time.sleep(0.005 + 0.002 * kill)
         agent.kill()
         agent = start_agent(fleet, collector)
         puppet.answer()
     settle(collector, puppet)
-    assert collector.value("SELECT count(*) FROM spans") == 4 * 2 * 10 * rounds
+    assert collector.value("SELECT count(*) FROM spans") == kills * 2 * 10 * rounds
     assert losses(collector) == []
 
 
