@@ -162,7 +162,7 @@ static void compact(tmk_writer *writer, int64_t share_ns)
     bool more = false;
     do {
         g_autoptr(GError) error = NULL;
-        if (!tmk_store_compact_step(writer->store, store_time(), &more, &error)) {
+        if (!tmk_store_upkeep_step(writer->store, store_time(), &more, &error)) {
             tmk_log_error("cannot compact, so the journal grows: %s", error->message);
             writer->next_compaction_ns = tmk_clock_boot_ns() + COMPACTION_RETRY_NS;
             return;

@@ -98,6 +98,16 @@ tmk_space *tmk_space_unpack(const uint8_t *data, size_t size, GError **error)
     return space;
 }
 
+tmk_space *tmk_space_derive(const tmk_space *space, tmk_stream *streams, size_t stream_count)
+{
+    tmk_space *derived = g_atomic_rc_box_new(tmk_space);
+    *derived = *space;
+    derived->streams = streams;
+    derived->stream_count = stream_count;
+    derived->original = tmk_space_ref((tmk_space *)space);
+    return derived;
+}
+
 tmk_space *tmk_space_ref(tmk_space *space)
 {
     return g_atomic_rc_box_acquire(space);
@@ -107,6 +117,10 @@ static void clear_space(void *data)
 {
     tmk_space *space = data;
     g_free((void *)space->streams);
+    if (space->original != NULL) {
+        tmk_space_unref(space->original);
+        return;
+    }
     g_bytes_unref(space->packed);
     tmk_message_free(space->message);
 }

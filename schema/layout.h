@@ -23,7 +23,7 @@ typedef struct {
     const Telemark__V1__Presentation *presentation; /* Or NULL. */
 } tmk_stream;
 
-typedef struct {
+typedef struct tmk_space {
     const char *name;
     const char *help;
     const char *tile_title;
@@ -31,6 +31,7 @@ typedef struct {
     size_t stream_count;
     GBytes *packed; /* The Space message. */
     Telemark__V1__Space *message;
+    struct tmk_space *original; /* Of one that is derived. */
 } tmk_space;
 
 typedef struct {
@@ -45,6 +46,11 @@ typedef struct {
 tmk_space *tmk_space_new(const char *name, const char *help, const char *tile_title,
                          const tmk_stream *streams, size_t stream_count, GError **error);
 tmk_space *tmk_space_unpack(const uint8_t *data, size_t size, GError **error);
+
+/* The same space with other streams, for use in memory alone: `packed` and `message` are still the
+ * original's. Takes the array, whose texts must be the original's too. */
+tmk_space *tmk_space_derive(const tmk_space *space, tmk_stream *streams, size_t stream_count);
+
 tmk_space *tmk_space_ref(tmk_space *space);
 void tmk_space_unref(tmk_space *space);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(tmk_space, tmk_space_unref)

@@ -2,7 +2,8 @@ tmk_embed(tmk_format_sql format.sql)
 
 tmk_library(tmk_storage
   SOURCES
-    batch_check.c catalog.c compaction.c db.c format.c frame_chunk.c frame_compactor.c frame_scan.c
-    frame_table.c imports.c ingest.c journal.c ledger.c open_spans.c reports.c store.c
+    batch_check.c bucket.c catalog.c compaction.c db.c format.c frame_chunk.c frame_compactor.c
+    frame_scan.c frame_table.c imports.c ingest.c journal.c ledger.c minute_scan.c open_spans.c
+    reports.c retention.c rollup.c rollup_row.c store.c sweep.c upkeep.c
     timeline_chunk.c timeline_compactor.c timeline_index.c timeline_summary.c
   USES tmk_schema tmk_format_sql PkgConfig::sqlite)

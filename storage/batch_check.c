@@ -78,6 +78,7 @@ static bool check_frames(tmk_checked_batch *checked, tmk_receipt *receipt, GErro
         if (!tmk_frame_group_decode(group, layout, count_frame, checked, fault)) {
             return false;
         }
+        tmk_catalog_use(checked->store->catalog, group->layout_hash, checked->store->state.arrival);
         g_array_append_val(checked->spaces, space);
     }
     return true;

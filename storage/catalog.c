@@ -1,16 +1,20 @@
 #include "storage/catalog.h"
 
+#include "storage/rollup_row.h"
+
 #include <xxhash.h>
 
 enum {
     CACHE_BYTES = 8 << 20,
     ENTRY_BYTES = 200,
-    TILE_BYTES = 40
+    TILE_BYTES = 40,
+    USE_PRECISION = 6 * 3600 /* In arrival numbers. */
 };
 
 typedef struct {
     uint64_t hash;
     int64_t space_id;
+    int64_t used;
     tmk_layout *layout;
 } cached_layout;
 
@@ -76,19 +80,31 @@ static void damaged(tmk_catalog *catalog)
                             tmk_db_path(catalog->db)));
 }
 
+static tmk_space *load_space(tmk_catalog *catalog, int64_t id)
+{
+    if (id < 0 && id > INT64_MIN) {
+        const tmk_space *original = tmk_catalog_space(catalog, -id);
+        tmk_space *space = original != NULL ? tmk_rollup_space_new(original) : NULL;
+        catalog->bytes += space != NULL ? space->stream_count * sizeof(tmk_stream) : 0;
+        return space;
+    }
+    g_autoptr(tmk_rows) row =
+        tmk_db_query(catalog->db, "SELECT body FROM tmk_spaces WHERE id = ?", TMK_INT(id));
+    if (!tmk_db_next(catalog->db, row)) {
+        return NULL;
+    }
+    tmk_reader body = tmk_rows_blob(row, 0);
+    catalog->bytes += 4 * body.left;
+    return tmk_space_unpack(body.at, body.left, NULL);
+}
+
 tmk_space *tmk_catalog_space(tmk_catalog *catalog, int64_t id)
 {
     tmk_space *space = g_hash_table_lookup(catalog->spaces, GSIZE_TO_POINTER(id));
     if (space != NULL) {
         return space;
     }
-    g_autoptr(tmk_rows) row =
-        tmk_db_query(catalog->db, "SELECT body FROM tmk_spaces WHERE id = ?", TMK_INT(id));
-    if (tmk_db_next(catalog->db, row)) {
-        tmk_reader body = tmk_rows_blob(row, 0);
-        space = tmk_space_unpack(body.at, body.left, NULL);
-        catalog->bytes += 4 * body.left;
-    }
+    space = load_space(catalog, id);
     if (space == NULL) {
         damaged(catalog);
         return NULL;
@@ -113,7 +129,7 @@ static tmk_layout *make_layout(tmk_space *space, tmk_reader names)
 static cached_layout *load_layout(tmk_catalog *catalog, uint64_t hash)
 {
     g_autoptr(tmk_rows) row = tmk_db_query(
-        catalog->db, "SELECT space, tiles FROM tmk_layouts WHERE hash = ?", TMK_INT(hash));
+        catalog->db, "SELECT space, tiles, used FROM tmk_layouts WHERE hash = ?", TMK_INT(hash));
     if (!tmk_db_next(catalog->db, row)) {
         return NULL;
     }
@@ -124,7 +140,8 @@ static cached_layout *load_layout(tmk_catalog *catalog, uint64_t hash)
         return NULL;
     }
     cached_layout *cached = g_new(cached_layout, 1);
-    *cached = (cached_layout){.hash = hash, .space_id = space_id, .layout = layout};
+    *cached = (cached_layout){
+        .hash = hash, .space_id = space_id, .used = sqlite3_column_int64(row, 2), .layout = layout};
     g_hash_table_insert(catalog->layouts, &cached->hash, cached);
     catalog->bytes += ENTRY_BYTES + TILE_BYTES * layout->tile_count;
     return cached;
@@ -138,6 +155,16 @@ tmk_layout *tmk_catalog_layout(tmk_catalog *catalog, uint64_t hash, int64_t *spa
     }
     *space_id = cached->space_id;
     return cached->layout;
+}
+
+void tmk_catalog_use(tmk_catalog *catalog, uint64_t hash, int64_t arrival)
+{
+    cached_layout *cached = g_hash_table_lookup(catalog->layouts, &hash);
+    if (cached->used < arrival - USE_PRECISION) {
+        cached->used = arrival;
+        tmk_db_run(catalog->db, "UPDATE tmk_layouts SET used = ? WHERE hash = ?", TMK_INT(arrival),
+                   TMK_INT(hash));
+    }
 }
 
 static int64_t add_space(tmk_db *db, const tmk_space *space)
@@ -163,7 +190,7 @@ static int64_t add_space(tmk_db *db, const tmk_space *space)
     return id;
 }
 
-bool tmk_catalog_add(tmk_catalog *catalog, const tmk_layout *layout)
+bool tmk_catalog_add(tmk_catalog *catalog, const tmk_layout *layout, int64_t arrival)
 {
     int64_t space_id;
     const tmk_layout *known = tmk_catalog_layout(catalog, layout->hash, &space_id);
@@ -175,7 +202,8 @@ bool tmk_catalog_add(tmk_catalog *catalog, const tmk_layout *layout)
     for (size_t i = 0; i < layout->tile_count; i++) {
         tmk_put_bytes(tiles, layout->tiles[i], strlen(layout->tiles[i]) + 1);
     }
-    tmk_db_run(catalog->db, "INSERT INTO tmk_layouts VALUES(?, ?, ?)", TMK_INT(layout->hash),
-               TMK_INT(add_space(catalog->db, layout->space)), TMK_BLOB(tiles->str, tiles->len));
+    tmk_db_run(catalog->db, "INSERT INTO tmk_layouts VALUES(?, ?, ?, ?)", TMK_INT(layout->hash),
+               TMK_INT(add_space(catalog->db, layout->space)), TMK_INT(arrival),
+               TMK_BLOB(tiles->str, tiles->len));
     return true;
 }

@@ -20,11 +20,14 @@ void tmk_catalog_forget(tmk_catalog *catalog);
 /* Empties it if it has grown large. What the catalog has lent is valid until this or forget. */
 void tmk_catalog_trim(tmk_catalog *catalog);
 
-/* NULL only after a failure. */
+/* NULL only after a failure. A negative id gives the space of that one's roll-ups. */
 tmk_space *tmk_catalog_space(tmk_catalog *catalog, int64_t id);
 
 /* NULL if the store does not have it. */
 tmk_layout *tmk_catalog_layout(tmk_catalog *catalog, uint64_t hash, int64_t *space_id);
 
 /* Stores the layout, unless it is there. False if a different one has its hash. */
-bool tmk_catalog_add(tmk_catalog *catalog, const tmk_layout *layout);
+bool tmk_catalog_add(tmk_catalog *catalog, const tmk_layout *layout, int64_t arrival);
+
+/* Notes, to within some hours, that a batch needs a layout that the catalog has just lent. */
+void tmk_catalog_use(tmk_catalog *catalog, uint64_t hash, int64_t arrival);

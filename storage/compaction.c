@@ -1,17 +1,10 @@
-/* When the journal is compacted, and in what steps. Each step is a transaction, and a host's
- * `compacted` moves in the one that writes its chunks, so readers see every row once. */
-#include "storage/writer.h"
+#include "storage/compaction.h"
 
-#include "base/clock.h"
-#include "storage/compactor.h"
-#include "storage/imports.h"
 #include "storage/reports.h"
-
-#define STEP_NS (20 * TMK_MS)
+#include "storage/retention.h"
 
 enum {
-    HOST_STEP_BYTES = 2 << 20,
-    VACUUM_STEP_PAGES = 4096
+    HOST_STEP_BYTES = 2 << 20
 };
 
 static int by_id(const void *left, const void *right)
@@ -45,9 +38,11 @@ static bool compact_host(tmk_store *store, int64_t host, bool join_all)
     }
     g_array_sort(pieces, by_id);
 
-    tmk_compaction job = {store->catalog, {.host = host}, store->state.arrival, join_all};
-    tmk_frame_compactor *frames = tmk_frame_compactor_new(&job);
-    tmk_timeline_compactor *timeline = tmk_timeline_compactor_new(&job);
+    tmk_compaction frame_job = tmk_retention_job(store, host, TMK_KEPT_SAMPLES);
+    tmk_compaction timeline_job = tmk_retention_job(store, host, TMK_KEPT_TIMELINE);
+    frame_job.join_all = timeline_job.join_all = join_all;
+    tmk_frame_compactor *frames = tmk_frame_compactor_new(&frame_job);
+    tmk_timeline_compactor *timeline = tmk_timeline_compactor_new(&timeline_job);
     int64_t through = store->round.last_id;
     for (size_t i = 0, bytes = 0; i < pieces->len; i++) {
         int64_t id = g_array_index(pieces, tmk_piece, i).id;
@@ -73,24 +68,25 @@ static bool compact_host(tmk_store *store, int64_t host, bool join_all)
     return through == store->round.last_id;
 }
 
-static int64_t abandoned_import(const tmk_store *store, tmk_store_time now)
+void tmk_compaction_start(tmk_store *store)
 {
-    return tmk_import_find_abandoned(store->db, tmk_store_arrival(store, now));
+    store->round.phase = TMK_ROUND_COMPACTING;
+    store->round.last_id = store->committed.journal_id;
+    store->round.next_host = 0;
 }
 
-static bool has_work(const tmk_store *store, tmk_store_time now)
+bool tmk_compaction_is_due(const tmk_store *store, tmk_store_time now)
 {
-    return store->round.phase != TMK_ROUND_IDLE || abandoned_import(store, now) != 0;
+    return store->round.phase == TMK_ROUND_IDLE &&
+           store->committed.journal_id > store->round.last_id &&
+           (tmk_saturating_sub(now.boot_ns, store->round.waiting_since_ns) >=
+                store->settings.compact_after_ns ||
+            (uint64_t)store->committed.journal_bytes >= store->settings.compact_after_bytes);
 }
 
-static void advance(tmk_store *store, bool join_all)
+void tmk_compaction_step(tmk_store *store, bool join_all)
 {
     tmk_round *round = &store->round;
-    int64_t import = abandoned_import(store, store->now);
-    if (import != 0) {
-        tmk_import_delete_some(store->db, import);
-        return;
-    }
     if (round->phase == TMK_ROUND_DELETING) {
         bool more;
         store->state.journal_bytes -= tmk_journal_delete_some(store->db, round->last_id, &more);
@@ -104,72 +100,4 @@ static void advance(tmk_store *store, bool join_all)
     } else if (compact_host(store, host, join_all)) {
         round->next_host = host + 1;
     }
-}
-
-static bool step(tmk_store *store, tmk_store_time now, bool join_all, GError **error)
-{
-    if (!tmk_store_begin(store, now, error)) {
-        return false;
-    }
-    tmk_round before = store->round;
-    int64_t deadline = tmk_clock_boot_ns() + STEP_NS;
-    do {
-        advance(store, join_all);
-    } while (has_work(store, now) && tmk_db_ok(store->db) && tmk_clock_boot_ns() < deadline);
-    if (!tmk_store_commit(store, error)) {
-        store->round = before;
-        return false;
-    }
-    return true;
-}
-
-static void start_round(tmk_store *store)
-{
-    store->round.phase = TMK_ROUND_COMPACTING;
-    store->round.last_id = store->committed.journal_id;
-    store->round.next_host = 0;
-}
-
-static bool round_is_due(const tmk_store *store, tmk_store_time now)
-{
-    return store->round.phase == TMK_ROUND_IDLE &&
-           store->committed.journal_id > store->round.last_id &&
-           (tmk_saturating_sub(now.boot_ns, store->round.waiting_since_ns) >=
-                store->settings.compact_after_ns ||
-            (uint64_t)store->committed.journal_bytes >= store->settings.compact_after_bytes);
-}
-
-bool tmk_store_compact_step(tmk_store *store, tmk_store_time now, bool *more, GError **error)
-{
-    *more = false;
-    if (round_is_due(store, now)) {
-        start_round(store);
-    }
-    if (!has_work(store, now)) {
-        return tmk_store_check(store, error);
-    }
-    if (!step(store, now, false, error)) {
-        return false;
-    }
-    *more = has_work(store, now) || round_is_due(store, now);
-    return tmk_store_check(store, error);
-}
-
-bool tmk_store_tidy(tmk_store *store, int64_t budget_ns, GError **error)
-{
-    int64_t deadline = tmk_saturating_add(tmk_clock_boot_ns(), budget_ns);
-    start_round(store);
-    while (has_work(store, store->now) && tmk_clock_boot_ns() < deadline) {
-        if (!step(store, store->now, true, error)) {
-            return false;
-        }
-    }
-    while (tmk_db_run(store->db, "PRAGMA freelist_count") > 0 && tmk_clock_boot_ns() < deadline) {
-        g_autofree char *vacuum =
-            g_strdup_printf("PRAGMA incremental_vacuum(%d)", VACUUM_STEP_PAGES);
-        tmk_db_script(store->db, vacuum);
-    }
-    /* This reports a reader that is in its way as a row, not as an error. */
-    tmk_db_run(store->db, "PRAGMA wal_checkpoint(TRUNCATE)");
-    return tmk_store_check(store, error);
 }

@@ -9,18 +9,19 @@
 #pragma once
 
 #include "storage/catalog.h"
+#include "storage/frame_table.h"
 #include "storage/journal.h"
 
 typedef struct {
     tmk_catalog *catalog;
-    tmk_owner owner; /* An import's chunks are final at once, and absorb none. */
-    int64_t arrival; /* The store's, now. */
-    bool join_all;   /* Absorb every chunk that is not final, whatever its size. */
+    tmk_owner owner;     /* An import's chunks are final at once. */
+    int64_t joins_since; /* No chunk is absorbed that has rows of an earlier arrival number. */
+    bool join_all;       /* Absorb every chunk that is not final, whatever its size. */
 } tmk_compaction;
 
 static inline bool tmk_compaction_absorbs(const tmk_compaction *job, size_t rows, size_t chunk_rows)
 {
-    return job->owner.import == 0 && (job->join_all || chunk_rows <= rows + rows / 2);
+    return job->join_all || chunk_rows <= rows + rows / 2;
 }
 
 /* Adding an entry gives false if it is damaged. Finishing writes what is left and frees the
@@ -29,6 +30,11 @@ typedef struct tmk_frame_compactor tmk_frame_compactor;
 tmk_frame_compactor *tmk_frame_compactor_new(const tmk_compaction *job);
 bool tmk_frame_compactor_add(tmk_frame_compactor *compactor, const tmk_journal_entry *entry);
 void tmk_frame_compactor_finish(tmk_frame_compactor *compactor);
+
+/* Lends the table of a space's new rows, with room for so many more rows of so many tiles. NULL
+ * only after a failure. */
+tmk_frame_table *tmk_frame_compactor_table(tmk_frame_compactor *compactor, int64_t space,
+                                           size_t rows, size_t tiles);
 
 typedef struct tmk_timeline_compactor tmk_timeline_compactor;
 tmk_timeline_compactor *tmk_timeline_compactor_new(const tmk_compaction *job);

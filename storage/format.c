@@ -76,7 +76,9 @@ tmk_db *tmk_format_open_reader(const char *path, GError **error)
 static void create(tmk_db *db)
 {
     /* The first two cannot be changed once there is a table. */
-    tmk_db_script(db, "PRAGMA page_size = 4096; PRAGMA auto_vacuum = INCREMENTAL");
+    tmk_db_script(db, "PRAGMA page_size = " G_STRINGIFY(
+                          TMK_STORE_PAGE_BYTES) ";"
+                                                "PRAGMA auto_vacuum = INCREMENTAL");
     g_autofree char *script = g_strdup_printf(
         "BEGIN; PRAGMA application_id = %d; PRAGMA user_version = %d; %.*s COMMIT",
         TMK_STORE_APPLICATION_ID, TMK_STORE_VERSION, (int)tmk_format_sql_size, tmk_format_sql);
@@ -97,8 +99,12 @@ tmk_db *tmk_format_open_writer(const char *path, GError **error)
                       "PRAGMA synchronous = FULL;"
                       "PRAGMA secure_delete = OFF;" /* Debian's default writes freed pages again. */
                       "PRAGMA cache_size = -8192;"
-                      "PRAGMA temp_store = MEMORY;"
-                      "PRAGMA wal_autocheckpoint = 4096;"
-                      "PRAGMA journal_size_limit = 33554432");
+                      "PRAGMA temp_store = MEMORY");
     return tmk_db_check(db, error) ? g_steal_pointer(&db) : NULL;
+}
+
+void tmk_format_shrink(tmk_db *db, int pages)
+{
+    g_autofree char *script = g_strdup_printf("PRAGMA incremental_vacuum(%d)", pages);
+    tmk_db_script(db, script);
 }

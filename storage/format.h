@@ -13,3 +13,8 @@ tmk_db *tmk_format_open_reader(const char *path, GError **error);
 
 /* Likewise, but makes an empty file a store. The caller holds the writer's lock. */
 tmk_db *tmk_format_open_writer(const char *path, GError **error);
+
+#define TMK_STORE_PAGE_BYTES 4096
+
+/* Gives up to so many free pages back to the file system. */
+void tmk_format_shrink(tmk_db *db, int pages);

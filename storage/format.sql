@@ -24,7 +24,8 @@ CREATE TABLE tmk_received(
   PRIMARY KEY(run, first)) WITHOUT ROWID;
 
 CREATE TABLE tmk_imports(
-  run INTEGER PRIMARY KEY, arrival INT, abandoned INT, batches INT, samples INT, records INT);
+  run INTEGER PRIMARY KEY, first_arrival INT, arrival INT, abandoned INT,
+  batches INT, samples INT, records INT);
 
 CREATE TABLE tmk_sources(
   host INT, source TEXT, state TEXT, reason TEXT, PRIMARY KEY(host, source)) WITHOUT ROWID;
@@ -36,7 +37,7 @@ CREATE INDEX tmk_gaps_by_arrival ON tmk_gaps(arrival);
 
 CREATE TABLE tmk_clocks(
   host INT, ts INT TIMESTAMP, offset INT DURATION, error INT DURATION, applied INT DURATION,
-  PRIMARY KEY(host, ts)) WITHOUT ROWID;
+  arrival INT, PRIMARY KEY(host, ts)) WITHOUT ROWID;
 
 CREATE TABLE tmk_spaces(id INTEGER PRIMARY KEY, name TEXT, hash INT, body BLOB);
 CREATE INDEX tmk_spaces_by_hash ON tmk_spaces(hash);
@@ -45,10 +46,12 @@ CREATE TABLE tmk_streams(
   space INT, name TEXT, unit TEXT, kind TEXT, type TEXT, description TEXT,
   PRIMARY KEY(space, name)) WITHOUT ROWID;
 
-CREATE TABLE tmk_layouts(hash INTEGER PRIMARY KEY, space INT, tiles BLOB);
+CREATE TABLE tmk_layouts(hash INTEGER PRIMARY KEY, space INT, used INT, tiles BLOB);
+CREATE INDEX tmk_layouts_by_use ON tmk_layouts(used);
 
 CREATE TABLE tmk_host_spaces(
-  host INT, space INT, widest INT DEFAULT 0, PRIMARY KEY(host, space)) WITHOUT ROWID;
+  host INT, space INT, widest INT DEFAULT 0, rolled INT DEFAULT 0, expired INT DEFAULT 0,
+  PRIMARY KEY(host, space)) WITHOUT ROWID;
 
 CREATE TABLE tmk_journal(
   id INTEGER PRIMARY KEY, arrival INT, host INT, kind INT, min_ts INT, max_ts INT,
@@ -64,6 +67,7 @@ CREATE INDEX tmk_frame_chunks_by_time ON tmk_frame_chunks(host, space, max_ts, m
 CREATE INDEX tmk_frame_chunks_by_import ON tmk_frame_chunks(import, space, min_ts, max_ts)
   WHERE import != 0;
 CREATE INDEX tmk_frame_chunks_by_arrival ON tmk_frame_chunks(host, space, last_arrival);
+CREATE INDEX tmk_frame_chunks_by_age ON tmk_frame_chunks(class, last_arrival);
 
 CREATE TABLE tmk_timeline_chunks(
   id INTEGER PRIMARY KEY, host INT, class INT, import INT, min_ts INT, max_ts INT,
@@ -72,6 +76,7 @@ CREATE TABLE tmk_timeline_chunks(
 CREATE INDEX tmk_timeline_chunks_by_time ON tmk_timeline_chunks(host, max_ts, min_ts);
 CREATE INDEX tmk_timeline_chunks_by_import ON tmk_timeline_chunks(import) WHERE import != 0;
 CREATE INDEX tmk_timeline_chunks_by_arrival ON tmk_timeline_chunks(host, last_arrival);
+CREATE INDEX tmk_timeline_chunks_by_age ON tmk_timeline_chunks(class, last_arrival);
 
 CREATE TABLE tmk_open_spans(
   host INT, id INT, run INT, started INT, sequence INT, arrival INT, ts INT, pid INT, tid INT,
@@ -79,6 +84,43 @@ CREATE TABLE tmk_open_spans(
   PRIMARY KEY(host, id)) WITHOUT ROWID;
 
 CREATE TABLE tmk_ended_spans(host INT, id INT, arrival INT, PRIMARY KEY(host, id)) WITHOUT ROWID;
+
+-- What retention goes by. A row's bytes include an allowance for its other columns and its indexes.
+CREATE TABLE tmk_kept(id INTEGER PRIMARY KEY, kind TEXT, bytes INT BYTES, expired INT);
+INSERT INTO tmk_kept VALUES
+  (0, 'samples', 0, 0), (1, 'rollups', 0, 0), (2, 'timeline', 0, 0), (3, 'gaps', 0, 0);
+
+CREATE TRIGGER tmk_frame_chunk_added AFTER INSERT ON tmk_frame_chunks WHEN new.class < 2 BEGIN
+  UPDATE tmk_kept SET bytes = bytes + length(new.body) + 128 WHERE id = new.class;
+END;
+CREATE TRIGGER tmk_frame_chunk_deleted AFTER DELETE ON tmk_frame_chunks WHEN old.class < 2 BEGIN
+  UPDATE tmk_kept SET bytes = bytes - length(old.body) - 128 WHERE id = old.class;
+END;
+CREATE TRIGGER tmk_timeline_chunk_added AFTER INSERT ON tmk_timeline_chunks WHEN new.class = 0 BEGIN
+  UPDATE tmk_kept SET bytes = bytes + length(new.body) + length(new.summary) + 128 WHERE id = 2;
+END;
+CREATE TRIGGER tmk_timeline_chunk_deleted AFTER DELETE ON tmk_timeline_chunks WHEN old.class = 0
+BEGIN
+  UPDATE tmk_kept SET bytes = bytes - length(old.body) - length(old.summary) - 128 WHERE id = 2;
+END;
+CREATE TRIGGER tmk_gap_added AFTER INSERT ON tmk_gaps BEGIN
+  UPDATE tmk_kept SET bytes = bytes + 160 WHERE id = 3;
+END;
+CREATE TRIGGER tmk_gap_deleted AFTER DELETE ON tmk_gaps BEGIN
+  UPDATE tmk_kept SET bytes = bytes - 160 WHERE id = 3;
+END;
+
+CREATE TRIGGER tmk_run_deleted AFTER DELETE ON tmk_runs BEGIN
+  DELETE FROM tmk_received WHERE run = old.id;
+END;
+CREATE TRIGGER tmk_host_deleted AFTER DELETE ON tmk_hosts BEGIN
+  DELETE FROM tmk_runs WHERE host = old.id;
+  DELETE FROM tmk_sources WHERE host = old.id;
+  DELETE FROM tmk_clocks WHERE host = old.id;
+  DELETE FROM tmk_host_spaces WHERE host = old.id;
+  DELETE FROM tmk_open_spans WHERE host = old.id;
+  DELETE FROM tmk_ended_spans WHERE host = old.id;
+END;
 
 CREATE VIEW hosts AS
 SELECT name AS host, labels,
@@ -109,6 +151,13 @@ FROM tmk_gaps g JOIN tmk_hosts h ON h.id = g.host;
 CREATE VIEW clocks AS
 SELECT ts, h.name AS host, offset, error, applied
 FROM tmk_clocks c JOIN tmk_hosts h ON h.id = c.host;
+
+CREATE VIEW retention AS
+SELECT kind, bytes, (
+  SELECT wall + (expired + 1 - arrival) * 1000000000 FROM tmk_openings
+  WHERE expired > 0 AND arrival <= expired + 1 ORDER BY arrival DESC LIMIT 1) AS since_ts,
+  expired + 1 AS since_arrival
+FROM tmk_kept;
 
 CREATE VIEW store AS
 SELECT 1 AS format, (SELECT count(first_seen) FROM tmk_hosts) AS hosts, batches, samples, records,

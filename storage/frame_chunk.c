@@ -83,7 +83,7 @@ static GString *encode(const tmk_space *space, const tmk_frame_table *table)
     g_autoptr(GString) head = g_string_new(NULL);
     tmk_put_varint(head, table->rows);
     tmk_put_varint(head, table->tiles->len);
-    for (int key = 0; key < TMK_KEYS; key++) {
+    for (int key = 0; key < TMK_STORED_KEYS; key++) {
         tmk_column_encode(head, table->keys[key], table->rows);
     }
     for (size_t i = 0; i < table->tiles->len; i++) {
@@ -117,13 +117,17 @@ void tmk_frame_chunk_write(tmk_db *db, tmk_owner owner, int64_t space_id, const 
     tmk_db_run(db,
                "INSERT INTO tmk_frame_chunks VALUES(" TMK_NEXT_CHUNK_ID(
                    "tmk_frame_chunks", "?") ", ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-               TMK_INT(final), TMK_INT(owner.host), TMK_INT(space_id), TMK_INT(TMK_CLASS_ORDINARY),
-               TMK_INT(owner.import), TMK_INT(ts.first), TMK_INT(ts.last), TMK_INT(arrival.first),
-               TMK_INT(arrival.last), TMK_INT(table->rows), TMK_INT(table->tiles->len),
-               TMK_BLOB(body->str, body->len));
-    tmk_db_run(
-        db, "UPDATE tmk_host_spaces SET widest = ?3 WHERE host = ?1 AND space = ?2 AND widest < ?3",
-        TMK_INT(owner.host), TMK_INT(space_id), TMK_INT(tmk_saturating_sub(ts.last, ts.first)));
+               TMK_INT(final), TMK_INT(owner.host), TMK_INT(space_id),
+               TMK_INT(space_id < 0 ? TMK_CLASS_ROLLUP : TMK_CLASS_ORDINARY), TMK_INT(owner.import),
+               TMK_INT(ts.first), TMK_INT(ts.last), TMK_INT(arrival.first), TMK_INT(arrival.last),
+               TMK_INT(table->rows), TMK_INT(table->tiles->len), TMK_BLOB(body->str, body->len));
+    if (owner.import == 0) {
+        tmk_db_run(db,
+                   "INSERT INTO tmk_host_spaces(host, space, widest) VALUES(?1, ?2, ?3)"
+                   " ON CONFLICT DO UPDATE SET widest = ?3 WHERE widest < ?3",
+                   TMK_INT(owner.host), TMK_INT(space_id),
+                   TMK_INT(tmk_saturating_sub(ts.last, ts.first)));
+    }
 }
 
 typedef struct {
@@ -277,7 +281,7 @@ static bool decode(chunk_reader *reader)
     }
     tmk_frame_table *table = reader->table;
     tmk_frame_table_grow(table, rows);
-    for (int key = 0; key < TMK_KEYS; key++) {
+    for (int key = 0; key < TMK_STORED_KEYS; key++) {
         tmk_column_decode(&head, table->keys[key] + reader->first_row, rows);
     }
     get_tiles(&head, reader, tiles, rows);

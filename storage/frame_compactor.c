@@ -67,8 +67,7 @@ static GArray *list_small_chunks(const tmk_frame_compactor *compactor, int64_t s
         "SELECT id, rows, tiles FROM tmk_frame_chunks INDEXED BY tmk_frame_chunks_by_arrival"
         " WHERE host = ?1 AND space = ?2 AND last_arrival >= ?3 AND id < 0 AND first_arrival >= ?3"
         " ORDER BY last_arrival DESC, id DESC",
-        TMK_INT(compactor->job->owner.host), TMK_INT(space),
-        TMK_INT(compactor->job->arrival - TMK_CHUNK_ARRIVALS));
+        TMK_INT(compactor->job->owner.host), TMK_INT(space), TMK_INT(compactor->job->joins_since));
     while (tmk_db_next(compactor->db, rows)) {
         small_chunk chunk = {sqlite3_column_int64(rows, 0), (size_t)sqlite3_column_int64(rows, 1),
                              (size_t)sqlite3_column_int64(rows, 2)};
@@ -126,6 +125,17 @@ static void flush(const tmk_frame_compactor *compactor, int64_t id, tmk_frame_ta
     tmk_frame_table_keep(table, 0, 0);
 }
 
+tmk_frame_table *tmk_frame_compactor_table(tmk_frame_compactor *compactor, int64_t space,
+                                           size_t rows, size_t tiles)
+{
+    const tmk_space *described = tmk_catalog_space(compactor->job->catalog, space);
+    tmk_frame_table *table = described != NULL ? table_for(compactor, space, described) : NULL;
+    if (table != NULL && table->rows > 0 && !has_room(table, rows, tiles)) {
+        flush(compactor, space, table, true);
+    }
+    return table;
+}
+
 bool tmk_frame_compactor_add(tmk_frame_compactor *compactor, const tmk_journal_entry *entry)
 {
     g_array_set_size(compactor->groups, 0);
@@ -140,12 +150,10 @@ bool tmk_frame_compactor_add(tmk_frame_compactor *compactor, const tmk_journal_e
         if (layout == NULL) {
             return false;
         }
-        tmk_frame_table *table = table_for(compactor, id, layout->space);
-        if (table->rows > 0 && !has_room(table, group->frame_count, layout->tile_count)) {
-            flush(compactor, id, table, true);
-        }
-        if (!tmk_frame_table_add_group(table, group, layout, NULL, entry->shift_ns,
-                                       &entry->origin)) {
+        tmk_frame_table *table =
+            tmk_frame_compactor_table(compactor, id, group->frame_count, layout->tile_count);
+        if (table == NULL || !tmk_frame_table_add_group(table, group, layout, NULL, entry->shift_ns,
+                                                        &entry->origin)) {
             return false;
         }
     }
@@ -159,10 +167,7 @@ static void add_other_spaces(tmk_frame_compactor *compactor)
     tmk_frame_scan_spaces(compactor->db, compactor->job->owner.host, NULL, ids);
     for (size_t i = 0; i < ids->len; i++) {
         int64_t id = g_array_index(ids, int64_t, i);
-        const tmk_space *space = tmk_catalog_space(compactor->job->catalog, id);
-        if (space != NULL) {
-            table_for(compactor, id, space);
-        }
+        tmk_frame_compactor_table(compactor, id, 0, 0);
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include "storage/frame_chunk.h"
 #include "storage/journal.h"
+#include "storage/rollup_row.h"
 
 enum {
     SLICE_ROWS = 256,
@@ -12,6 +13,7 @@ struct tmk_frame_scan {
     tmk_catalog *catalog;
     tmk_db *db;
     tmk_range ts;
+    size_t fields;           /* Columns for each stream. */
     GHashTable *column_maps; /* Space id to `column_of`, for each space of the name. */
     GArray *pieces;          /* By min_ts. */
     size_t next_piece;
@@ -22,23 +24,37 @@ struct tmk_frame_scan {
 
 void tmk_frame_scan_spaces(tmk_db *db, int64_t host, const char *name, GArray *ids)
 {
-    g_autoptr(tmk_rows) rows =
-        tmk_db_query(db,
-                     "SELECT space FROM tmk_host_spaces CROSS JOIN tmk_spaces s ON s.id = space"
-                     " WHERE host = ?1 AND (?2 IS NULL OR s.name = ?2) ORDER BY space",
-                     TMK_INT(host), TMK_TEXT(name));
+    g_autoptr(tmk_rows) rows = tmk_db_query(
+        db,
+        "SELECT space FROM tmk_host_spaces CROSS JOIN tmk_spaces s ON s.id = space"
+        " WHERE host = ?1 AND space > 0 AND (?2 IS NULL OR s.name = ?2) ORDER BY space",
+        TMK_INT(host), TMK_TEXT(name));
     while (tmk_db_next(db, rows)) {
         int64_t id = sqlite3_column_int64(rows, 0);
         g_array_append_val(ids, id);
     }
 }
 
-static int *map_columns(const tmk_space *space, GHashTable *numbers, bool *any)
+tmk_frame_marks tmk_frame_scan_marks(tmk_db *db, int64_t host, const char *name)
+{
+    g_autoptr(tmk_rows) row =
+        tmk_db_query(db,
+                     "SELECT max(rolled), max(expired) FROM tmk_host_spaces CROSS JOIN tmk_spaces s"
+                     " ON s.id = space WHERE host = ? AND space > 0 AND rolled > 0 AND s.name = ?",
+                     TMK_INT(host), TMK_TEXT(name));
+    if (!tmk_db_next(db, row)) {
+        return (tmk_frame_marks){0};
+    }
+    return (tmk_frame_marks){sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1)};
+}
+
+static int *map_columns(const tmk_space *space, size_t fields, GHashTable *numbers, bool *any)
 {
     int *column_of = g_new(int, space->stream_count);
     for (size_t i = 0; i < space->stream_count; i++) {
-        column_of[i] = GPOINTER_TO_INT(g_hash_table_lookup(numbers, space->streams[i].name)) - 1;
-        *any |= column_of[i] >= 0;
+        size_t number = GPOINTER_TO_SIZE(g_hash_table_lookup(numbers, space->streams[i].name));
+        column_of[i] = number > 0 ? (int)((number - 1) * fields + i % fields) : -1;
+        *any |= number > 0;
     }
     return column_of;
 }
@@ -86,13 +102,13 @@ static void list_pieces(tmk_frame_scan *scan, const tmk_frame_selection *selecti
     tmk_frame_scan_spaces(scan->db, selection->host, selection->space, ids);
     /* Frames from while the space lacked the wanted streams count too: they may start a baseline.
      */
-    bool any = false;
+    bool any = selection->streams[0] == NULL;
     for (size_t i = 0; i < ids->len; i++) {
-        int64_t id = g_array_index(ids, int64_t, i);
+        int64_t id = g_array_index(ids, int64_t, i) * (selection->rollups ? -1 : 1);
         const tmk_space *space = tmk_catalog_space(scan->catalog, id);
         if (space != NULL) {
             g_hash_table_insert(scan->column_maps, GSIZE_TO_POINTER(id),
-                                map_columns(space, numbers, &any));
+                                map_columns(space, scan->fields, numbers, &any));
             list_chunks(scan, selection->host, id, &selection->window);
         }
     }
@@ -100,8 +116,10 @@ static void list_pieces(tmk_frame_scan *scan, const tmk_frame_selection *selecti
         g_array_set_size(scan->pieces, 0);
         return;
     }
-    tmk_journal_list(scan->db, selection->host, TMK_JOURNAL_FRAMES, &selection->window,
-                     scan->pieces);
+    if (!selection->rollups) {
+        tmk_journal_list(scan->db, selection->host, TMK_JOURNAL_FRAMES, &selection->window,
+                         scan->pieces);
+    }
     g_array_sort(scan->pieces, by_start);
 }
 
@@ -114,7 +132,9 @@ tmk_frame_scan *tmk_frame_scan_new(tmk_catalog *catalog, const tmk_frame_selecti
     scan->column_maps = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     scan->pieces = g_array_new(FALSE, FALSE, sizeof(tmk_piece));
     scan->groups = g_array_new(FALSE, FALSE, sizeof(tmk_frame_group));
-    scan->table = tmk_frame_table_new(g_strv_length((char **)selection->streams), selection->tile);
+    scan->fields = selection->rollups ? TMK_ROLLUP_FIELDS : 1;
+    scan->table = tmk_frame_table_new(scan->fields * g_strv_length((char **)selection->streams),
+                                      selection->tile);
     list_pieces(scan, selection);
     return scan;
 }
@@ -131,6 +151,13 @@ void tmk_frame_scan_free(tmk_frame_scan *scan)
 static const int *column_map(const tmk_frame_scan *scan, int64_t space)
 {
     return g_hash_table_lookup(scan->column_maps, GSIZE_TO_POINTER(space));
+}
+
+static void name_space(tmk_frame_table *table, size_t first_row, int64_t space)
+{
+    for (size_t row = first_row; row < table->rows; row++) {
+        table->keys[TMK_KEY_SPACE][row] = space;
+    }
 }
 
 static bool load_entry(tmk_frame_scan *scan, int64_t id)
@@ -150,10 +177,12 @@ static bool load_entry(tmk_frame_scan *scan, int64_t id)
             return false;
         }
         const int *column_of = column_map(scan, space);
+        size_t first_row = scan->table->rows;
         if (column_of != NULL && !tmk_frame_table_add_group(scan->table, group, layout, column_of,
                                                             entry.shift_ns, &entry.origin)) {
             return false;
         }
+        name_space(scan->table, first_row, space);
     }
     return true;
 }
@@ -161,8 +190,11 @@ static bool load_entry(tmk_frame_scan *scan, int64_t id)
 static bool load_chunk(tmk_frame_scan *scan, const tmk_piece *piece)
 {
     const tmk_space *space = tmk_catalog_space(scan->catalog, piece->space);
-    return space != NULL && tmk_frame_chunk_read(scan->db, piece->id, space,
-                                                 column_map(scan, piece->space), scan->table);
+    size_t first_row = scan->table->rows;
+    bool read = space != NULL && tmk_frame_chunk_read(scan->db, piece->id, space,
+                                                      column_map(scan, piece->space), scan->table);
+    name_space(scan->table, first_row, piece->space);
+    return read;
 }
 
 static void load_more(tmk_frame_scan *scan)
@@ -196,6 +228,11 @@ static size_t rows_before(const tmk_frame_table *table, int64_t ts, bool inclusi
     return low;
 }
 
+bool tmk_frame_scan_is_empty(const tmk_frame_scan *scan)
+{
+    return scan->pieces->len == 0;
+}
+
 bool tmk_frame_scan_next(tmk_frame_scan *scan, tmk_frame_slice *slice)
 {
     tmk_frame_table *table = scan->table;
@@ -209,6 +246,7 @@ bool tmk_frame_scan_next(tmk_frame_scan *scan, tmk_frame_slice *slice)
             scan->handed_out = rows_before(table, next, false);
         }
         slice->table = table;
+        slice->rollups = scan->fields > 1;
         slice->first = rows_before(table, scan->ts.first, false);
         slice->end = MIN(scan->handed_out, rows_before(table, scan->ts.last, true));
         if (slice->first < slice->end) {

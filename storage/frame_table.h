@@ -13,12 +13,15 @@ typedef enum {
     TMK_REAL
 } tmk_cell_type;
 
-/* What identifies a row, in the order that rows sort by. Arrival takes no part in that. */
+/* What identifies a row, in the order that rows sort by. From arrival on they take no part in that.
+ */
 typedef enum {
     TMK_KEY_TS,
     TMK_KEY_RUN,
     TMK_KEY_SEQUENCE,
     TMK_KEY_ARRIVAL,
+    TMK_STORED_KEYS,
+    TMK_KEY_SPACE = TMK_STORED_KEYS, /* Its id. Only a scan sets it. */
     TMK_KEYS
 } tmk_frame_key;
 

@@ -56,7 +56,7 @@ static int64_t write_chunks(const tmk_checked_batch *checked, const tmk_ledger_p
     tmk_store *store = checked->store;
     tmk_compaction job = {.catalog = store->catalog,
                           .owner = {.host = place->host, .import = place->run},
-                          .arrival = store->state.arrival};
+                          .joins_since = INT64_MAX};
     tmk_frame_compactor *frames = tmk_frame_compactor_new(&job);
     tmk_journal_entry entry = tmk_checked_batch_entry(checked, place, TMK_FRAME_BLOCK);
     tmk_frame_compactor_add(frames, &entry);
@@ -89,7 +89,7 @@ void tmk_import_stage(const tmk_checked_batch *checked, const tmk_ledger_place *
     }
     int64_t records = write_chunks(checked, place);
     tmk_db_run(db,
-               "INSERT INTO tmk_imports VALUES(?1, ?2, ?3, 1, ?4, ?5) ON CONFLICT DO UPDATE"
+               "INSERT INTO tmk_imports VALUES(?1, ?2, ?2, ?3, 1, ?4, ?5) ON CONFLICT DO UPDATE"
                " SET arrival = ?2, abandoned = ?3, batches = batches + 1, samples = samples + ?4,"
                " records = records + ?5",
                TMK_INT(place->run), TMK_INT(checked->store->state.arrival),
@@ -107,7 +107,7 @@ static void show_spaces(tmk_store *store, const tmk_ledger_place *place)
         tmk_range_join(&store->state.sample_ts, (tmk_range){sqlite3_column_int64(chunks, 1),
                                                             sqlite3_column_int64(chunks, 2)});
         tmk_db_run(store->db,
-                   "INSERT INTO tmk_host_spaces VALUES(?1, ?2, ?3)"
+                   "INSERT INTO tmk_host_spaces(host, space, widest) VALUES(?1, ?2, ?3)"
                    " ON CONFLICT DO UPDATE SET widest = max(widest, ?3)",
                    TMK_INT(place->host), TMK_INT(sqlite3_column_int64(chunks, 0)),
                    TMK_INT(sqlite3_column_int64(chunks, 3)));
@@ -146,7 +146,6 @@ void tmk_import_delete_some(tmk_db *db, int64_t run)
         return;
     }
     tmk_db_run(db, "DELETE FROM tmk_imports WHERE run = ?", TMK_INT(run));
-    tmk_db_run(db, "DELETE FROM tmk_received WHERE run = ?", TMK_INT(run));
     int64_t host = tmk_db_run(db, "DELETE FROM tmk_runs WHERE id = ? RETURNING host", TMK_INT(run));
     tmk_db_run(db,
                "DELETE FROM tmk_hosts WHERE id = ?1 AND NOT EXISTS"

@@ -25,7 +25,7 @@ bool tmk_store_add_layout(tmk_store *store, const uint8_t *data, size_t size, tm
     g_autoptr(tmk_layout) layout = tmk_layout_unpack(data, size, &fault);
     if (layout == NULL) {
         refuse(receipt, fault->message);
-    } else if (!tmk_catalog_add(store->catalog, layout)) {
+    } else if (!tmk_catalog_add(store->catalog, layout, store->state.arrival)) {
         refuse(receipt, "a different layout has the same hash; rename a stream or a tile");
     } else {
         receipt->outcome = TMK_STORED;

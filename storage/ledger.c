@@ -1,7 +1,5 @@
 #include "storage/ledger.h"
 
-#include "storage/piece.h"
-
 static int64_t find_run(tmk_db *db, int64_t host, const Telemark__V1__Origin *origin,
                         uint64_t run_id)
 {
@@ -10,8 +8,7 @@ static int64_t find_run(tmk_db *db, int64_t host, const Telemark__V1__Origin *or
                       TMK_INT(run_id));
 }
 
-/* The last of the run's ranges that starts at or before `sequence`. */
-static tmk_range range_at(tmk_db *db, int64_t run, int64_t sequence)
+tmk_range tmk_ledger_range_at(tmk_db *db, int64_t run, int64_t sequence)
 {
     g_autoptr(tmk_rows) row = tmk_db_query(db,
                                            "SELECT first, last FROM tmk_received WHERE run = ? AND "
@@ -36,7 +33,7 @@ tmk_ledger_place tmk_ledger_find(tmk_db *db, const Telemark__V1__Batch *batch)
         place.host_is_seen = sqlite3_column_int(host, 1);
     }
     place.run = find_run(db, place.host, origin, origin->run_id);
-    tmk_range range = range_at(db, place.run, sequence);
+    tmk_range range = tmk_ledger_range_at(db, place.run, sequence);
     place.held = tmk_range_holds(range, sequence);
     place.range_before = range.last == sequence - 1 ? range.first : 0;
     return place;
@@ -66,7 +63,7 @@ void tmk_ledger_record(tmk_db *db, const Telemark__V1__Batch *batch, tmk_ledger_
     int64_t first = place->range_before != 0 ? place->range_before : sequence;
     /* A range describes its last batch, so one that follows gives its figures to the joined range.
      */
-    tmk_range after = range_at(db, place->run, sequence + 1);
+    tmk_range after = tmk_ledger_range_at(db, place->run, sequence + 1);
     if (after.first == sequence + 1) {
         tmk_db_run(
             db,
@@ -97,7 +94,7 @@ int64_t tmk_ledger_count_lost(tmk_db *db, int64_t host, const Telemark__V1__Orig
     for (size_t i = lost->n_counts; i-- > 0;) {
         int64_t sequence = (int64_t)((lost->first_sequence + i) & INT64_MAX);
         if (sequence < range.first && range.first <= range.last) {
-            range = range_at(db, run, sequence);
+            range = tmk_ledger_range_at(db, run, sequence);
         }
         count += tmk_range_holds(range, sequence) ? 0 : lost->counts[i];
     }

@@ -5,6 +5,7 @@
 
 #include "schema/message.h"
 #include "storage/db.h"
+#include "storage/piece.h"
 
 /* A batch's place in the ledger. */
 typedef struct {
@@ -13,6 +14,9 @@ typedef struct {
     bool held;
     int64_t range_before; /* The start of the range that ends just before it, or 0. */
 } tmk_ledger_place;
+
+/* The last of the run's ranges that starts at or before `sequence`. */
+tmk_range tmk_ledger_range_at(tmk_db *db, int64_t run, int64_t sequence);
 
 tmk_ledger_place tmk_ledger_find(tmk_db *db, const Telemark__V1__Batch *batch);
 

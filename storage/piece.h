@@ -52,7 +52,8 @@ typedef struct {
 
 /* Retention treats each class by rules of its own. */
 enum {
-    TMK_CLASS_ORDINARY = 0
+    TMK_CLASS_ORDINARY = 0,
+    TMK_CLASS_ROLLUP = 1
 };
 
 /* Where a new chunk belongs. */
@@ -69,8 +70,3 @@ typedef struct {
 #define TMK_NEXT_CHUNK_ID(table, final)                                                            \
     "iif(" final ", coalesce((SELECT max(id) FROM " table " WHERE id > 0), 0),"                    \
     " coalesce((SELECT max(id) FROM " table " WHERE id < 0), -(1 << 62))) + 1"
-
-/* A chunk does not join data that arrived further apart than this, in seconds. */
-enum {
-    TMK_CHUNK_ARRIVALS = 6 * 3600
-};

@@ -95,8 +95,9 @@ void tmk_reports_add(tmk_db *db, int64_t host, int64_t arrival, int64_t shift_ns
     }
     const Telemark__V1__ClockReading *clock = batch->clock;
     if (clock != NULL) {
-        tmk_db_run(db, "INSERT OR REPLACE INTO tmk_clocks VALUES(?, ?, ?, ?, ?)", TMK_INT(host),
+        tmk_db_run(db, "INSERT OR REPLACE INTO tmk_clocks VALUES(?, ?, ?, ?, ?, ?)", TMK_INT(host),
                    TMK_INT(tmk_wrapping_add(clock->time, shift_ns)), TMK_INT(clock->offset),
-                   TMK_INT(clock->error), TMK_INT(tmk_wrapping_sub(shift_ns, batch->wall_offset)));
+                   TMK_INT(clock->error), TMK_INT(tmk_wrapping_sub(shift_ns, batch->wall_offset)),
+                   TMK_INT(arrival));
     }
 }

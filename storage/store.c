@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "storage/format.h"
+#include "storage/retention.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -73,6 +74,7 @@ tmk_store *tmk_store_open(const char *path, const tmk_store_settings *settings, 
     store->settings = *settings;
     store->host_spaces = g_hash_table_new(NULL, NULL);
     store->scratch = tmk_timeline_new();
+    tmk_retention_configure(store);
     read_state(store);
     store->first_arrival = store->committed.arrival + 1;
     store->opened_ns = now.boot_ns;
@@ -113,6 +115,12 @@ int64_t tmk_store_arrival(const tmk_store *store, tmk_store_time now)
 {
     return MAX(store->committed.arrival,
                store->first_arrival + (now.boot_ns - store->opened_ns) / TMK_SECOND);
+}
+
+int64_t tmk_store_settled(const tmk_store *store, int64_t arrival)
+{
+    return tmk_db_run(store->db, "SELECT coalesce(min(first_arrival), ?) - 1 FROM tmk_imports",
+                      TMK_INT(arrival));
 }
 
 bool tmk_store_begin(tmk_store *store, tmk_store_time now, GError **error)

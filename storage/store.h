@@ -1,4 +1,5 @@
-/* The store's one writer: it journals batches in transactions, and compacts the journal.
+/* The store's one writer: it journals batches in transactions, compacts the journal, and deletes
+ * what is too old.
  *
  * Threads: one at a time. Calls wait for the disk. Time is passed in. */
 #pragma once
@@ -17,7 +18,15 @@ typedef struct {
 typedef struct {
     int64_t compact_after_ns;     /* Compact when the journal's oldest batch has waited so long, */
     uint64_t compact_after_bytes; /* or when it holds so much. */
+
+    /* Retention (docs/retention.md). 0 is no limit. */
+    int64_t keep_samples_ns, keep_rollups_ns, keep_timeline_ns;
+    int64_t max_bytes, max_samples_bytes, max_timeline_bytes;
 } tmk_store_settings;
+
+/* The WAL's part of `max_bytes`. Only a reader that holds on to an old snapshot takes it past that.
+ */
+int64_t tmk_store_wal_room(const tmk_store_settings *settings);
 
 /* Creates the file if it is missing or empty. Refuses, without changing it, a file that another
  * writer has open (the only cause of TMK_ABORTED), one that is not a store, and a store of a newer
@@ -60,10 +69,10 @@ bool tmk_store_add_layout(tmk_store *store, const uint8_t *data, size_t size, tm
 bool tmk_store_add_batch(tmk_store *store, const uint8_t *data, size_t size, tmk_receipt *receipt,
                          GError **error);
 
-/* Call it between transactions, at least once a second. If compaction is due, or an import
- * has been given up, it does about 20 ms
- * of it, in a transaction of its own. Sets *more if there is more to do right away. */
-bool tmk_store_compact_step(tmk_store *store, tmk_store_time now, bool *more, GError **error);
+/* Call it between transactions, at least once a second. If compaction, retention or other upkeep is
+ * due, it does about 20 ms of it, in a transaction of its own. Sets *more if there is more to do
+ * right away. */
+bool tmk_store_upkeep_step(tmk_store *store, tmk_store_time now, bool *more, GError **error);
 
 /* For a clean stop: compacts the whole journal, joins small chunks, gives free pages back to the
  * file system and empties the WAL. After `budget_ns` it leaves the rest for the next start. */

@@ -41,7 +41,7 @@ static GArray *list_absorbed(const tmk_timeline_compactor *compactor, size_t rec
         "SELECT id, rows FROM tmk_timeline_chunks INDEXED BY tmk_timeline_chunks_by_arrival"
         " WHERE host = ?1 AND last_arrival >= ?2 AND id < 0 AND first_arrival >= ?2"
         " ORDER BY last_arrival DESC, id DESC LIMIT 16",
-        TMK_INT(compactor->job->owner.host), TMK_INT(compactor->job->arrival - TMK_CHUNK_ARRIVALS));
+        TMK_INT(compactor->job->owner.host), TMK_INT(compactor->job->joins_since));
     while (records < FULL_RECORDS && tmk_db_next(compactor->db, rows)) {
         size_t chunk_records = (size_t)sqlite3_column_int64(rows, 1);
         if (!tmk_compaction_absorbs(compactor->job, records, chunk_records)) {

@@ -28,6 +28,13 @@ typedef struct {
     int64_t waiting_since_ns; /* When the first entry past `last_id` came, by the boot clock. */
 } tmk_round;
 
+/* See sweep.h. */
+typedef struct {
+    int64_t began; /* The arrival number at which the latest began. */
+    int64_t host;  /* The one that it has come to, or 0 between sweeps. */
+    int64_t space; /* The last of that host's that is done. */
+} tmk_sweep;
+
 struct tmk_store {
     int lock;
     tmk_db *db;
@@ -37,6 +44,7 @@ struct tmk_store {
     int64_t opened_ns;
     tmk_store_state committed;
     tmk_round round;
+    tmk_sweep sweep;
     GHashTable *host_spaces; /* Pairs that are known to be in tmk_host_spaces. */
     tmk_timeline *scratch;
 
@@ -48,6 +56,9 @@ struct tmk_store {
 
 /* The arrival number at that time. */
 int64_t tmk_store_arrival(const tmk_store *store, tmk_store_time now);
+
+/* The latest arrival number, before `arrival`, under which no more rows can become visible. */
+int64_t tmk_store_settled(const tmk_store *store, int64_t arrival);
 
 /* Whether the transaction is sound. If not, rolls it back. */
 bool tmk_store_check(tmk_store *store, GError **error);

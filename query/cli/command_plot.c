@@ -283,6 +283,22 @@ static bool export_points(tmk_target *target, const plot_request *plot, tmk_form
     return true;
 }
 
+/* The first condition only spares most plots the query. */
+static bool is_too_fine(tmk_target *target, const plot_request *plot)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GPtrArray) rows = tmk_target_rows(
+        target,
+        TMK_SQL("SELECT iif(?3 < since_ts AND ?2 % ns('1m'), (SELECT count(*) FROM "
+                "series(?1, ?2, ?3, ?4, 'host') WHERE host GLOB ?5), 0) FROM retention "
+                "WHERE kind = 'samples'",
+                tmk_sql_text(plot->name), tmk_sql_int(plot->step_ns),
+                tmk_sql_int(plot->range.since), tmk_sql_int(plot->range.until),
+                tmk_sql_glob(plot->host)),
+        &error);
+    return g_error_matches(error, TMK_ERROR, TMK_OUT_OF_RANGE);
+}
+
 static bool plot_counter(const tmk_options *options, tmk_target *target, GError **error)
 {
     bool by_tile = tmk_options_source(options, "tile") != TMK_FROM_DEFAULT;
@@ -302,6 +318,7 @@ static bool plot_counter(const tmk_options *options, tmk_target *target, GError 
         int buckets =
             format == TMK_FORMAT_TABLE ? 2 * MAX(width - COLUMNS_BESIDE_PLOT, 4) : EXPORTED_BUCKETS;
         plot.step_ns = tmk_time_round_step(tmk_time_range_length(plot.range) / buckets);
+        plot.step_ns = is_too_fine(target, &plot) ? TMK_MINUTE : plot.step_ns;
     }
     return format == TMK_FORMAT_TABLE ? draw(target, &plot, width, error)
                                       : export_points(target, &plot, format, error);

@@ -21,6 +21,7 @@ static const char summary_sql[] =
     " (SELECT count(*) FROM states WHERE state = 'stopped') AS stopped_hosts,"
     " (SELECT count(*) FROM " TROUBLED_SOURCES ") AS troubled_sources,"
     " (SELECT count(*) FROM gaps) AS gaps,"
+    " (SELECT count(since_ts) FROM retention) AS expired_kinds,"
     " ?2 AS collector, ?3 AS version, ?4 AS started, ?5 AS connected_agents,"
     " ?6 AS batches_stored, ?7 AS batches_refused, ?8 AS problem FROM store";
 
@@ -36,7 +37,8 @@ enum {
     SILENT,
     STOPPED,
     TROUBLED,
-    GAPS
+    GAPS,
+    EXPIRED
 };
 
 static const struct {
@@ -44,6 +46,9 @@ static const struct {
     int count_column; /* Of the summary. A table leaves the section out if that is 0. */
     const char *for_programs, *for_people;
 } sections[] = {
+    {"retention", "Retention has deleted what arrived before these times", EXPIRED,
+     "SELECT kind, bytes, since_ts FROM retention",
+     "SELECT kind, since_ts, bytes FROM retention WHERE since_ts IS NOT NULL"},
     {"silent_hosts", "Silent hosts", SILENT,
      "SELECT host, last_seen FROM hosts WHERE " TMK_HOST_STATE_SQL " = 'silent' ORDER BY host",
      "SELECT host, last_seen FROM hosts WHERE " TMK_HOST_STATE_SQL " = 'silent' "

@@ -99,16 +99,22 @@ static bool close_in(tmk_target *target, const char *counter, const char *host_g
         int64_t length_ns = tmk_time_range_length(*window);
         exact = length_ns <= SCAN_NS;
         int64_t step_ns = exact ? 1 : length_ns / PROBE_BUCKETS;
+        step_ns -= step_ns > TMK_MINUTE ? step_ns % TMK_MINUTE : 0; /* Roll-ups can answer it. */
         const char *sql = exact ? "SELECT min(ts), max(ts) FROM samples WHERE name = ?1 "
                                   "AND ts >= ?3 AND ts < ?4 AND host GLOB ?5"
                                 : "SELECT min(ts), max(ts) FROM series(?1, ?2, ?3, ?4, 'host') "
                                   "WHERE host GLOB ?5";
         tmk_time_range found;
+        g_autoptr(GError) cause = NULL;
         if (!query_range(target,
                          TMK_SQL(sql, tmk_sql_text(counter), tmk_sql_int(step_ns),
                                  tmk_sql_int(window->since), tmk_sql_int(window->until),
                                  tmk_sql_glob(host_glob)),
-                         step_ns, &found, error)) {
+                         step_ns, &found, &cause)) {
+            if (g_error_matches(cause, TMK_ERROR, TMK_OUT_OF_RANGE)) {
+                break; /* Only roll-ups are left there, so it cannot be narrowed further. */
+            }
+            g_propagate_error(error, g_steal_pointer(&cause));
             return false;
         }
         if (found.since == found.until) {

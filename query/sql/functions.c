@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/values.h"
-#include "query/sql/bucket.h"
 #include "query/sql/percentile.h"
+#include "storage/bucket.h"
 
 #include <sys/stat.h>
 

@@ -1,9 +1,9 @@
 #include "query/sql/host_series.h"
 
 #include "base/clock.h"
-#include "storage/frame_scan.h"
-
-#include <math.h>
+#include "base/values.h"
+#include "storage/minute_scan.h"
+#include "storage/rollup_row.h"
 
 /* The first increase is measured from the last sample before the range, however long before. The
  * scan starts this much early, which usually finds it; look_further_back does the rest. */
@@ -22,7 +22,8 @@ struct tmk_host_series {
     const char *streams[2];
     tmk_frame_selection selection;
 
-    tmk_frame_scan *scan;
+    tmk_frame_scan *frames; /* One of these two, by the step. */
+    tmk_minute_scan *minutes;
     tmk_frame_slice slice;
     GHashTable *tiles;      /* Of tile_state. */
     GPtrArray *slice_tiles; /* The state of each tile of the slice. */
@@ -76,6 +77,40 @@ static const tmk_stream *find_stream(tmk_session *session, const tmk_series_requ
     return NULL;
 }
 
+static char *time_as_text(tmk_db *db, int64_t ts)
+{
+    g_autoptr(tmk_rows) row = tmk_db_query(db, "SELECT iso(?)", TMK_INT(ts));
+    return g_strdup(tmk_db_next(db, row) ? tmk_rows_text(row, 0) : "");
+}
+
+/* A query that names no start gets what there is. */
+static void check_frames_are_left(const tmk_host_series *series)
+{
+    const tmk_series_request *request = &series->request;
+    tmk_db *db = series->session->db;
+    bool has_start = request->ts.first > INT64_MIN;
+    tmk_frame_selection selection = series->selection;
+    selection.window.ts = request->ts;
+    tmk_range gone = tmk_minute_scan_expired(series->session->catalog, &selection, !has_start);
+    if (gone.first > gone.last) {
+        return;
+    }
+    if (!has_start) {
+        tmk_db_warn(db,
+                    "series: older samples of %s are kept only as one-minute roll-ups, and are "
+                    "left out; a step of whole minutes includes them",
+                    request->counter);
+        return;
+    }
+    g_autofree char *step = tmk_print_duration(request->step_ns);
+    g_autofree char *last = time_as_text(db, gone.last);
+    tmk_db_fail(db, g_error_new(TMK_ERROR, TMK_OUT_OF_RANGE,
+                                "series: up to %s, %s is kept only as one-minute roll-ups, which "
+                                "cannot give steps of %s; use a step of whole minutes, or start "
+                                "later",
+                                last, request->counter, step));
+}
+
 tmk_host_series *tmk_host_series_new(tmk_session *session, const tmk_series_request *request)
 {
     const tmk_space *space = NULL;
@@ -86,6 +121,8 @@ tmk_host_series *tmk_host_series_new(tmk_session *session, const tmk_series_requ
     tmk_session_note_unit(session, request->counter, stream->unit);
     tmk_host_series *series = g_new(tmk_host_series, 1);
     int64_t from = tmk_saturating_sub(request->ts.first, LOOK_BACK_NS);
+    bool by_minutes = request->step_ns % TMK_ROLLUP_NS == 0;
+    from = by_minutes ? tmk_bucket_start(from, TMK_ROLLUP_NS) : from;
     *series = (tmk_host_series){
         .session = session,
         .request = *request,
@@ -103,13 +140,20 @@ tmk_host_series *tmk_host_series_new(tmk_session *session, const tmk_series_requ
         .searched_from = from,
         .search_ns = LOOK_BACK_NS,
     };
-    series->scan = tmk_frame_scan_new(session->catalog, &series->selection);
+    if (by_minutes) {
+        series->minutes =
+            tmk_minute_scan_new(session->catalog, &series->selection, request->ts.first);
+    } else {
+        check_frames_are_left(series);
+        series->frames = tmk_frame_scan_new(session->catalog, &series->selection);
+    }
     return series;
 }
 
 void tmk_host_series_free(tmk_host_series *series)
 {
-    tmk_frame_scan_free(series->scan);
+    g_clear_pointer(&series->frames, tmk_frame_scan_free);
+    g_clear_pointer(&series->minutes, tmk_minute_scan_free);
     g_ptr_array_unref(series->filled);
     g_ptr_array_unref(series->slice_tiles);
     g_hash_table_unref(series->tiles);
@@ -117,32 +161,63 @@ void tmk_host_series_free(tmk_host_series *series)
     g_free(series);
 }
 
-static tmk_sample_run run_of(const tmk_frame_table *table, size_t tile, size_t first, size_t end)
-{
-    const tmk_tile_rows *rows = table->tiles->pdata[tile];
-    return (tmk_sample_run){.ts = table->keys[TMK_KEY_TS] + first,
-                            .values = tmk_tile_values(table, rows, 0) + first,
-                            .types = tmk_tile_types(table, rows, 0) + first,
-                            .flags = tmk_tile_flags(table, rows) + first,
-                            .count = end - first};
-}
+/* One tile's rows in a slice. */
+typedef struct {
+    tmk_frame_slice slice;
+    const tmk_tile_rows *tile;
+} tile_rows;
 
-/* The first row that has a sample or starts a baseline, or the run's count. */
-static size_t first_telling_row(const tmk_sample_run *run)
+static void read_row(const tile_rows *rows, size_t row, tmk_stream_kind kind, tmk_partial *partial)
 {
-    size_t row = 0;
-    while (row < run->count && !(run->flags[row] & TMK_TILE_BASELINE) &&
-           (run->types[row] == TMK_ABSENT ||
-            (run->types[row] == TMK_REAL && isnan((tmk_cell){.integer = run->values[row]}.real)))) {
-        row++;
+    if (rows->slice.rollups) {
+        tmk_rollup_get((tmk_rollup_cell){rows->slice.table, rows->tile, 0, row}, kind, partial);
+        return;
     }
-    return row;
+    tmk_sample_run run = tmk_sample_run_of(rows->slice.table, rows->tile, 0, row, row + 1);
+    *partial = (tmk_partial){0};
+    tmk_partial_add(partial, kind, &run);
 }
 
-static void pass_over(tile_state *tile, const tmk_sample_run *run)
+static void add_rows(tmk_bucket *bucket, tmk_stream_kind kind, tmk_previous *previous,
+                     const tile_rows *rows)
 {
-    tile->settled |= first_telling_row(run) < run->count;
-    tmk_bucket_add(&(tmk_bucket){0}, TMK_GAUGE, &tile->previous, run);
+    const tmk_frame_slice *slice = &rows->slice;
+    if (!slice->rollups) {
+        tmk_sample_run run =
+            tmk_sample_run_of(slice->table, rows->tile, 0, slice->first, slice->end);
+        tmk_bucket_add(bucket, kind, previous, &run);
+        return;
+    }
+    for (size_t row = slice->first; row < slice->end; row++) {
+        tmk_partial partial;
+        read_row(rows, row, kind, &partial);
+        tmk_bucket_add_partial(bucket, kind, previous, &partial);
+    }
+}
+
+typedef enum {
+    NOTHING,
+    BASELINE,
+    SAMPLE
+} opening;
+
+/* What the rows have first. */
+static opening opening_of(const tile_rows *rows)
+{
+    for (size_t row = rows->slice.first; row < rows->slice.end; row++) {
+        tmk_partial partial;
+        read_row(rows, row, TMK_GAUGE, &partial);
+        if (partial.break_before || partial.bucket.count > 0) {
+            return partial.break_before ? BASELINE : SAMPLE;
+        }
+    }
+    return NOTHING;
+}
+
+static void pass_over(tile_state *tile, const tile_rows *rows)
+{
+    tile->settled = tile->settled || opening_of(rows) != NOTHING;
+    add_rows(&(tmk_bucket){0}, TMK_GAUGE, &tile->previous, rows);
 }
 
 static gboolean move_if_new(void *name, void *data, void *earlier)
@@ -170,23 +245,23 @@ static bool look_further_back(tmk_host_series *series)
     series->searched_from = selection.window.ts.first;
 
     g_autoptr(GHashTable) found = new_tiles();
-    g_autoptr(tmk_frame_scan) scan = tmk_frame_scan_new(series->session->catalog, &selection);
-    for (tmk_frame_slice slice; tmk_frame_scan_next(scan, &slice);) {
+    g_autoptr(tmk_minute_scan) scan =
+        tmk_minute_scan_new(series->session->catalog, &selection, INT64_MIN);
+    for (tmk_frame_slice slice; tmk_minute_scan_next(scan, &slice);) {
         for (size_t i = 0; i < slice.table->tiles->len; i++) {
-            const tmk_tile_rows *rows = slice.table->tiles->pdata[i];
-            tmk_sample_run run = run_of(slice.table, i, slice.first, slice.end);
-            pass_over(tile_named(found, rows->name), &run);
+            tile_rows rows = {slice, slice.table->tiles->pdata[i]};
+            pass_over(tile_named(found, rows.tile->name), &rows);
         }
     }
     g_hash_table_foreach_steal(found, move_if_new, series->earlier);
     return true;
 }
 
-static void settle(tmk_host_series *series, tile_state *tile, const tmk_sample_run *run)
+static void settle(tmk_host_series *series, tile_state *tile, const tile_rows *rows)
 {
-    size_t row = first_telling_row(run);
-    tile->settled = row < run->count;
-    if (!tile->settled || (run->flags[row] & TMK_TILE_BASELINE)) {
+    opening first = opening_of(rows);
+    tile->settled = first != NOTHING;
+    if (first != SAMPLE) {
         return;
     }
     const tile_state *earlier;
@@ -208,16 +283,17 @@ static void take_rows(tmk_host_series *series, int64_t last, bool counted)
     }
     for (size_t i = 0; i < series->slice_tiles->len && end > slice->first; i++) {
         tile_state *tile = series->slice_tiles->pdata[i];
-        tmk_sample_run run = run_of(slice->table, i, slice->first, end);
+        tile_rows rows = {*slice, slice->table->tiles->pdata[i]};
+        rows.slice.end = end;
         if (!counted) {
-            pass_over(tile, &run);
+            pass_over(tile, &rows);
             continue;
         }
         if (!tile->settled) {
-            settle(series, tile, &run);
+            settle(series, tile, &rows);
         }
         bool was_empty = tile->current.bucket.count == 0;
-        tmk_bucket_add(&tile->current.bucket, series->kind, &tile->previous, &run);
+        add_rows(&tile->current.bucket, series->kind, &tile->previous, &rows);
         if (was_empty && tile->current.bucket.count > 0) {
             g_ptr_array_add(series->filled, tile);
         }
@@ -230,7 +306,8 @@ static bool peek(tmk_host_series *series, int64_t *ts)
 {
     tmk_frame_slice *slice = &series->slice;
     while (slice->first == slice->end) {
-        if (!tmk_frame_scan_next(series->scan, slice)) {
+        if (!(series->minutes != NULL ? tmk_minute_scan_next(series->minutes, slice)
+                                      : tmk_frame_scan_next(series->frames, slice))) {
             *slice = (tmk_frame_slice){0};
             return false;
         }

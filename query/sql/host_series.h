@@ -3,8 +3,8 @@
  * Failures go to the connection's sticky error. */
 #pragma once
 
-#include "query/sql/bucket.h"
 #include "query/sql/session.h"
+#include "storage/bucket.h"
 
 typedef struct {
     int64_t host;

@@ -111,7 +111,7 @@ static char *everything(const scratch_store *store)
     g_autoptr(tmk_engine) engine = tmk_engine_open(store->path, NULL);
     g_autoptr(sql_answer) queries = ask(
         engine, "SELECT DISTINCT 'SELECT * FROM ' || name FROM schema WHERE kind = 'table'"
-                " AND name NOT IN ('schema', 'series', 'store') UNION"
+                " AND name NOT IN ('schema', 'series', 'store', 'retention') UNION"
                 " SELECT 'SELECT hosts, batches, samples, records, first_ts, last_ts FROM store'"
                 " UNION SELECT 'SELECT * FROM series(''' || name || ''', 100)' FROM streams");
     assert_true(answer_rows(queries) >= 15);

@@ -152,6 +152,31 @@ static void a_baseline_counts_while_the_stream_is_away(G_GNUC_UNUSED void **stat
     twins_free(twins);
 }
 
+static void rollups_alone_give_the_same_for_whole_minutes(G_GNUC_UNUSED void **state)
+{
+    static const int64_t whole_steps[] = {TMK_MINUTE, 7 * TMK_MINUTE, 24 * TMK_HOUR};
+    store_twins *twins = twins_new(history_seed());
+    plain_run(twins->history->plain, "%s", increases);
+    scratch_store *store = twins->stores[LIFE_ROLLED];
+    tmk_engine *engine = twins->engines[LIFE_ROLLED];
+    assert_answer(engine, "SELECT bytes > 0 FROM retention WHERE kind = 'rollups'", "1");
+    scratch_store_wait(store, 2 * TMK_HOUR);
+    store->settings.keep_samples_ns = TMK_SECOND;
+    scratch_store_reopen(store);
+    scratch_store_wait(store, TMK_HOUR);
+    assert_answer(engine, "SELECT count(*) FROM samples", "0");
+    for (int query = 0; query < 60; query++) {
+        g_autofree char *ts = twins_pick_value(twins, "cells", "ts");
+        g_autofree char *minute = g_strdup_printf("%s / 60000000000 * 60000000000", ts);
+        series_call call = pick_call(twins->random);
+        call.step = PICK(twins->random, whole_steps);
+        call.since = query % 3 == 0 ? minute : "NULL";
+        call.until = query % 3 == 1 ? minute : "NULL";
+        assert_true(check(twins, &call) > 0 || query % 3 != 2);
+    }
+    twins_free(twins);
+}
+
 static int set_up(void **state)
 {
     twins_set_up(state);
@@ -166,6 +191,7 @@ int main(void)
         cmocka_unit_test(an_increase_is_counted_from_before_since),
         cmocka_unit_test(conditions_choose_rows_and_never_change_them),
         cmocka_unit_test(a_baseline_counts_while_the_stream_is_away),
+        cmocka_unit_test(rollups_alone_give_the_same_for_whole_minutes),
         cmocka_unit_test(a_step_may_be_text_and_the_rest_left_out),
         cmocka_unit_test(arguments_may_come_from_a_join),
         cmocka_unit_test(bad_arguments_are_explained),

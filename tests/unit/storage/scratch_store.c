@@ -8,7 +8,7 @@
 const tmk_store_settings scratch_settings = {.compact_after_ns = TMK_MINUTE,
                                              .compact_after_bytes = 64 << 20};
 
-const char *const life_names[LIVES] = {"journaled", "running", "tidied", "restarted"};
+const char *const life_names[LIVES] = {"journaled", "running", "tidied", "restarted", "rolled"};
 
 scratch_store *scratch_store_new(void)
 {
@@ -16,6 +16,7 @@ scratch_store *scratch_store_new(void)
     store->folder = g_dir_make_tmp("telemark-test-XXXXXX", NULL);
     assert_non_null(store->folder);
     store->path = g_build_filename(store->folder, "store.db", NULL);
+    store->settings = scratch_settings;
     store->now = (tmk_store_time){.wall_ns = 1700000000 * TMK_SECOND, .boot_ns = TMK_HOUR};
     scratch_store_reopen(store);
     return store;
@@ -39,7 +40,7 @@ void scratch_store_reopen(scratch_store *store)
 {
     g_autoptr(GError) error = NULL;
     g_clear_pointer(&store->writer, tmk_store_close);
-    store->writer = tmk_store_open(store->path, &scratch_settings, store->now, &error);
+    store->writer = tmk_store_open(store->path, &store->settings, store->now, &error);
     assert_no_error(error);
 }
 
@@ -54,7 +55,7 @@ void scratch_store_wait(scratch_store *store, int64_t duration_ns)
     pass_time(store, duration_ns);
     for (bool more = true; more;) {
         g_autoptr(GError) error = NULL;
-        tmk_store_compact_step(store->writer, store->now, &more, &error);
+        tmk_store_upkeep_step(store->writer, store->now, &more, &error);
         assert_no_error(error);
     }
 }
@@ -177,7 +178,8 @@ static void between_transactions(scratch_store *store, store_life life, GRand *r
         }
         scratch_store_reopen(store);
     }
-    scratch_store_wait(store, g_rand_int_range(random, 0, 60) * TMK_SECOND);
+    int64_t unit_ns = life == LIFE_ROLLED ? TMK_MINUTE : TMK_SECOND;
+    scratch_store_wait(store, g_rand_int_range(random, 0, 60) * unit_ns);
 }
 
 scratch_store *scratch_store_live(const fleet_history *history, store_life life)

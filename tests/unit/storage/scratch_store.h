@@ -9,6 +9,7 @@ typedef struct {
     char *folder, *path;
     tmk_store *writer;
     tmk_store_time now;
+    tmk_store_settings settings; /* For the next opening. */
 } scratch_store;
 
 extern const tmk_store_settings scratch_settings;
@@ -20,7 +21,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(scratch_store, scratch_store_free)
 /* Closes the writer with no warning, and opens it again. */
 void scratch_store_reopen(scratch_store *store);
 
-/* Lets time pass, and does the compaction that falls due. */
+/* Lets time pass, and does the upkeep that falls due. */
 void scratch_store_wait(scratch_store *store, int64_t duration_ns);
 
 void scratch_store_tidy(scratch_store *store);
@@ -41,6 +42,7 @@ typedef enum {
     LIFE_RUNNING,   /* Compacted as it went; the newest batches are in the journal. */
     LIFE_TIDIED,    /* The same, then stopped cleanly and opened again. */
     LIFE_RESTARTED, /* Stopped often, cleanly and not. */
+    LIFE_ROLLED,    /* Delivered over days, so that all but the newest is in roll-ups too. */
     LIVES
 } store_life;
 

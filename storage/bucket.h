@@ -1,4 +1,5 @@
-/* The arithmetic of `series`: what a bucket's samples add up to. Integers stay exact. */
+/* The arithmetic of `series` and of roll-ups: what a bucket's samples add up to. Integers stay
+ * exact. */
 #pragma once
 
 #include "storage/frame_table.h"
@@ -10,6 +11,7 @@ typedef struct {
     bool is_real;
 } tmk_sum;
 
+tmk_sum tmk_sum_of(tmk_cell_type type, tmk_cell cell);
 double tmk_sum_as_double(tmk_sum sum);
 
 /* The sample that a series' next increase is measured from. */
@@ -38,9 +40,26 @@ typedef struct {
     size_t count;
 } tmk_sample_run;
 
+tmk_sample_run tmk_sample_run_of(const tmk_frame_table *table, const tmk_tile_rows *tile,
+                                 size_t column, size_t first, size_t end);
+
+/* What a stretch of one series adds up to, whatever came before it. Zeroed, it is empty. */
+typedef struct {
+    tmk_bucket bucket; /* Not closed. */
+    tmk_previous first, last;
+    bool break_before; /* A baseline starts at or before the first sample, */
+    bool break_after;  /* or after the last. */
+} tmk_partial;
+
+void tmk_partial_add(tmk_partial *partial, tmk_stream_kind kind, const tmk_sample_run *run);
+
 /* Adds the samples to the bucket, and moves `previous` on past them. */
 void tmk_bucket_add(tmk_bucket *bucket, tmk_stream_kind kind, tmk_previous *previous,
                     const tmk_sample_run *run);
+
+/* Likewise. Samples that lie before `previous` count, but take no part in the increase. */
+void tmk_bucket_add_partial(tmk_bucket *bucket, tmk_stream_kind kind, tmk_previous *previous,
+                            const tmk_partial *partial);
 
 /* Works out the delta and rate of a series' bucket. */
 void tmk_bucket_close(tmk_bucket *bucket, tmk_stream_kind kind);

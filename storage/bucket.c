@@ -1,4 +1,4 @@
-#include "query/sql/bucket.h"
+#include "storage/bucket.h"
 
 #include "base/clock.h"
 #include "schema/bytes.h"
@@ -47,7 +47,7 @@ static void widen(tmk_bucket *bucket, int64_t count, tmk_sum min, tmk_sum max)
     bucket->count += count;
 }
 
-static tmk_sum value_of(tmk_cell_type type, tmk_cell cell)
+tmk_sum tmk_sum_of(tmk_cell_type type, tmk_cell cell)
 {
     return type == TMK_REAL ? real_sum(cell.real) : integer_sum(cell.integer);
 }
@@ -55,8 +55,8 @@ static tmk_sum value_of(tmk_cell_type type, tmk_cell cell)
 static void add_increase(tmk_bucket *bucket, tmk_stream_kind kind, const tmk_previous *from,
                          const tmk_previous *to)
 {
-    tmk_sum before = value_of(from->type, from->value);
-    tmk_sum after = value_of(to->type, to->value);
+    tmk_sum before = tmk_sum_of(from->type, from->value);
+    tmk_sum after = tmk_sum_of(to->type, to->value);
     if (kind == TMK_CUMULATIVE && is_less(after, before)) {
         return;
     }
@@ -71,20 +71,37 @@ static void add_increase(tmk_bucket *bucket, tmk_stream_kind kind, const tmk_pre
     bucket->has_delta = true;
 }
 
+tmk_sample_run tmk_sample_run_of(const tmk_frame_table *table, const tmk_tile_rows *tile,
+                                 size_t column, size_t first, size_t end)
+{
+    return (tmk_sample_run){.ts = table->keys[TMK_KEY_TS] + first,
+                            .values = tmk_tile_values(table, tile, column) + first,
+                            .types = tmk_tile_types(table, tile, column) + first,
+                            .flags = tmk_tile_flags(table, tile) + first,
+                            .count = end - first};
+}
+
+/* Its type is TMK_ABSENT for a NaN too. */
+static tmk_previous sample_at(const tmk_sample_run *run, size_t row)
+{
+    if (run->types[row] == TMK_ABSENT) {
+        return (tmk_previous){0};
+    }
+    tmk_previous sample = {run->types[row], run->ts[row], {.integer = run->values[row]}};
+    return sample.type == TMK_REAL && isnan(sample.value.real) ? (tmk_previous){0} : sample;
+}
+
 static void add_sample(tmk_bucket *bucket, tmk_stream_kind kind, tmk_previous *previous,
                        const tmk_sample_run *run, size_t row)
 {
     if (run->flags[row] & TMK_TILE_BASELINE) {
         previous->type = TMK_ABSENT;
     }
-    if (run->types[row] == TMK_ABSENT) {
+    tmk_previous sample = sample_at(run, row);
+    if (sample.type == TMK_ABSENT) {
         return;
     }
-    tmk_previous sample = {run->types[row], run->ts[row], {.integer = run->values[row]}};
-    if (sample.type == TMK_REAL && isnan(sample.value.real)) {
-        return;
-    }
-    bucket->last = value_of(sample.type, sample.value);
+    bucket->last = tmk_sum_of(sample.type, sample.value);
     widen(bucket, 1, bucket->last, bucket->last);
     add(&bucket->sum, bucket->last);
     if (previous->type != TMK_ABSENT) {
@@ -123,10 +140,65 @@ static size_t add_plain_integers(tmk_bucket *bucket, tmk_stream_kind kind, tmk_p
     return row;
 }
 
+static bool lies_before(int64_t ts, const tmk_previous *previous)
+{
+    return previous->type != TMK_ABSENT && ts < previous->ts;
+}
+
+/* For a partial that starts within the one before it. */
+static void add_overlap(tmk_bucket *bucket, tmk_stream_kind kind, tmk_previous *previous,
+                        const tmk_partial *partial)
+{
+    tmk_sum rated = bucket->rated;
+    if (!lies_before(partial->last.ts, previous)) {
+        add_increase(bucket, kind, previous, &partial->last);
+        *previous = partial->last;
+    }
+    if (kind == TMK_DELTA) {
+        add(&rated, partial->bucket.sum);
+        bucket->rated = rated;
+    }
+    bucket->last = tmk_sum_of(previous->type, previous->value);
+}
+
+void tmk_bucket_add_partial(tmk_bucket *bucket, tmk_stream_kind kind, tmk_previous *previous,
+                            const tmk_partial *partial)
+{
+    const tmk_bucket *part = &partial->bucket;
+    bool overlaps = part->count > 0 && lies_before(partial->first.ts, previous);
+    if (partial->break_before && !overlaps) {
+        previous->type = TMK_ABSENT;
+    }
+    if (part->count == 0) {
+        return;
+    }
+    widen(bucket, part->count, part->min, part->max);
+    add(&bucket->sum, part->sum);
+    if (overlaps) {
+        add_overlap(bucket, kind, previous, partial);
+        return;
+    }
+    if (previous->type != TMK_ABSENT) {
+        add_increase(bucket, kind, previous, &partial->first);
+    }
+    add(&bucket->rated, part->rated);
+    bucket->covered_ns += part->covered_ns;
+    bucket->has_delta |= part->has_delta;
+    bucket->last = part->last;
+    *previous = partial->break_after ? (tmk_previous){0} : partial->last;
+}
+
 void tmk_bucket_add(tmk_bucket *bucket, tmk_stream_kind kind, tmk_previous *previous,
                     const tmk_sample_run *run)
 {
-    for (size_t row = 0; row < run->count; row++) {
+    size_t row = 0;
+    for (; row < run->count && lies_before(run->ts[row], previous); row++) {
+        tmk_partial inner = {0};
+        add_sample(&inner.bucket, kind, &inner.last, run, row);
+        inner.first = inner.last;
+        tmk_bucket_add_partial(bucket, kind, previous, &inner);
+    }
+    for (; row < run->count; row++) {
         if (previous->type == TMK_INTEGER) {
             row = add_plain_integers(bucket, kind, previous, run, row);
         }
@@ -134,6 +206,24 @@ void tmk_bucket_add(tmk_bucket *bucket, tmk_stream_kind kind, tmk_previous *prev
             add_sample(bucket, kind, previous, run, row);
         }
     }
+}
+
+void tmk_partial_add(tmk_partial *partial, tmk_stream_kind kind, const tmk_sample_run *run)
+{
+    tmk_previous previous = partial->break_after ? (tmk_previous){0} : partial->last;
+    tmk_bucket_add(&partial->bucket, kind, &previous, run);
+    for (size_t row = 0; row < run->count && partial->first.type == TMK_ABSENT; row++) {
+        partial->break_before |= run->flags[row] & TMK_TILE_BASELINE;
+        partial->first = sample_at(run, row);
+    }
+    for (size_t row = run->count; row-- > 0;) {
+        tmk_previous sample = sample_at(run, row);
+        if (sample.type != TMK_ABSENT) {
+            partial->last = sample;
+            break;
+        }
+    }
+    partial->break_after = partial->bucket.count > 0 && previous.type == TMK_ABSENT;
 }
 
 void tmk_bucket_close(tmk_bucket *bucket, tmk_stream_kind kind)

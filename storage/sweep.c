@@ -1,0 +1,133 @@
+#include "storage/sweep.h"
+
+#include "base/clock.h"
+#include "storage/retention.h"
+#include "storage/rollup.h"
+
+enum {
+    /* In arrival numbers. */
+    HOUR = 3600,
+    DAY = 24 * HOUR,
+    /* By then every batch that could report such a span open has arrived. */
+    KEEP_ENDED_SPANS = DAY,
+    /* An agent sends a layout again when it is asked. */
+    KEEP_LAYOUTS = 2 * DAY,
+
+    ROWS_AT_ONCE = 1000
+};
+
+static int64_t period(const tmk_store *store)
+{
+    int64_t keep_ns = store->settings.keep_timeline_ns;
+    return keep_ns > 0 ? CLAMP(keep_ns / TMK_SECOND / 2, 1, HOUR) : HOUR;
+}
+
+bool tmk_sweep_is_due(const tmk_store *store, int64_t arrival)
+{
+    return store->sweep.host != 0 || arrival / period(store) > store->sweep.began / period(store);
+}
+
+/* About when the collector's clock read so, if it has run since. */
+static int64_t wall_time_of(const tmk_store *store, int64_t arrival)
+{
+    return arrival > 0 ? store->now.wall_ns - (store->state.arrival - arrival) * TMK_SECOND
+                       : INT64_MIN;
+}
+
+static void clear_spans(tmk_store *store, int64_t host)
+{
+    int64_t horizon = tmk_retention_horizon(store, TMK_KEPT_TIMELINE);
+    tmk_db_run(store->db, "DELETE FROM tmk_ended_spans WHERE host = ? AND arrival <= ?",
+               TMK_INT(host), TMK_INT(store->state.arrival - KEEP_ENDED_SPANS));
+    tmk_db_run(store->db,
+               "DELETE FROM tmk_open_spans AS o WHERE host = ?1 AND arrival <= ?2 AND NOT EXISTS"
+               " (SELECT 1 FROM tmk_received WHERE run = o.run AND seen > ?3)",
+               TMK_INT(host), TMK_INT(horizon), TMK_INT(wall_time_of(store, horizon)));
+}
+
+static void clear_clocks(tmk_store *store, int64_t host)
+{
+    int64_t horizon = MIN(tmk_retention_horizon(store, TMK_KEPT_SAMPLES),
+                          tmk_retention_horizon(store, TMK_KEPT_TIMELINE));
+    tmk_db_run(store->db,
+               "DELETE FROM tmk_clocks WHERE host = ?1 AND arrival <= ?2"
+               " AND ts IN (SELECT ts FROM tmk_clocks WHERE host = ?1 ORDER BY ts LIMIT ?3)",
+               TMK_INT(host), TMK_INT(horizon), TMK_INT(ROWS_AT_ONCE));
+}
+
+/* Each `telemark mark` is a run, and it sends nothing again once it has exited. */
+static void clear_tool_runs(tmk_store *store, int64_t host)
+{
+    int64_t horizon =
+        MIN(tmk_retention_horizon(store, TMK_KEPT_TIMELINE), store->state.arrival - DAY);
+    tmk_db_run(store->db,
+               "DELETE FROM tmk_runs AS r WHERE host = ?1 AND kind = 1"
+               " AND NOT EXISTS (SELECT 1 FROM tmk_received WHERE run = r.id AND seen > ?2)"
+               " AND id NOT IN (SELECT run FROM tmk_open_spans WHERE host = ?1)",
+               TMK_INT(host), TMK_INT(wall_time_of(store, horizon)));
+}
+
+static void forget_if_gone(tmk_store *store, int64_t host)
+{
+    int64_t horizon = MIN(tmk_retention_horizon(store, TMK_KEPT_GAPS), store->state.arrival - DAY);
+    if (tmk_db_run(store->db,
+                   "DELETE FROM tmk_hosts WHERE id = ?1 AND first_seen IS NOT NULL"
+                   " AND NOT EXISTS (SELECT 1 FROM tmk_frame_chunks WHERE host = ?1)"
+                   " AND NOT EXISTS (SELECT 1 FROM tmk_timeline_chunks WHERE host = ?1)"
+                   " AND NOT EXISTS (SELECT 1 FROM tmk_runs r JOIN tmk_received ON run = r.id"
+                   "  WHERE host = ?1 AND seen > ?2)"
+                   " AND NOT EXISTS (SELECT 1 FROM tmk_journal WHERE host = ?1) RETURNING 1",
+                   TMK_INT(host), TMK_INT(wall_time_of(store, horizon)))) {
+        tmk_db_run(store->db, "DELETE FROM tmk_gaps WHERE host = ?", TMK_INT(host));
+        g_hash_table_remove_all(store->host_spaces);
+    }
+}
+
+/* Gives whether there may be more. */
+static bool clear_layouts(tmk_store *store)
+{
+    tmk_catalog_forget(store->catalog);
+    return tmk_db_run(store->db,
+                      "DELETE FROM tmk_layouts WHERE hash IN (SELECT hash FROM tmk_layouts"
+                      " WHERE used < coalesce((SELECT min(arrival) FROM tmk_slabs), ?1) - ?2"
+                      " LIMIT ?3) RETURNING 1",
+                      TMK_INT(store->state.arrival), TMK_INT(KEEP_LAYOUTS), TMK_INT(ROWS_AT_ONCE));
+}
+
+/* Gives whether the host has more to do. */
+static bool roll_next_space(tmk_store *store)
+{
+    tmk_sweep *sweep = &store->sweep;
+    int64_t space =
+        tmk_db_run(store->db, "SELECT min(space) FROM tmk_host_spaces WHERE host = ? AND space > ?",
+                   TMK_INT(sweep->host), TMK_INT(sweep->space));
+    /* Whole hours, however often the sweep runs, and none that a short outage's backlog is in. */
+    int64_t through = MIN((sweep->began - HOUR / 2) / HOUR * HOUR,
+                          tmk_store_settled(store, store->state.arrival));
+    tmk_compaction job = tmk_retention_job(store, sweep->host, TMK_KEPT_ROLLUPS);
+    if (space != 0 && tmk_rollup_advance(&job, space, through) >= through) {
+        sweep->space = space;
+    }
+    return space != 0;
+}
+
+void tmk_sweep_step(tmk_store *store)
+{
+    tmk_sweep *sweep = &store->sweep;
+    if (sweep->host == 0) {
+        if (clear_layouts(store)) {
+            return;
+        }
+        sweep->began = store->state.arrival;
+    } else if (roll_next_space(store)) {
+        return;
+    } else {
+        clear_spans(store, sweep->host);
+        clear_clocks(store, sweep->host);
+        clear_tool_runs(store, sweep->host);
+        forget_if_gone(store, sweep->host);
+    }
+    sweep->host =
+        tmk_db_run(store->db, "SELECT min(id) FROM tmk_hosts WHERE id > ?", TMK_INT(sweep->host));
+    sweep->space = 0;
+}

@@ -1,0 +1,106 @@
+/* The work between commits. Each chore that is due gets a turn, so that none starves another. */
+#include "base/clock.h"
+#include "storage/compaction.h"
+#include "storage/format.h"
+#include "storage/imports.h"
+#include "storage/retention.h"
+#include "storage/sweep.h"
+
+#define STEP_NS (20 * TMK_MS)
+
+enum {
+    VACUUM_STEP_PAGES = 4096
+};
+
+typedef enum {
+    COMPACT = 1 << 0,
+    DROP_IMPORT = 1 << 1,
+    RETAIN = 1 << 2,
+    SWEEP = 1 << 3
+} chore;
+
+/* A stop leaves retention and the sweep to the next start. */
+static unsigned chores_due(const tmk_store *store, tmk_store_time now, bool stopping)
+{
+    int64_t arrival = tmk_store_arrival(store, now);
+    return (store->round.phase != TMK_ROUND_IDLE ? COMPACT : 0) |
+           (tmk_import_find_abandoned(store->db, arrival) != 0 ? DROP_IMPORT : 0) |
+           (!stopping && tmk_retention_is_due(store, arrival) ? RETAIN : 0) |
+           (!stopping && tmk_sweep_is_due(store, arrival) ? SWEEP : 0);
+}
+
+static void take_turns(tmk_store *store, unsigned chores, bool stopping)
+{
+    if (chores & COMPACT) {
+        tmk_compaction_step(store, stopping);
+    }
+    if (chores & DROP_IMPORT) {
+        tmk_import_delete_some(store->db,
+                               tmk_import_find_abandoned(store->db, store->state.arrival));
+    }
+    if (chores & RETAIN) {
+        tmk_retention_step(store);
+    }
+    if (chores & SWEEP) {
+        tmk_sweep_step(store);
+    }
+}
+
+/* One transaction, if anything is due. Sets *more if something still is. */
+static bool step(tmk_store *store, tmk_store_time now, bool stopping, bool *more, GError **error)
+{
+    unsigned chores = chores_due(store, now, stopping);
+    *more = false;
+    if (chores == 0) {
+        return tmk_store_check(store, error);
+    }
+    if (!tmk_store_begin(store, now, error)) {
+        return false;
+    }
+    tmk_round round = store->round;
+    tmk_sweep sweep = store->sweep;
+    int64_t deadline = tmk_clock_boot_ns() + STEP_NS;
+    do {
+        take_turns(store, chores, stopping);
+        chores = chores_due(store, now, stopping);
+    } while (chores != 0 && tmk_db_ok(store->db) && tmk_clock_boot_ns() < deadline);
+    if (!tmk_store_commit(store, error)) {
+        store->round = round;
+        store->sweep = sweep;
+        return false;
+    }
+    if (!(chores & RETAIN)) {
+        tmk_retention_finish(store);
+    }
+    *more = chores != 0;
+    return tmk_store_check(store, error);
+}
+
+bool tmk_store_upkeep_step(tmk_store *store, tmk_store_time now, bool *more, GError **error)
+{
+    if (tmk_compaction_is_due(store, now)) {
+        tmk_compaction_start(store);
+    }
+    if (!step(store, now, false, more, error)) {
+        return false;
+    }
+    *more |= tmk_compaction_is_due(store, now);
+    return true;
+}
+
+bool tmk_store_tidy(tmk_store *store, int64_t budget_ns, GError **error)
+{
+    int64_t deadline = tmk_saturating_add(tmk_clock_boot_ns(), budget_ns);
+    tmk_compaction_start(store);
+    for (bool more = true; more && tmk_clock_boot_ns() < deadline;) {
+        if (!step(store, store->now, true, &more, error)) {
+            return false;
+        }
+    }
+    while (tmk_db_run(store->db, "PRAGMA freelist_count") > 0 && tmk_clock_boot_ns() < deadline) {
+        tmk_format_shrink(store->db, VACUUM_STEP_PAGES);
+    }
+    /* This reports a reader that is in its way as a row, not as an error. */
+    tmk_db_run(store->db, "PRAGMA wal_checkpoint(TRUNCATE)");
+    return tmk_store_check(store, error);
+}

@@ -1,0 +1,327 @@
+/* What leaves the store, what stays, and what queries say of it. */
+#include "base/clock.h"
+#include "schema/frame.h"
+#include "schema/timeline.h"
+#include "tests/unit/sql/answer.h"
+#include "tests/unit/storage/scratch_store.h"
+#include "tests/unit/unit.h"
+
+#include <glib/gstdio.h>
+
+#define DAY_NS (24 * TMK_HOUR)
+#define NOON (INT64_C(1699963200) * TMK_SECOND)
+#define NOON_SQL "1699963200000000000"
+
+typedef struct {
+    scratch_store *store;
+    tmk_engine *engine;
+    GRand *random;
+    uint64_t sequence;
+} fixture;
+
+/* From `ts` on, a frame and a span each second. `net.total` is ten times the seconds since noon. */
+typedef struct {
+    const char *host;
+    int64_t ts;
+    int frames, spans;
+    int noisy_tiles; /* Random values, which do not compress. */
+    bool with_gap, with_open_span;
+    bool unfinished_import;
+} batch_plan;
+
+static GBytes *encode_frames(fixture *test, const batch_plan *plan)
+{
+    const tmk_stream total = {.name = "total", .kind = TMK_CUMULATIVE};
+    g_autoptr(tmk_space) space = tmk_space_new("net", "", "", &total, 1, NULL);
+    g_autoptr(GPtrArray) tiles = g_ptr_array_new_with_free_func(g_free);
+    for (int i = 0; i <= plan->noisy_tiles; i++) {
+        g_ptr_array_add(tiles, g_strdup_printf("%d", i));
+    }
+    g_autoptr(tmk_layout) layout =
+        tmk_layout_new(space, (const char **)tiles->pdata, tiles->len, NULL);
+    g_autoptr(GBytes) packed = tmk_layout_pack(layout);
+    assert_int_equal(scratch_store_add_layout(test->store, packed), TMK_STORED);
+    g_autoptr(tmk_frame_writer) writer = tmk_frame_writer_new();
+    g_autoptr(tmk_frame) frame = tmk_frame_new(layout);
+    for (int i = 0; i < plan->frames; i++) {
+        frame->ts = plan->ts + i * TMK_SECOND;
+        for (size_t tile = 0; tile < tiles->len; tile++) {
+            int64_t value = tile == 0 ? (frame->ts / TMK_SECOND - NOON / TMK_SECOND) * 10
+                                      : (int64_t)(random_bits(test->random) >> 8);
+            tmk_frame_set(frame, tile, 0, (tmk_cell){.integer = value});
+        }
+        tmk_frame_writer_add(writer, frame);
+    }
+    return tmk_frame_writer_finish(writer, NULL);
+}
+
+static GBytes *encode_spans(fixture *test, const batch_plan *plan)
+{
+    g_autoptr(tmk_timeline) block = tmk_timeline_new();
+    for (int i = 0; i < plan->spans + plan->with_open_span; i++) {
+        tmk_span_record span = {.id = (int64_t)(random_bits(test->random) >> 1),
+                                .ts = plan->ts + i * TMK_SECOND,
+                                .state = i < plan->spans ? TMK_SPAN_WHOLE : TMK_SPAN_OPEN};
+        tmk_timeline_add(block, TMK_SPANS, &span);
+    }
+    return tmk_timeline_encode(block);
+}
+
+static void publish(fixture *test, batch_plan plan)
+{
+    uint8_t agent_id[16] = {plan.unfinished_import};
+    Telemark__V1__Origin origin = TELEMARK__V1__ORIGIN__INIT;
+    origin.agent_id = (ProtobufCBinaryData){sizeof agent_id, agent_id};
+    origin.host = (char *)(plan.host != NULL ? plan.host : "h");
+    origin.kind = plan.unfinished_import ? TELEMARK__V1__ORIGIN_KIND__ORIGIN_KIND_IMPORT
+                                         : TELEMARK__V1__ORIGIN_KIND__ORIGIN_KIND_AGENT;
+    g_autoptr(GBytes) frames = encode_frames(test, &plan);
+    g_autoptr(GBytes) spans = encode_spans(test, &plan);
+    ProtobufCBinaryData block = tmk_message_borrow_bytes(spans);
+    Telemark__V1__Gap gap = TELEMARK__V1__GAP__INIT;
+    gap.source = gap.reason = "x";
+    Telemark__V1__Batch batch = TELEMARK__V1__BATCH__INIT;
+    batch.origin = &origin;
+    batch.sequence = plan.unfinished_import ? 1 : ++test->sequence;
+    batch.frames = tmk_message_borrow_bytes(frames);
+    batch.n_timeline = 1;
+    batch.timeline = &block;
+    batch.n_gaps = plan.with_gap;
+    batch.gaps = (Telemark__V1__Gap *[]){&gap};
+    g_autoptr(GBytes) packed = tmk_message_pack(&batch.base);
+    assert_int_equal(scratch_store_add_batch(test->store, packed), TMK_STORED);
+}
+
+static int set_up(void **state)
+{
+    fixture *test = *state = g_new0(fixture, 1);
+    test->store = scratch_store_new();
+    test->store->settings.keep_timeline_ns = DAY_NS;
+    test->store->settings.keep_samples_ns = 2 * DAY_NS;
+    test->store->settings.keep_rollups_ns = 10 * DAY_NS;
+    scratch_store_reopen(test->store);
+    test->engine = tmk_engine_open(test->store->path, NULL);
+    test->random = g_rand_new_with_seed(1);
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    fixture *test = *state;
+    assert_answer(test->engine,
+                  "SELECT (SELECT sum(bytes) FROM retention) = 160 * (SELECT count(*) FROM gaps)"
+                  " + (SELECT total(length(body) + 128) FROM tmk_frame_chunks) + (SELECT"
+                  " total(length(body) + length(summary) + 128) FROM tmk_timeline_chunks)",
+                  "1");
+    tmk_engine_close(test->engine);
+    scratch_store_free(test->store);
+    g_rand_free(test->random);
+    g_free(test);
+    return 0;
+}
+
+/* Samples, samples in `series`, spans and gaps. */
+static void assert_holds(const fixture *test, const char *expected)
+{
+    assert_answer(test->engine,
+                  "SELECT (SELECT count(*) FROM samples), (SELECT coalesce(sum(count), 0) FROM"
+                  " streams s, series(s.name, '1h')), (SELECT count(*) FROM spans),"
+                  " (SELECT count(*) FROM gaps)",
+                  expected);
+}
+
+static void each_kind_goes_at_its_own_age(void **state)
+{
+    fixture *test = *state;
+    publish(test, (batch_plan){.ts = NOON, .frames = 300, .spans = 7, .with_gap = true});
+    scratch_store_wait(test->store, DAY_NS);
+    assert_holds(test, "300,300,7,1");
+    assert_answer(test->engine, "SELECT count(since_ts) FROM retention", "0");
+    scratch_store_wait(test->store, TMK_SECOND);
+    assert_holds(test, "300,300,0,1");
+    assert_answer(test->engine, "SELECT kind, since_ts FROM retention WHERE since_ts",
+                  "'timeline',1700000001000000000");
+    scratch_store_wait(test->store, DAY_NS);
+    assert_holds(test, "0,300,0,1");
+    scratch_store_wait(test->store, 8 * DAY_NS);
+    assert_holds(test, "0,0,0,0");
+}
+
+static void times_in_the_data_neither_age_it_nor_keep_it(void **state)
+{
+    fixture *test = *state;
+    publish(test, (batch_plan){.ts = NOON, .frames = 10, .spans = 1});
+    publish(test, (batch_plan){.ts = 5 * NOON, .frames = 10, .spans = 1});
+    publish(test, (batch_plan){.ts = -NOON, .frames = 10, .spans = 1});
+    scratch_store_wait(test->store, 12 * TMK_HOUR);
+    assert_holds(test, "30,30,3,0");
+    scratch_store_wait(test->store, 2 * DAY_NS);
+    assert_holds(test, "0,30,0,0");
+
+    publish(test, (batch_plan){.ts = NOON + DAY_NS, .frames = 10});
+    assert_answer(test->engine,
+                  "SELECT count(*) FROM series('net.total', '1s', " NOON_SQL
+                  " + ns('1h'), " NOON_SQL " + ns('2d'))",
+                  "10");
+}
+
+static void the_collectors_own_clock_deletes_nothing(void **state)
+{
+    fixture *test = *state;
+    publish(test, (batch_plan){.ts = NOON, .frames = 10, .spans = 1, .with_open_span = true});
+    test->store->now.wall_ns += 3650 * DAY_NS;
+    scratch_store_reopen(test->store);
+    scratch_store_wait(test->store, 2 * TMK_HOUR);
+    assert_holds(test, "10,10,2,0");
+}
+
+static void a_step_that_is_too_fine_is_explained(void **state)
+{
+    fixture *test = *state;
+    publish(test, (batch_plan){.ts = NOON, .frames = 120});
+    scratch_store_wait(test->store, 3 * DAY_NS);
+    publish(test, (batch_plan){.ts = NOON + 2 * TMK_MINUTE, .frames = 20});
+    assert_refused(test->engine, "SELECT * FROM series('net.total', '90s', " NOON_SQL ")",
+                   "up to 2023-11-14T12:01:59Z, net.total is kept only as one-minute roll-ups, "
+                   "which cannot give steps of 1m30s; use a step of whole minutes");
+    /* The first increase is measured from a sample that is only in a roll-up. */
+    assert_answer(test->engine,
+                  "SELECT count, delta FROM series('net.total', '10s', " NOON_SQL " + ns('2m'))",
+                  "10,100; 10,100");
+    assert_answer(test->engine, "SELECT sum(count) FROM series('net.total', '10s')", "20");
+}
+
+#define CUT_AT_90S                                                                                 \
+    "SELECT count, delta FROM series('net.total', '1h', NULL, " NOON_SQL " + ns('90s')) UNION ALL" \
+    " SELECT count, delta FROM series('net.total', '1h', " NOON_SQL " + ns('90s'))"
+
+static void a_minute_that_is_cut_counts_once(void **state)
+{
+    fixture *test = *state;
+    publish(test, (batch_plan){.ts = NOON, .frames = 300});
+    scratch_store_wait(test->store, DAY_NS);
+    assert_answer(test->engine, "SELECT bytes > 0 FROM retention WHERE kind = 'rollups'", "1");
+    assert_answer(test->engine, CUT_AT_90S, "90,890; 210,2100");
+    scratch_store_wait(test->store, 2 * DAY_NS);
+    assert_answer(test->engine, CUT_AT_90S, "120,1190; 180,1800");
+}
+
+static void late_data_folds_into_the_middle_of_a_rollup(void **state)
+{
+    static const char sql[] =
+        "SELECT count, min, max, avg, last, delta, rate FROM series('net.total', '1m')";
+    fixture *test = *state;
+    publish(test, (batch_plan){.ts = NOON, .frames = 20});
+    publish(test, (batch_plan){.ts = NOON + 40 * TMK_SECOND, .frames = 10});
+    scratch_store_wait(test->store, 3 * DAY_NS);
+    publish(test, (batch_plan){.ts = NOON + 20 * TMK_SECOND, .frames = 20});
+    publish(test, (batch_plan){.ts = NOON + 50 * TMK_SECOND, .frames = 10});
+    assert_answer(test->engine, sql, "60,0,590,295,590,590,10");
+    scratch_store_wait(test->store, 3 * DAY_NS);
+    assert_answer(test->engine, sql, "60,0,590,295,590,590,10");
+    assert_holds(test, "0,60,0,0");
+}
+
+static int64_t bytes_on_disk(const scratch_store *store)
+{
+    g_autofree char *wal = g_strconcat(store->path, "-wal", NULL);
+    GStatBuf file, log;
+    assert_int_equal(g_stat(store->path, &file), 0);
+    assert_int_equal(g_stat(wal, &log), 0);
+    return file.st_size + log.st_size;
+}
+
+/* Gives the most that was on disk. Each batch is about 120 KB. */
+static int64_t flood(fixture *test, batch_plan plan, int batches)
+{
+    int64_t most = 0;
+    for (int i = 0; i < batches; i++) {
+        plan.ts = NOON + (int64_t)test->sequence * TMK_MINUTE;
+        publish(test, plan);
+        scratch_store_wait(test->store, 10 * TMK_SECOND);
+        most = MAX(most, bytes_on_disk(test->store));
+    }
+    return most;
+}
+
+static void the_size_limit_holds_and_a_flood_costs_its_own_kind(void **state)
+{
+    fixture *test = *state;
+    test->store->settings.max_bytes = 16 << 20;
+    scratch_store_reopen(test->store);
+    publish(test, (batch_plan){.ts = NOON, .frames = 60, .with_gap = true});
+    assert_in_range(flood(test, (batch_plan){.spans = 16000}, 200), 12 << 20, 16 << 20);
+    assert_answer(test->engine, "SELECT kind FROM retention WHERE since_ts", "'timeline'");
+
+    assert_in_range(flood(test, (batch_plan){.frames = 60, .noisy_tiles = 280}, 200), 12 << 20,
+                    16 << 20);
+    assert_answer(test->engine, "SELECT kind FROM retention WHERE since_ts AND bytes > 2 << 20",
+                  "'samples'; 'timeline'");
+    assert_answer(test->engine, "SELECT sum(count) FROM series('net.total', '1d') WHERE tile = '0'",
+                  "12060");
+}
+
+static void a_kind_keeps_to_its_own_size_and_a_lower_limit_shrinks_the_file(void **state)
+{
+    fixture *test = *state;
+    flood(test, (batch_plan){.spans = 16000}, 200);
+    assert_true(bytes_on_disk(test->store) > 24 << 20);
+    test->store->settings.max_bytes = 16 << 20;
+    test->store->settings.max_timeline_bytes = 1 << 20;
+    scratch_store_reopen(test->store);
+    assert_true(flood(test, (batch_plan){.spans = 16000}, 10) <= 16 << 20);
+    assert_answer(test->engine,
+                  "SELECT bytes BETWEEN 800000 AND 1 << 20 FROM retention WHERE kind = 'timeline'",
+                  "1");
+    assert_answer(
+        test->engine,
+        "SELECT count(*) FROM spans WHERE ts = " NOON_SQL " + 209 * ns('1m') + ns('15999s')", "1");
+}
+
+static void an_import_that_is_under_way_stays_whole(void **state)
+{
+    fixture *test = *state;
+    test->store->settings.keep_samples_ns = test->store->settings.keep_timeline_ns = TMK_SECOND;
+    scratch_store_reopen(test->store);
+    publish(test, (batch_plan){.ts = NOON, .frames = 10, .spans = 1, .unfinished_import = true});
+    scratch_store_wait(test->store, 5 * TMK_MINUTE);
+    assert_answer(test->engine, "SELECT kind FROM retention WHERE bytes > 0",
+                  "'samples'; 'timeline'");
+}
+
+static void a_host_that_is_gone_leaves_nothing_behind(void **state)
+{
+    static const char counts[] =
+        "SELECT (SELECT group_concat(host) FROM hosts), (SELECT count(*) FROM tmk_runs),"
+        " (SELECT count(DISTINCT run) FROM tmk_received), (SELECT count(*) FROM tmk_layouts),"
+        " (SELECT count(DISTINCT host) FROM tmk_host_spaces), (SELECT count(*) FROM spans)";
+    fixture *test = *state;
+    publish(test,
+            (batch_plan){.host = "gone", .frames = 1, .noisy_tiles = 1, .with_open_span = true});
+    publish(test, (batch_plan){.frames = 1, .with_open_span = true});
+    assert_answer(test->engine, counts, "'gone,h',2,2,2,2,2");
+    for (int i = 1; i <= 24; i++) {
+        scratch_store_wait(test->store, DAY_NS / 2);
+        publish(test, (batch_plan){.ts = i * TMK_SECOND, .frames = 1});
+    }
+    assert_answer(test->engine, counts, "'h',1,1,1,1,1");
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(each_kind_goes_at_its_own_age),
+        TEST(times_in_the_data_neither_age_it_nor_keep_it),
+        TEST(the_collectors_own_clock_deletes_nothing),
+        TEST(a_step_that_is_too_fine_is_explained),
+        TEST(a_minute_that_is_cut_counts_once),
+        TEST(late_data_folds_into_the_middle_of_a_rollup),
+        TEST(the_size_limit_holds_and_a_flood_costs_its_own_kind),
+        TEST(a_kind_keeps_to_its_own_size_and_a_lower_limit_shrinks_the_file),
+        TEST(an_import_that_is_under_way_stays_whole),
+        TEST(a_host_that_is_gone_leaves_nothing_behind),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
