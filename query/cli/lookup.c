@@ -100,10 +100,8 @@ static bool close_in(tmk_target *target, const char *counter, const char *host_g
         exact = length_ns <= SCAN_NS;
         int64_t step_ns = exact ? 1 : length_ns / PROBE_BUCKETS;
         step_ns -= step_ns > TMK_MINUTE ? step_ns % TMK_MINUTE : 0; /* Roll-ups can answer it. */
-        const char *sql = exact ? "SELECT min(ts), max(ts) FROM samples WHERE name = ?1 "
-                                  "AND ts >= ?3 AND ts < ?4 AND host GLOB ?5"
-                                : "SELECT min(ts), max(ts) FROM series(?1, ?2, ?3, ?4, 'host') "
-                                  "WHERE host GLOB ?5";
+        const char *sql =
+            "SELECT min(ts), max(ts) FROM series(?1, ?2, ?3, ?4, 'host') WHERE host GLOB ?5";
         tmk_time_range found;
         g_autoptr(GError) cause = NULL;
         if (!query_range(target,

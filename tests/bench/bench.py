@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import part_fleet
+import part_rollups
 import part_sched
 import part_sdk
 import part_size
@@ -19,6 +20,7 @@ from harness import Bench, BenchError
 PARTS = {
     "size": part_size,
     "fleet": part_fleet,
+    "rollups": part_rollups,
     "sched": part_sched,
     "sdk": part_sdk,
     "spans": part_spans,

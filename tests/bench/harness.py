@@ -98,11 +98,11 @@ class Bench:
     missed: int = 0
 
     @contextmanager
-    def collector(self, store: Path) -> Iterator[Collector]:
+    def collector(self, store: Path, *flags: str) -> Iterator[Collector]:
         """Runs a collector on loopback, and stops it cleanly when the block ends."""
         port = free_port()
         command = [str(self.build / "bin/telemark-collector"), f"--store={store}"]
-        command += [f"--listen=tcp://127.0.0.1:{port}", "--http=off", "--log-level=warn"]
+        command += [f"--listen=tcp://127.0.0.1:{port}", "--http=off", "--log-level=warn", *flags]
         with subprocess.Popen(command, env=ENVIRONMENT) as process:
             try:
                 collector = Collector(process, port)
