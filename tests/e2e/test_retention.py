@@ -3,6 +3,7 @@
 import json
 
 import pytest
+
 from support import run, wait_for
 
 NOON = 1_699_963_200
