@@ -19,9 +19,11 @@ typedef struct {
     size_t imported, failed;
 } import_session;
 
-static void import_file(tmk_import_settings settings, tmk_import_report *report)
+static void import_file(tmk_import_settings settings, tmk_destination destination,
+                        tmk_import_report *report)
 {
     tmk_import_progress progress = {.path = report->path};
+    settings.destination = destination;
     settings.host = report->host;
     settings.watch = tmk_import_progress_show;
     settings.watch_data = &progress;
@@ -53,7 +55,8 @@ static void tell(import_session *session, const tmk_import_report *report)
     }
 }
 
-static void import_files(import_session *session, const char *const *paths)
+static void import_files(import_session *session, tmk_destination destination,
+                         const char *const *paths)
 {
     tmk_interrupt_catch(SIGINT);
     tmk_interrupt_catch(SIGTERM);
@@ -61,7 +64,7 @@ static void import_files(import_session *session, const char *const *paths)
         const char *given = session->settings.host;
         g_autofree char *host = *given != '\0' ? g_strdup(given) : tmk_import_file_host(*paths);
         tmk_import_report report = {.path = *paths, .host = host};
-        import_file(session->settings, &report);
+        import_file(session->settings, destination, &report);
         tell(session, &report);
         *(report.failure != NULL ? &session->failed : &session->imported) += 1;
         tmk_import_result_clear(&report.result);
@@ -84,8 +87,8 @@ static bool import_to_target(import_session *session, const tmk_options *options
         if (store == NULL) {
             return false;
         }
-        session->settings.destination = (tmk_destination){tmk_import_store_publish, store};
-        import_files(session, tmk_options_arguments(options));
+        import_files(session, (tmk_destination){tmk_import_store_publish, store},
+                     tmk_options_arguments(options));
         tmk_import_store_close(store, session->imported > 0);
         return true;
     }
@@ -93,8 +96,8 @@ static bool import_to_target(import_session *session, const tmk_options *options
     if (!tmk_import_collector_open(&collector, target, error)) {
         return false;
     }
-    session->settings.destination = (tmk_destination){tmk_import_collector_publish, &collector};
-    import_files(session, tmk_options_arguments(options));
+    import_files(session, (tmk_destination){tmk_import_collector_publish, &collector},
+                 tmk_options_arguments(options));
     return true;
 }
 
