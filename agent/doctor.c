@@ -1,4 +1,5 @@
 /* --doctor: what works on this host, what does not, why, and the mend. */
+#include "access/credentials.h"
 #include "agent/apps/drainer.h"
 #include "agent/apps/listener.h"
 #include "agent/listing.h"
@@ -118,10 +119,10 @@ static void check_state(tmk_listing *listing, const tmk_options *options)
 }
 
 /* An empty Publish takes the same way as a real one, and stores nothing. */
-static void check_collector(tmk_listing *listing, const char *url)
+static void check_collector(tmk_listing *listing, const tmk_options *options)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(tmk_rpc_client) client = tmk_rpc_client_new(url, NULL, &error);
+    g_autoptr(tmk_rpc_client) client = tmk_credentials_connect(options, NULL, &error);
     if (client != NULL) {
         Telemark__V1__PublishRequest request = TELEMARK__V1__PUBLISH_REQUEST__INIT;
         tmk_message_free(
@@ -149,7 +150,7 @@ int tmk_agent_doctor(const tmk_options *options, const tmk_plan *plan)
     check_schedule(&listing, plan);
     check_applications(&listing, options, plan);
     check_state(&listing, options);
-    check_collector(&listing, tmk_options_text(options, "collector"));
+    check_collector(&listing, options);
     g_autoptr(GError) error = NULL;
     bool printed = tmk_listing_print(&listing, tmk_options_int(options, "format"), &error);
     return tmk_probe_finish(probe, printed ? TMK_EXIT_OK : tmk_log_failure(error));

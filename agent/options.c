@@ -1,3 +1,4 @@
+#include "access/credentials.h"
 #include "agent/identity.h"
 #include "agent/plan.h"
 #include "base/clock.h"
@@ -141,5 +142,5 @@ static const tmk_option modes[] = {
 const tmk_program tmk_agent_program = {
     .name = "telemark-agent",
     .summary = "Reads this host's counters and processes, and publishes them to a collector",
-    .tables = {publishing, reading, modes},
+    .tables = {publishing, tmk_credential_options, reading, modes},
 };

@@ -1,5 +1,6 @@
 /* The running agent: it wires the parts together, seals a batch each publish interval, and stops
  * them in order. */
+#include "access/credentials.h"
 #include "agent/apps/drainer.h"
 #include "agent/grid.h"
 #include "agent/identity.h"
@@ -242,9 +243,9 @@ int tmk_agent_publish(const tmk_options *options, const tmk_plan *plan)
     sigset_t signals = block_signals((int)tmk_options_int(options, "release-signal"));
     g_autoptr(GError) error = NULL;
     g_auto(agent) self = {0};
-    self.client = tmk_rpc_client_new(tmk_options_text(options, "collector"), NULL, &error);
+    self.client = tmk_credentials_connect(options, NULL, &error);
     if (self.client == NULL) {
-        return tmk_usage_error(options, "--collector: %s", error->message);
+        return tmk_usage_error(options, "%s", error->message);
     }
     if (!start(&self, options, plan, &error)) {
         return tmk_log_failure(error);

@@ -4,6 +4,7 @@
 #include "base/options_private.h"
 
 const char *const tmk_option_names[] = {
+    "access",
     "collector",
     "compact-after",
     "compact-after-size",
@@ -44,5 +45,14 @@ const char *const tmk_option_names[] = {
     "state",
     "store",
     "tidy-time",
+    "tls-ca",
+    "tls-cert",
+    "tls-client-ca",
+    "tls-client-cert",
+    "tls-client-key",
+    "tls-key",
+    "tls-name",
+    "token",
+    "token-file",
     NULL,
 };

@@ -2,15 +2,9 @@
 #include "base/options_private.h"
 
 #include "base/text.h"
-
-#include <errno.h>
-#include <stdio.h>
+#include "base/text_file.h"
 
 #define VARIABLE_PREFIX "TELEMARK_"
-
-enum {
-    MAX_FILE_BYTES = 1 << 20
-};
 
 char *tmk_option_variable(const char *name)
 {
@@ -146,31 +140,6 @@ static bool read_line(tmk_options *options, char *line, const char *origin, GPtr
     return tmk_setting_assign(setting, text, TMK_FROM_FILE, origin, error);
 }
 
-/* Not g_file_get_contents, which would read a device or a store named by mistake to its end. */
-static char *load(const char *path, GError **error)
-{
-    g_autofree char *text = g_malloc(MAX_FILE_BYTES + 1);
-    FILE *file = fopen(path, "re");
-    size_t size = file != NULL ? fread(text, 1, MAX_FILE_BYTES + 1, file) : 0;
-    int number = file == NULL || ferror(file) ? errno : 0;
-    if (file != NULL) {
-        (void)fclose(file);
-    }
-    if (number != 0) {
-        g_set_error(error, TMK_ERROR, tmk_code_from_errno(number),
-                    "cannot read the config file '%s': %s; check --config", path,
-                    g_strerror(number));
-        return NULL;
-    }
-    if (size > MAX_FILE_BYTES || memchr(text, '\0', size) != NULL) {
-        g_set_error(error, TMK_ERROR, TMK_INVALID_ARGUMENT,
-                    "the config file '%s' is %s; it must be UTF-8 text of at most 1 MiB", path,
-                    size > MAX_FILE_BYTES ? "too large" : "binary or UTF-16");
-        return NULL;
-    }
-    return g_strndup(text, size);
-}
-
 bool tmk_options_read_file(tmk_options *options, GPtrArray *warnings, GError **error)
 {
     g_autofree char *usual = g_strdup_printf("/etc/telemark/%s.conf", options->program->name);
@@ -182,12 +151,12 @@ bool tmk_options_read_file(tmk_options *options, GPtrArray *warnings, GError **e
     if (*path == '\0') {
         return true;
     }
-    g_autofree char *text = load(path, error);
+    g_autofree char *text = tmk_text_file_read(path, "the config file", error);
     if (text == NULL) {
+        g_prefix_error(error, "--config: ");
         return false;
     }
-    const char *start = g_str_has_prefix(text, "\xef\xbb\xbf") ? text + 3 : text;
-    g_auto(GStrv) lines = g_strsplit(start, strchr(start, '\n') != NULL ? "\n" : "\r", -1);
+    g_auto(GStrv) lines = g_strsplit(text, strchr(text, '\n') != NULL ? "\n" : "\r", -1);
     for (size_t i = 0; lines[i] != NULL; i++) {
         char *line = g_strstrip(lines[i]);
         g_autofree char *origin = g_strdup_printf("%s line %zu", path, i + 1);

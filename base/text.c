@@ -209,3 +209,9 @@ bool tmk_is_glob(const char *text)
 {
     return strpbrk(text, "*?[") != NULL;
 }
+
+char *tmk_text_for_shell(const char *text)
+{
+    bool is_plain = text[strspn(text, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "/.:_+-")] == '\0';
+    return is_plain ? g_strdup(text) : g_shell_quote(text);
+}

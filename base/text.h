@@ -18,6 +18,9 @@ char *tmk_did_you_mean(const char *word, const char *const *candidates);
  * A negative `size` means up to the NUL. The caller owns the result. */
 char *tmk_text_for_terminal(const char *bytes, gssize size);
 
+/* As one word of a shell command, quoted only if it must be. The caller owns the result. */
+char *tmk_text_for_shell(const char *text);
+
 /* Whether tmk_text_for_terminal escapes this character. */
 bool tmk_steers_terminal(gunichar character);
 

@@ -2,6 +2,9 @@
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(nng CONFIG REQUIRED)
+find_library(MBEDTLS mbedtls REQUIRED)
+find_library(MBEDX509 mbedx509 REQUIRED)
+find_library(MBEDCRYPTO mbedcrypto REQUIRED)
 find_program(PROTOC protoc REQUIRED)
 find_program(PROTOC_GEN_C protoc-gen-c REQUIRED)
 

@@ -1,6 +1,7 @@
 tmk_library(tmk_collector
   SOURCES collector.c health.c http.c orders.c publication.c queries.c roll_call.c services.c
           worker.c worker_channel.c worker_main.c writer.c
-  USES tmk_rpc tmk_storage tmk_sql PkgConfig::microhttpd)
+          exposure.c gate.c permissions.c
+  USES tmk_access tmk_rpc tmk_storage tmk_sql PkgConfig::microhttpd)
 
 tmk_program(telemark-collector SOURCES main.c USES tmk_collector)

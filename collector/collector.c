@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/values.h"
+#include "collector/exposure.h"
+#include "collector/gate.h"
 #include "collector/http.h"
 #include "collector/services.h"
 #include "rpc/server.h"
@@ -10,6 +12,7 @@
 
 struct tmk_collector {
     tmk_rpc_dispatcher *dispatcher;
+    tmk_gate *gate; /* NULL if no token is needed. */
     tmk_services services;
     tmk_rpc_server *server;
     tmk_http *http;
@@ -57,17 +60,13 @@ const tmk_option tmk_collector_options[] = {
      .initial = "tcp://127.0.0.1:7470",
      .placeholder = "URL",
      .check = check_listen,
-     .help = "Where to serve agents and queries: tcp://HOST:PORT or ipc://PATH, or several with "
-             "commas. Port 0 takes a free one"},
+     .help = "Where to serve agents and queries: tcp://HOST:PORT, tls+tcp://HOST:PORT or "
+             "ipc://PATH, or several with commas. Port 0 takes a free one"},
     {.name = "http",
      .initial = "127.0.0.1:7471",
      .placeholder = "HOST:PORT|off",
      .check = check_http,
      .help = "Where to serve /healthz"},
-    {.name = "insecure",
-     .type = TMK_OPTION_BOOL,
-     .help = "Allow addresses that other hosts can reach. Whoever reaches them can read and "
-             "publish everything, unencrypted"},
     {.name = "compact-after",
      .type = TMK_OPTION_DURATION,
      .initial = "60s",
@@ -154,18 +153,7 @@ static bool check_reach(const tmk_options *options, const char *address, tmk_rpc
                         GError **error)
 {
     g_autoptr(tmk_rpc_url) url = parsed;
-    if (tmk_rpc_url_is_local(url)) {
-        return true;
-    }
-    if (!tmk_options_bool(options, "insecure")) {
-        return tmk_fail(
-            error, TMK_FAILED_PRECONDITION,
-            "other hosts could reach %s, and the collector neither encrypts nor checks "
-            "who calls; use a loopback address, or add --insecure on a network that you trust",
-            address);
-    }
-    tmk_log_warn("%s is open to whoever can reach it (--insecure)", address);
-    return true;
+    return tmk_exposure_check(options, address, url, error);
 }
 
 static bool check_addresses(const tmk_options *options, GError **error)
@@ -177,6 +165,15 @@ static bool check_addresses(const tmk_options *options, GError **error)
     }
     const char *http = tmk_options_text(options, "http");
     return is_off(http) || check_reach(options, http, tmk_http_parse_address(http, NULL), error);
+}
+
+static bool open_gate(tmk_collector *collector, const char *folder, GError **error)
+{
+    if (*folder == '\0') {
+        return true;
+    }
+    collector->gate = tmk_gate_open(folder, collector->dispatcher, error);
+    return collector->gate != NULL;
 }
 
 static bool start_services(tmk_collector *collector, const tmk_options *options, GError **error)
@@ -223,15 +220,15 @@ static bool start_http(tmk_collector *collector, const char *address, GError **e
 }
 
 /* Scripts wait for the "listening on" lines, so they come last, once nothing can fail. */
-static bool start_server(tmk_collector *collector, const char *const *urls, GError **error)
+static bool start_server(tmk_collector *collector, const tmk_options *options, GError **error)
 {
     tmk_rpc_server_options limits = {.max_message_bytes = TMK_MAX_MESSAGE_BYTES};
     collector->server = tmk_rpc_server_new(collector->dispatcher, &limits, error);
-    if (collector->server == NULL) {
+    if (collector->server == NULL || !tmk_exposure_secure(options, collector->server, error)) {
         return false;
     }
     g_autoptr(GPtrArray) bound = g_ptr_array_new();
-    for (; *urls != NULL; urls++) {
+    for (const char *const *urls = tmk_options_list(options, "listen"); *urls != NULL; urls++) {
         const char *url = tmk_rpc_server_listen(collector->server, *urls, error);
         if (url == NULL) {
             return false;
@@ -253,9 +250,11 @@ tmk_collector *tmk_collector_start(const tmk_options *options, GError **error)
 {
     tmk_collector *collector = g_new0(tmk_collector, 1);
     collector->dispatcher = tmk_rpc_dispatcher_new();
-    if (!check_addresses(options, error) || !start_services(collector, options, error) ||
+    if (!check_addresses(options, error) ||
+        !open_gate(collector, tmk_options_text(options, "access"), error) ||
+        !start_services(collector, options, error) ||
         !start_http(collector, tmk_options_text(options, "http"), error) ||
-        !start_server(collector, tmk_options_list(options, "listen"), error)) {
+        !start_server(collector, options, error)) {
         tmk_collector_stop(collector, NULL);
         return NULL;
     }
@@ -279,6 +278,7 @@ bool tmk_collector_stop(tmk_collector *collector, GError **error)
     g_clear_pointer(&services->queries, tmk_queries_free);
     g_clear_pointer(&services->writer, tmk_writer_free);
     g_clear_pointer(&services->health, tmk_health_free);
+    g_clear_pointer(&collector->gate, tmk_gate_close);
     g_free(services->store_path);
     tmk_rpc_dispatcher_free(collector->dispatcher);
     g_free(collector);

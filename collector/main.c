@@ -1,6 +1,7 @@
 /* telemark-collector: the process around collector.h, or one of its query workers. */
 #include "base/log.h"
 #include "collector/collector.h"
+#include "collector/exposure.h"
 #include "collector/worker_channel.h"
 #include "collector/worker_main.h"
 
@@ -13,7 +14,7 @@
 static const tmk_program program = {
     .name = "telemark-collector",
     .summary = "Stores what Telemark's agents publish in one SQLite file, and answers SQL on it.",
-    .tables = {tmk_collector_options},
+    .tables = {tmk_collector_options, tmk_exposure_options},
 };
 
 /* Each agent takes a descriptor, and the usual soft limit is 1,024. */
@@ -55,6 +56,7 @@ static gboolean on_signal(int descriptor G_GNUC_UNUSED, GIOCondition condition G
 
 static bool serve(const tmk_options *options, GError **error)
 {
+    g_unsetenv("TELEMARK_TOKEN"); /* A client's, which the query workers must not inherit. */
     raise_descriptor_limit();
     int signals = take_over_signals(error);
     tmk_collector *collector = signals >= 0 ? tmk_collector_start(options, error) : NULL;

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "collector/gate.h"
 #include "collector/roll_call.h"
 #include "schema/limits.h"
 
@@ -138,7 +139,7 @@ void tmk_orders_answer(tmk_orders *orders, tmk_rpc_call *call,
 {
     g_mutex_lock(&orders->lock);
     for (GList *link = orders->roll_calls.head; link != NULL; link = link->next) {
-        tmk_roll_call_record(link->data, request);
+        tmk_roll_call_record(link->data, request, tmk_gate_host(call));
     }
     conclude_roll_calls(orders, tmk_clock_boot_ns());
     g_mutex_unlock(&orders->lock);

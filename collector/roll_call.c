@@ -72,11 +72,13 @@ void tmk_roll_call_excuse(tmk_roll_call *roll, const void *agent, tmk_code code,
     item->answer.code = code;
 }
 
-void tmk_roll_call_record(tmk_roll_call *roll, const Telemark__V1__AnswerRequest *answer)
+void tmk_roll_call_record(tmk_roll_call *roll, const Telemark__V1__AnswerRequest *answer,
+                          const char *host)
 {
     uint64_t index = answer->order_id - roll->first_order_id;
     entry *item = index < roll->entries->len ? roll->entries->pdata[index] : NULL;
     if (item == NULL || item->run_id != answer->run_id ||
+        (host != NULL && !g_str_equal(host, item->answer.host)) ||
         !g_hash_table_contains(roll->awaited, item->agent)) {
         return;
     }

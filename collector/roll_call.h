@@ -18,7 +18,8 @@ void tmk_roll_call_expect(tmk_roll_call *roll, const void *agent, const char *ho
                           uint64_t run_id);
 
 /* Ignores an answer that it does not await. */
-void tmk_roll_call_record(tmk_roll_call *roll, const Telemark__V1__AnswerRequest *answer);
+void tmk_roll_call_record(tmk_roll_call *roll, const Telemark__V1__AnswerRequest *answer,
+                          const char *host);
 
 /* Answers for an agent that will not, if it is awaited. */
 void tmk_roll_call_excuse(tmk_roll_call *roll, const void *agent, tmk_code code,

@@ -3,10 +3,14 @@
 #include "base/clock.h"
 #include "rpc/metadata.h"
 
+#include <nng/nng.h>
+#include <nng/supplemental/tls/tls.h>
+
 static void clear_client(void *data)
 {
     tmk_rpc_client *client = data;
     tmk_rpc_url_free(client->url);
+    g_clear_pointer(&client->tls, nng_tls_config_free);
     g_clear_pointer(&client->metadata, g_ptr_array_unref);
     g_hash_table_unref(client->calls_by_id);
     g_free(client->failure);
@@ -82,6 +86,7 @@ static void dial(void *data)
     if (!client->cancelled) {
         client->link = tmk_rpc_link_open(&(tmk_rpc_link_options){
             .url = client->url,
+            .tls = client->tls,
             .attempt = client->attempts++,
             .max_message_bytes = client->options.max_message_bytes,
             .patience_ns = client->options.patience_ns,
@@ -120,6 +125,14 @@ tmk_rpc_client *tmk_rpc_client_new(const char *url, const tmk_rpc_client_options
     client->calls_by_id = g_hash_table_new(g_int64_hash, g_int64_equal);
     g_mutex_init(&client->lock);
     g_cond_init(&client->changed);
+    if (parsed->scheme == TMK_RPC_TLS) {
+        client->tls = tmk_rpc_tls_for_client(&client->options.tls, parsed->host, error);
+        if (client->tls == NULL) {
+            tmk_rpc_client_unref(client);
+            return NULL;
+        }
+    }
+    client->options.tls = (tmk_rpc_tls_files){0};
     dial(client);
     return client;
 }

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/protobuf.h"
+#include "rpc/tls.h"
 
 #include <stdint.h>
 
@@ -17,6 +18,7 @@ typedef struct tmk_rpc_stream tmk_rpc_stream;
 typedef struct {
     const char *const *metadata; /* Sent with every call: {"key", "value", ..., NULL}. Copied. */
     size_t max_message_bytes;    /* Of a response. 16 MiB. */
+    tmk_rpc_tls_files tls;       /* For tls+tcp://. Read at once. */
     /* How long a connection may take. Also, a server that has been quiet so long is pinged, and
      * is given up if it stays quiet as long again. 10 s. */
     int64_t patience_ns;
@@ -32,8 +34,8 @@ typedef struct {
     bool wait_for_connection;
 } tmk_rpc_options;
 
-/* Starts to connect and does not wait. Fails only for a bad `url` (see rpc/url.h). Here and below,
- * `options` may be NULL. */
+/* Starts to connect and does not wait. Fails only for a bad `url` (see rpc/url.h) or TLS file.
+ * Here and below, `options` may be NULL. */
 tmk_rpc_client *tmk_rpc_client_new(const char *url, const tmk_rpc_client_options *options,
                                    GError **error);
 

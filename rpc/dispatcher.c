@@ -132,6 +132,18 @@ static bool run_before(tmk_rpc_call *call, GError **error)
     return true;
 }
 
+static bool run_inspect(tmk_rpc_call *call, GError **error)
+{
+    const GArray *interceptors = call->dispatcher->interceptors;
+    for (unsigned i = 0; i < interceptors->len; i++) {
+        const tmk_rpc_interceptor *next = &g_array_index(interceptors, tmk_rpc_interceptor, i);
+        if (next->inspect != NULL && !next->inspect(call, call->request, next->data, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 void tmk_rpc_dispatcher_run_after(tmk_rpc_call *call, const GError *status)
 {
     for (unsigned i = call->interceptors_passed; i > 0; i--) {
@@ -156,7 +168,9 @@ static const route *admit(tmk_rpc_call *call, const uint8_t *request, size_t siz
         return NULL;
     }
     call->request = tmk_message_unpack(entry->input, request, size, error);
-    return call->request != NULL && tmk_rpc_call_check(call, error) ? entry : NULL;
+    return call->request != NULL && run_inspect(call, error) && tmk_rpc_call_check(call, error)
+               ? entry
+               : NULL;
 }
 
 void tmk_rpc_dispatch(tmk_rpc_call *call, const uint8_t *request, size_t size)

@@ -27,10 +27,12 @@ typedef struct {
     void *data; /* For the handlers. */
 } tmk_rpc_service;
 
-/* Either function may be NULL, and neither may block. */
+/* Each function may be NULL, and none may block. */
 typedef struct {
     /* Runs before the method is looked up or its request unpacked. Failing refuses the call. */
     bool (*before)(tmk_rpc_call *call, void *data, GError **error);
+    /* Runs once every `before` has passed and the request is unpacked. Failing refuses the call. */
+    bool (*inspect)(tmk_rpc_call *call, const void *request, void *data, GError **error);
     /* Runs as the call is ended, in reverse order, if `before` passed. `status` is NULL for OK. */
     void (*after)(tmk_rpc_call *call, const GError *status, void *data);
     void *data;

@@ -309,6 +309,9 @@ static const char *explain_dial(int result)
         return "nothing listens there";
     case NNG_EPROTO:
         return "what listens there speaks another protocol";
+    case NNG_ECRYPTO:
+    case NNG_EPEERAUTH:
+        return "the TLS handshake failed";
     case NNG_ETIMEDOUT:
         return "it does not answer";
     case NNG_ECLOSED:
@@ -327,6 +330,9 @@ static int dial_address(tmk_rpc_link *link, const char *address)
     int result = nng_dialer_create(&dialer, link->socket, address);
     if (result != 0) {
         return result;
+    }
+    if (link->options.tls != NULL) {
+        tmk_rpc_require(nng_dialer_set_ptr(dialer, NNG_OPT_TLS_CONFIG, link->options.tls));
     }
     g_mutex_lock(&link->lock);
     link->dialer = dialer;

@@ -6,13 +6,15 @@
 #pragma once
 
 #include "rpc/envelope.h"
+#include "rpc/tls.h"
 #include "rpc/url.h"
 
 typedef struct tmk_rpc_link tmk_rpc_link;
 
 typedef struct {
     const tmk_rpc_url *url;
-    unsigned attempt; /* Picks among the host's addresses. */
+    struct nng_tls_config *tls; /* For tls+tcp://. It must last as long as `url`. */
+    unsigned attempt;           /* Picks among the host's addresses. */
     size_t max_message_bytes;
     int64_t patience_ns;
 

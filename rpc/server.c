@@ -6,6 +6,7 @@
 #include "rpc/transport.h"
 #include "rpc/url.h"
 
+#include <nng/supplemental/tls/tls.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -21,6 +22,7 @@ static void clear_server(void *data)
 {
     tmk_rpc_server *server = data;
     tmk_rpc_dispatcher_free(server->dispatcher);
+    g_clear_pointer(&server->tls, nng_tls_config_free);
     g_array_unref(server->listeners);
     g_ptr_array_unref(server->urls);
     g_hash_table_unref(server->peers);
@@ -71,6 +73,12 @@ tmk_rpc_server *tmk_rpc_server_new(tmk_rpc_dispatcher *dispatcher,
     return server;
 }
 
+bool tmk_rpc_server_use_tls(tmk_rpc_server *server, const tmk_rpc_tls_files *files, GError **error)
+{
+    server->tls = tmk_rpc_tls_for_server(files, error);
+    return server->tls != NULL;
+}
+
 static bool explain_listen(int result, GError **error)
 {
     switch (result) {
@@ -97,18 +105,31 @@ static bool start_listener(tmk_rpc_server *server, const tmk_rpc_url *url, nng_l
         return tmk_fail(error, TMK_ALREADY_EXISTS,
                         "a file that is not a socket is there; choose another path");
     }
+    if (url->scheme == TMK_RPC_TLS && server->tls == NULL) {
+        return tmk_fail(error, TMK_FAILED_PRECONDITION, "the server has no certificate");
+    }
     g_auto(GStrv) addresses = tmk_rpc_url_resolve(url, error);
     if (addresses == NULL) {
         return false;
     }
-    int result = nng_listen(server->socket, addresses[0], listener, 0);
+    int result = nng_listener_create(listener, server->socket, addresses[0]);
+    if (result != 0) {
+        return explain_listen(result, error);
+    }
+    if (url->scheme == TMK_RPC_TLS) {
+        tmk_rpc_require(nng_listener_set_ptr(*listener, NNG_OPT_TLS_CONFIG, server->tls));
+    }
+    result = nng_listener_start(*listener, 0);
+    if (result != 0) {
+        nng_listener_close(*listener);
+    }
     return result == 0 || explain_listen(result, error);
 }
 
 static char *name_listener(const tmk_rpc_url *url, nng_listener listener)
 {
     int port;
-    if (url->scheme != TMK_RPC_TCP ||
+    if (url->scheme == TMK_RPC_IPC ||
         nng_listener_get_int(listener, NNG_OPT_TCP_BOUND_PORT, &port) != 0) {
         return g_strdup(url->text);
     }

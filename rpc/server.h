@@ -1,10 +1,11 @@
-/* Serves a dispatcher on nng, over tcp and ipc. docs/rpc.md describes the protocol.
+/* Serves a dispatcher on nng, over tcp, TLS and ipc. docs/rpc.md describes the protocol.
  *
  * Threads: one thread makes, listens and closes. The library starts threads of its own, which
  * inherit the signal mask: block signals first. */
 #pragma once
 
 #include "rpc/dispatcher.h"
+#include "rpc/tls.h"
 
 typedef struct tmk_rpc_server tmk_rpc_server;
 
@@ -18,6 +19,9 @@ typedef struct {
 /* `options` may be NULL. */
 tmk_rpc_server *tmk_rpc_server_new(tmk_rpc_dispatcher *dispatcher,
                                    const tmk_rpc_server_options *options, GError **error);
+
+/* Once, before it listens at tls+tcp://. */
+bool tmk_rpc_server_use_tls(tmk_rpc_server *server, const tmk_rpc_tls_files *files, GError **error);
 
 /* Starts to serve at `url` (see rpc/url.h), and may be called for several. Gives the URL in full,
  * with the port that was chosen for port 0. The server owns the result. */

@@ -18,6 +18,7 @@ struct tmk_rpc_server {
     tmk_rpc_dispatcher *dispatcher;
     tmk_rpc_server_options options;
     nng_socket socket;
+    struct nng_tls_config *tls; /* Or NULL. */
     GArray *listeners;
     GPtrArray *urls;
 

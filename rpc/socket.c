@@ -29,11 +29,16 @@ static void cap_threads(void)
 #endif
 }
 
-static int open_socket(nng_socket *socket, int (*open_protocol)(nng_socket *),
-                       size_t max_message_bytes, nng_pipe_cb on_pipe, void *data)
+void tmk_rpc_prepare_nng(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, cap_threads);
+}
+
+static int open_socket(nng_socket *socket, int (*open_protocol)(nng_socket *),
+                       size_t max_message_bytes, nng_pipe_cb on_pipe, void *data)
+{
+    tmk_rpc_prepare_nng();
     int result = open_protocol(socket);
     if (result != 0) {
         return result;

@@ -10,5 +10,8 @@ int tmk_rpc_socket_open_server(nng_socket *socket, size_t max_message_bytes, nng
 int tmk_rpc_socket_open_client(nng_socket *socket, size_t max_message_bytes, nng_pipe_cb on_pipe,
                                void *data);
 
+/* Before any other use of nng. It may be called again. */
+void tmk_rpc_prepare_nng(void);
+
 /* For an nng call that can fail only for want of memory, which is fatal, as it is in GLib. */
 void tmk_rpc_require(int result);

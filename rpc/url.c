@@ -8,14 +8,16 @@
 static bool refuse(const char *text, const char *cause, GError **error)
 {
     g_autofree char *shown = g_strescape(text, NULL);
-    return tmk_fail(error, TMK_INVALID_ARGUMENT,
-                    "bad address '%s': %s; write tcp://HOST:PORT or ipc://PATH", shown, cause);
+    return tmk_fail(
+        error, TMK_INVALID_ARGUMENT,
+        "bad address '%s': %s; write tcp://HOST:PORT, tls+tcp://HOST:PORT or ipc://PATH", shown,
+        cause);
 }
 
-static char *format_tcp(const char *host, unsigned port)
+static char *format_tcp(const tmk_rpc_url *url, const char *host)
 {
-    return strchr(host, ':') != NULL ? g_strdup_printf("tcp://[%s]:%u", host, port)
-                                     : g_strdup_printf("tcp://%s:%u", host, port);
+    return g_strdup_printf(strchr(host, ':') != NULL ? "%s://[%s]:%u" : "%s://%s:%u",
+                           url->scheme == TMK_RPC_TLS ? "tls+tcp" : "tcp", host, url->port);
 }
 
 /* These two give what is wrong, or NULL. */
@@ -33,7 +35,7 @@ static const char *parse_ipc(tmk_rpc_url *url, const char *path)
     return NULL;
 }
 
-static const char *parse_tcp(tmk_rpc_url *url, char *host)
+static const char *parse_tcp(tmk_rpc_url *url, tmk_rpc_scheme scheme, char *host)
 {
     if (g_str_has_suffix(host, "/")) {
         host[strlen(host) - 1] = '\0';
@@ -57,10 +59,10 @@ static const char *parse_tcp(tmk_rpc_url *url, char *host)
     if (name[strspn(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS ".-_:%")] != '\0') {
         return "the host is neither a name nor an IP address";
     }
-    url->scheme = TMK_RPC_TCP;
+    url->scheme = scheme;
     url->host = g_strdup(name);
     url->port = (uint16_t)port;
-    url->text = format_tcp(url->host, url->port);
+    url->text = format_tcp(url, url->host);
     return NULL;
 }
 
@@ -74,16 +76,19 @@ static const char *parse(tmk_rpc_url *url, char *text)
     }
     char *separator = strstr(text, "://");
     if (separator == NULL) {
-        return parse_tcp(url, text);
+        return parse_tcp(url, TMK_RPC_TCP, text);
     }
     *separator = '\0';
     if (g_ascii_strcasecmp(text, "tcp") == 0) {
-        return parse_tcp(url, separator + 3);
+        return parse_tcp(url, TMK_RPC_TCP, separator + 3);
+    }
+    if (g_ascii_strcasecmp(text, "tls+tcp") == 0 || g_ascii_strcasecmp(text, "tls") == 0) {
+        return parse_tcp(url, TMK_RPC_TLS, separator + 3);
     }
     if (g_ascii_strcasecmp(text, "ipc") == 0 || g_ascii_strcasecmp(text, "unix") == 0) {
         return parse_ipc(url, separator + 3);
     }
-    return "the scheme is neither tcp nor ipc";
+    return "the scheme is not tcp, tls+tcp or ipc";
 }
 
 tmk_rpc_url *tmk_rpc_url_parse(const char *text, GError **error)
@@ -122,13 +127,13 @@ bool tmk_rpc_url_is_local(const tmk_rpc_url *url)
 }
 
 static void add_addresses(GStrvBuilder *urls, const struct addrinfo *list, int family,
-                          unsigned port)
+                          const tmk_rpc_url *url)
 {
     for (const struct addrinfo *entry = list; entry != NULL; entry = entry->ai_next) {
         char host[NI_MAXHOST];
         if (entry->ai_family == family && getnameinfo(entry->ai_addr, entry->ai_addrlen, host,
                                                       sizeof host, NULL, 0, NI_NUMERICHOST) == 0) {
-            g_autofree char *text = format_tcp(host, port);
+            g_autofree char *text = format_tcp(url, host);
             g_strv_builder_add(urls, text);
         }
     }
@@ -149,8 +154,8 @@ char **tmk_rpc_url_resolve(const tmk_rpc_url *url, GError **error)
                     gai_strerror(result));
         return NULL;
     }
-    add_addresses(urls, list, AF_INET, url->port);
-    add_addresses(urls, list, AF_INET6, url->port);
+    add_addresses(urls, list, AF_INET, url);
+    add_addresses(urls, list, AF_INET6, url);
     freeaddrinfo(list);
     return g_strv_builder_end(urls);
 }

@@ -1,6 +1,6 @@
-/* Where a server is: tcp://HOST:PORT or ipc://PATH. HOST:PORT alone means tcp, and a path that
- * starts with / or ./ means ipc. An IPv6 address goes in brackets. To a server, an empty host or *
- * means every IPv4 address. Any thread may call. */
+/* Where a server is: tcp://HOST:PORT, tls+tcp://HOST:PORT or ipc://PATH. HOST:PORT alone means tcp,
+ * and a path that starts with / or ./ means ipc. An IPv6 address goes in brackets. To a server, an
+ * empty host or * means every IPv4 address. Any thread may call. */
 #pragma once
 
 #include "base/error.h"
@@ -9,12 +9,13 @@
 
 typedef enum {
     TMK_RPC_TCP,
+    TMK_RPC_TLS,
     TMK_RPC_IPC,
 } tmk_rpc_scheme;
 
 typedef struct {
     tmk_rpc_scheme scheme;
-    char *host; /* For tcp. Without brackets. */
+    char *host; /* Unless it is ipc. Without brackets. */
     uint16_t port;
     char *path; /* For ipc. */
     char *text; /* The URL in full. */

@@ -3,7 +3,7 @@ tmk_library(tmk_cli
     canvas.c cells.c chart.c command.c completion.c daemon.c editor.c follower.c interrupt.c
     lookup.c output.c printer_csv.c printer_json.c printer_table.c publish.c readable.c row.c
     shell.c statements.c target.c terminal.c time_range.c
-  USES tmk_base tmk_schema tmk_rpc tmk_sql PkgConfig::edit)
+  USES tmk_access tmk_base tmk_schema tmk_rpc tmk_sql PkgConfig::edit)
 
 tmk_program(telemark
   SOURCES
@@ -18,8 +18,10 @@ tmk_program(telemark
     command_plot.c
     command_query.c
     command_run.c run_child.c run_counts.c
+    command_secure.c
     command_spans.c
     command_status.c
     command_tail.c
+    command_token.c
     command_up.c
   USES tmk_cli tmk_formats tmk_perf)

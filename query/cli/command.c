@@ -24,6 +24,17 @@ const tmk_option tmk_global_options[] = {
     {0},
 };
 
+tmk_folder *tmk_command_open_access(const tmk_options *options, bool create, GError **error)
+{
+    const char *path = tmk_options_text(options, "access");
+    if (*path == '\0') {
+        g_set_error(error, TMK_USAGE_ERROR, 0,
+                    "name the collector's access folder with --access DIR or TELEMARK_ACCESS");
+        return NULL;
+    }
+    return tmk_folder_open(path, create, error);
+}
+
 int tmk_command_finish(const tmk_options *options, const GError *error)
 {
     if (error == NULL || tmk_stdout_is_closed()) {

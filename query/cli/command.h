@@ -2,6 +2,7 @@
  * its own, declared here and listed in main.c. */
 #pragma once
 
+#include "access/folder.h"
 #include "base/options.h"
 #include "query/cli/target.h"
 
@@ -19,9 +20,18 @@ extern const tmk_command tmk_command_import;
 extern const tmk_command tmk_command_export;
 extern const tmk_command tmk_command_call;
 extern const tmk_command tmk_command_run;
+extern const tmk_command tmk_command_secure;
+extern const tmk_command tmk_command_token;
 
 /* collector, store and format: every command has them. */
 extern const tmk_option tmk_global_options[];
+
+/* For the commands that work on a collector's access folder. */
+#define TMK_ACCESS_OPTION                                                                          \
+    {                                                                                              \
+        .name = "access", .placeholder = "DIR", .help = "The collector's access folder"            \
+    }
+tmk_folder *tmk_command_open_access(const tmk_options *options, bool create, GError **error);
 
 /* Like tmk_fail, for a command line that is wrong whatever the data: the exit status is 2. */
 #define TMK_USAGE_ERROR (tmk_usage_error_quark())

@@ -2,6 +2,7 @@
 #include "query/cli/command.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "query/cli/daemon.h"
 #include "query/cli/interrupt.h"
 #include "query/cli/terminal.h"
@@ -36,6 +37,10 @@ static bool choose_address(local_fleet *fleet, GError **error)
         tmk_rpc_url_parse(tmk_options_text(fleet->options, "collector"), &cause);
     if (url == NULL) {
         return tmk_fail_usage(error, "--collector: %s", cause->message);
+    }
+    if (url->scheme == TMK_RPC_TLS) {
+        return tmk_fail_usage(error, "`telemark up` has no TLS; give --collector tcp://HOST:PORT, "
+                                     "or set up a fleet with `telemark secure`");
     }
     if (url->scheme == TMK_RPC_TCP && url->port == 0) {
         return tmk_fail_usage(error,
@@ -78,8 +83,11 @@ static bool start_collector(local_fleet *fleet, GError **error)
                         "or choose another port with --collector",
                         fleet->url);
     }
-    const char *arguments[] = {"--store", fleet->store,  "--listen",       fleet->url, "--http",
-                               "off",     "--log-level", fleet->log_level, NULL};
+    /* The empty ones undo what this host may have set for a fleet's collector. */
+    const char *arguments[] = {"--store",   fleet->store,  "--listen",    fleet->url,
+                               "--http",    "off",         "--log-level", fleet->log_level,
+                               "--access=", "--tls-cert=", "--tls-key=",  "--tls-client-ca=",
+                               NULL};
     if (!tmk_daemon_start(&fleet->collector, arguments, error)) {
         return false;
     }
@@ -102,16 +110,10 @@ static bool start_agent(local_fleet *fleet, GError **error)
         tmk_options_source(fleet->options, "sched") == TMK_FROM_FLAG
             ? g_strconcat("--sched=", tmk_options_text(fleet->options, "sched"), NULL)
             : NULL;
-    const char *arguments[] = {"--collector", fleet->url,       "--state", fleet->agent_state,
-                               "--log-level", fleet->log_level, sched,     NULL};
+    const char *arguments[] = {"--collector",      fleet->url,    "--state",
+                               fleet->agent_state, "--log-level", fleet->log_level,
+                               "--token-file=",    sched,         NULL};
     return tmk_daemon_start(&fleet->agent, arguments, error);
-}
-
-/* As a word of a shell command. */
-static char *quote(const char *text)
-{
-    bool is_plain = text[strspn(text, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "/.:_-")] == '\0';
-    return is_plain ? g_strdup(text) : g_shell_quote(text);
 }
 
 static void say_what_to_try(const local_fleet *fleet)
@@ -126,7 +128,7 @@ static void say_what_to_try(const local_fleet *fleet)
     tmk_hint("Recording this host into %s", fleet->store);
     tmk_hint("The collector is at %s. In another terminal, try:", fleet->url);
     if (tmk_options_source(fleet->options, "collector") == TMK_FROM_FLAG) {
-        g_autofree char *url = quote(fleet->url);
+        g_autofree char *url = tmk_text_for_shell(fleet->url);
         tmk_hint("  export TELEMARK_COLLECTOR=%s", url);
     }
     for (size_t i = 0; i < G_N_ELEMENTS(examples); i++) {
@@ -164,7 +166,7 @@ static void stop(local_fleet *fleet, GError **error)
     tmk_daemon_stop(&fleet->agent, *error == NULL ? error : NULL);
     tmk_daemon_stop(&fleet->collector, *error == NULL ? error : NULL);
     if (*error == NULL) {
-        g_autofree char *store = quote(fleet->store);
+        g_autofree char *store = tmk_text_for_shell(fleet->store);
         (void)fputs(isatty(STDERR_FILENO) ? "\n" : "", stderr); /* After the ^C. */
         tmk_hint("Stopped. The data stays: telemark --store %s status", store);
     }

@@ -1,4 +1,5 @@
 /* telemark: asks a collector, or reads a store, and prints the answer. */
+#include "access/credentials.h"
 #include "query/cli/command.h"
 #include "query/cli/terminal.h"
 
@@ -18,6 +19,8 @@ static const tmk_command *const commands[] = {
     &tmk_command_export,   //
     &tmk_command_call,     //
     &tmk_command_run,      //
+    &tmk_command_secure,   //
+    &tmk_command_token,    //
     NULL,
 };
 
@@ -25,7 +28,7 @@ static const tmk_program program = {
     .name = "telemark",
     .summary = "Ask a Telemark collector, or a store, what happened on your hosts",
     .description = "To begin, run `telemark up`, and in another terminal `telemark plot cpu.user`.",
-    .tables = {tmk_global_options},
+    .tables = {tmk_global_options, tmk_credential_options},
     .commands = commands,
     .plain_log = true,
 };

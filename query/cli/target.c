@@ -1,5 +1,6 @@
 #include "query/cli/target.h"
 
+#include "access/credentials.h"
 #include "base/clock.h"
 #include "query/cli/command.h"
 #include "query/cli/interrupt.h"
@@ -15,7 +16,7 @@ struct tmk_target {
     tmk_engine *engine;
 };
 
-static tmk_rpc_client *new_client(const char *url, GError **error)
+static tmk_rpc_client *new_client(const tmk_options *options, GError **error)
 {
     /* The client's threads inherit this mask, so that signals reach the main thread. */
     sigset_t signals;
@@ -28,10 +29,10 @@ static tmk_rpc_client *new_client(const char *url, GError **error)
     pthread_sigmask(SIG_BLOCK, &signals, &before);
     g_autoptr(GError) cause = NULL;
     tmk_rpc_client_options settings = {.patience_ns = 5 * TMK_SECOND, .max_redial_ns = TMK_SECOND};
-    tmk_rpc_client *client = tmk_rpc_client_new(url, &settings, &cause);
+    tmk_rpc_client *client = tmk_credentials_connect(options, &settings, &cause);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (client == NULL) {
-        g_set_error(error, TMK_USAGE_ERROR, 0, "--collector: %s", cause->message);
+        g_set_error(error, TMK_USAGE_ERROR, 0, "%s", cause->message);
     }
     return client;
 }
@@ -57,7 +58,7 @@ tmk_target *tmk_target_open(const tmk_options *options, GError **error)
         target->store_path = g_strdup(path);
         return g_steal_pointer(&target);
     }
-    target->client = new_client(tmk_options_text(options, "collector"), error);
+    target->client = new_client(options, error);
     return target->client != NULL ? g_steal_pointer(&target) : NULL;
 }
 

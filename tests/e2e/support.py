@@ -156,9 +156,10 @@ class Collector(Process):
 
     url: str
     store: Path
+    credentials = ()
 
     def cli(self, *args, **options):
-        return cli("--collector", self.url, *args, **options)
+        return cli("--collector", self.url, *self.credentials, *args, **options)
 
     def query(self, sql):
         """The rows, as dictionaries."""

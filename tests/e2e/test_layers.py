@@ -5,15 +5,16 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 
-BELOW_QUERY = {"base", "schema", "rpc", "perf", "sdk", "recording", "storage"}
+BELOW_QUERY = {"base", "schema", "rpc", "access", "perf", "sdk", "recording", "storage"}
 MAY_USE = {
     "base": set(),
     "schema": {"base"},
     "rpc": {"base"},
+    "access": {"base", "rpc"},
     "perf": {"base"},
     "sdk": set(),
     "recording": {"base", "schema", "sdk"},
-    "agent": {"base", "schema", "rpc", "perf", "sdk", "recording"},
+    "agent": {"base", "schema", "rpc", "access", "perf", "sdk", "recording"},
     "storage": {"base", "schema"},
     "query": BELOW_QUERY,
     "query/cli": BELOW_QUERY | {"query"},

@@ -1,0 +1,14 @@
+/* How the agent and the CLI reach a collector: their options for TLS and the token.
+ *
+ * Threads: any. */
+#pragma once
+
+#include "base/options.h"
+#include "rpc/client.h"
+
+extern const tmk_option tmk_credential_options[];
+
+/* A client of the option "collector", with its credentials. `settings` may be NULL. Fails for what
+ * the user must mend, and rather than let a token cross a network in clear. */
+tmk_rpc_client *tmk_credentials_connect(const tmk_options *options,
+                                        const tmk_rpc_client_options *settings, GError **error);

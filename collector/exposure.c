@@ -1,0 +1,100 @@
+#include "collector/exposure.h"
+
+#include "access/folder.h"
+#include "base/log.h"
+#include "rpc/pem.h"
+
+enum {
+    WARNING_DAYS = 30
+};
+
+const tmk_option tmk_exposure_options[] = {
+    {.name = "access",
+     .placeholder = "DIR",
+     .help = "The folder that `telemark secure` made. With it, every call needs a token"},
+    {.name = "tls-cert",
+     .placeholder = "FILE",
+     .help = "A certificate of your own for tls+tcp://, followed by any intermediates. Empty: the "
+             "one in --access"},
+    {.name = "tls-key", .placeholder = "FILE", .help = "That certificate's private key"},
+    {.name = "tls-client-ca",
+     .placeholder = "FILE",
+     .help = "Clients at tls+tcp:// must also show a certificate from one of these authorities"},
+    {.name = "insecure",
+     .type = TMK_OPTION_BOOL,
+     .help = "Allow addresses that other hosts can reach, even without TLS and tokens"},
+    {0},
+};
+
+bool tmk_exposure_check(const tmk_options *options, const char *address, const tmk_rpc_url *url,
+                        GError **error)
+{
+    bool has_tokens = *tmk_options_text(options, "access") != '\0';
+    bool has_tls = url->scheme == TMK_RPC_TLS;
+    if (tmk_rpc_url_is_local(url) || (has_tokens && has_tls)) {
+        return true;
+    }
+    const char *lack = has_tls ? "tokens" : has_tokens ? "TLS" : "TLS or tokens";
+    if (!tmk_options_bool(options, "insecure")) {
+        return tmk_fail(error, TMK_FAILED_PRECONDITION,
+                        "other hosts could reach %s, without %s; use a loopback address, or "
+                        "--listen tls+tcp://HOST:PORT with --access DIR, which `telemark secure` "
+                        "makes, or add --insecure on a network that you trust",
+                        address, lack);
+    }
+    tmk_log_warn("%s is open to whoever can reach it, without %s (--insecure)", address, lack);
+    return true;
+}
+
+static bool listens_with_tls(const tmk_options *options)
+{
+    for (const char *const *text = tmk_options_list(options, "listen"); *text != NULL; text++) {
+        g_autoptr(tmk_rpc_url) url = tmk_rpc_url_parse(*text, NULL);
+        if (url->scheme == TMK_RPC_TLS) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void warn_of_expiry(const char *path)
+{
+    g_autoptr(tmk_pem_certificates) own = tmk_pem_read_certificates(path, NULL);
+    g_autoptr(GDateTime) now = g_date_time_new_now_utc();
+    g_autoptr(GDateTime) end = own != NULL ? tmk_pem_time(&own->chain.valid_to) : NULL;
+    if (end != NULL && g_date_time_difference(end, now) < WARNING_DAYS * G_TIME_SPAN_DAY) {
+        g_autofree char *day = g_date_time_format(end, "%F");
+        tmk_log_warn("clients refuse the certificate '%s' after %s; renew it, and restart", path,
+                     day);
+    }
+}
+
+bool tmk_exposure_secure(const tmk_options *options, tmk_rpc_server *server, GError **error)
+{
+    tmk_rpc_tls_files files = {.certificate = tmk_options_text(options, "tls-cert"),
+                               .key = tmk_options_text(options, "tls-key"),
+                               .authorities = tmk_options_text(options, "tls-client-ca")};
+    bool has_own = *files.certificate != '\0' || *files.key != '\0';
+    if (!listens_with_tls(options)) {
+        return (!has_own && *files.authorities == '\0') ||
+               tmk_fail(error, TMK_INVALID_ARGUMENT,
+                        "the --tls options have no effect without --listen tls+tcp://HOST:PORT");
+    }
+    const char *folder = tmk_options_text(options, "access");
+    if (!has_own && *folder == '\0') {
+        return tmk_fail(error, TMK_INVALID_ARGUMENT,
+                        "tls+tcp:// needs a certificate; give --access DIR, which `telemark "
+                        "secure` makes, or --tls-cert and --tls-key");
+    }
+    g_autofree char *certificate = g_build_filename(folder, TMK_ACCESS_CERTIFICATE, NULL);
+    g_autofree char *key = g_build_filename(folder, TMK_ACCESS_KEY, NULL);
+    if (!has_own) {
+        files.certificate = certificate;
+        files.key = key;
+    }
+    if (!tmk_rpc_server_use_tls(server, &files, error)) {
+        return false;
+    }
+    warn_of_expiry(files.certificate);
+    return true;
+}
