@@ -1,5 +1,5 @@
 tmk_library(tmk_collector
-  SOURCES collector.c health.c http.c orders.c publication.c queries.c roll_call.c services.c
+  SOURCES collector.c health.c http.c maintenance.c orders.c publication.c queries.c roll_call.c services.c
           worker.c worker_channel.c worker_main.c writer.c
           exposure.c gate.c permissions.c
   USES tmk_access tmk_rpc tmk_storage tmk_sql PkgConfig::microhttpd)

@@ -205,6 +205,7 @@ static bool start_services(tmk_collector *collector, const tmk_options *options,
         .memory_bytes = tmk_options_int(options, "query-memory"),
     };
     services->queries = tmk_queries_start(store_path, &queries);
+    services->maintenance = tmk_maintenance_new(store_path, tmk_store_wal_room(&writer.store));
     services->orders = tmk_orders_new(tmk_options_int(options, "order-timeout"));
     tmk_services_add(services, collector->dispatcher);
     return true;
@@ -270,11 +271,13 @@ bool tmk_collector_stop(tmk_collector *collector, GError **error)
         /* The workers go first, because an open reader keeps the WAL from being emptied. The
          * server goes last, so that the answers get out and a hang in it cannot hurt the store. */
         tmk_queries_stop(services->queries);
+        tmk_maintenance_stop(services->maintenance);
         tidied = tmk_writer_stop(services->writer, collector->tidy_ns, error);
     }
     g_clear_pointer(&collector->http, tmk_http_stop);
     g_clear_pointer(&collector->server, tmk_rpc_server_close);
     g_clear_pointer(&services->orders, tmk_orders_free);
+    g_clear_pointer(&services->maintenance, tmk_maintenance_free);
     g_clear_pointer(&services->queries, tmk_queries_free);
     g_clear_pointer(&services->writer, tmk_writer_free);
     g_clear_pointer(&services->health, tmk_health_free);

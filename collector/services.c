@@ -55,6 +55,16 @@ static void on_capture(tmk_rpc_call *call, const void *message, void *data)
     tmk_orders_send(((tmk_services *)data)->orders, call, request->hosts, order, request->after);
 }
 
+static void on_check(tmk_rpc_call *call, const void *request G_GNUC_UNUSED, void *data)
+{
+    tmk_maintenance_check(((tmk_services *)data)->maintenance, call);
+}
+
+static void on_backup(tmk_rpc_call *call, const void *request G_GNUC_UNUSED, void *data)
+{
+    tmk_maintenance_backup(((tmk_services *)data)->maintenance, call);
+}
+
 static void on_status(tmk_rpc_call *call, const void *request G_GNUC_UNUSED, void *data)
 {
     const tmk_services *services = data;
@@ -92,10 +102,8 @@ static const tmk_rpc_method query_methods[] = {
 };
 
 static const tmk_rpc_method admin_methods[] = {
-    {"Status", on_status},
-    {"Flush", on_flush},
-    {"Capture", on_capture},
-    {0},
+    {"Status", on_status},    {"Flush", on_flush},   {"Capture", on_capture},
+    {"CheckStore", on_check}, {"Backup", on_backup}, {0},
 };
 
 static const tmk_rpc_service all_services[] = {

@@ -1,6 +1,7 @@
 /* Telemark's RPC services, each method handed to the part of the collector that does its work. */
 #pragma once
 
+#include "collector/maintenance.h"
 #include "collector/orders.h"
 #include "collector/queries.h"
 #include "collector/writer.h"
@@ -12,6 +13,7 @@ typedef struct {
     tmk_writer *writer;
     tmk_queries *queries;
     tmk_orders *orders;
+    tmk_maintenance *maintenance;
 } tmk_services;
 
 /* Adds Ingest, Query and Admin. `services` must stay valid until the server has closed. */

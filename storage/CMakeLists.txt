@@ -2,6 +2,7 @@ tmk_embed(tmk_format_sql format.sql)
 
 tmk_library(tmk_storage
   SOURCES
+    backup.c check.c check_pieces.c
     batch_check.c bucket.c catalog.c compaction.c db.c format.c frame_chunk.c frame_compactor.c
     frame_scan.c frame_table.c imports.c ingest.c journal.c ledger.c minute_scan.c open_spans.c
     reports.c retention.c rollup.c rollup_row.c store.c sweep.c upkeep.c

@@ -138,7 +138,7 @@ tmk_range tmk_timeline_summarise(GString *out, const tmk_timeline *block)
     return starts;
 }
 
-void tmk_timeline_summary_read(tmk_timeline_summary *summary, tmk_reader bytes)
+bool tmk_timeline_summary_read(tmk_timeline_summary *summary, tmk_reader bytes)
 {
     tmk_reader in = tmk_get_bytes(&bytes, bytes.left - sizeof(uint64_t));
     bool intact = !in.failed && XXH3_64bits(in.at, in.left) == tmk_get_word(&bytes);
@@ -157,7 +157,9 @@ void tmk_timeline_summary_read(tmk_timeline_summary *summary, tmk_reader bytes)
                                           .latest_end = INT64_MAX,
                                           .id_range_count = 1,
                                           .id_ranges = {TMK_RANGE_ALL}};
+        return false;
     }
+    return true;
 }
 
 bool tmk_timeline_summary_may_hold_id(const tmk_timeline_summary *summary, int64_t id)

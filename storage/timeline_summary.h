@@ -29,8 +29,8 @@ typedef struct {
 /* Appends the summary of the block's rows, open spans aside. Gives the range of their starts. */
 tmk_range tmk_timeline_summarise(GString *out, const tmk_timeline *block);
 
-/* The summary borrows `bytes`. If they are damaged, it rules nothing out. */
-void tmk_timeline_summary_read(tmk_timeline_summary *summary, tmk_reader bytes);
+/* The summary borrows `bytes`. If they are damaged, it gives false and rules nothing out. */
+bool tmk_timeline_summary_read(tmk_timeline_summary *summary, tmk_reader bytes);
 
 bool tmk_timeline_summary_may_hold_id(const tmk_timeline_summary *summary, int64_t id);
 

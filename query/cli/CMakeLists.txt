@@ -8,8 +8,10 @@ tmk_library(tmk_cli
 tmk_program(telemark
   SOURCES
     main.c
+    command_backup.c
     command_call.c
     command_capture.c
+    command_check.c
     command_counters.c
     command_export.c
     command_hosts.c

@@ -17,6 +17,8 @@ static const tmk_command *const commands[] = {
     &tmk_command_capture,  //
     &tmk_command_import,   //
     &tmk_command_export,   //
+    &tmk_command_backup,   //
+    &tmk_command_check,    //
     &tmk_command_call,     //
     &tmk_command_run,      //
     &tmk_command_secure,   //

@@ -142,17 +142,18 @@ Telemark__V1__Value tmk_sql_glob(const char *glob)
     return tmk_sql_text(g_intern_string(text->str));
 }
 
-static bool query_collector(tmk_target *target, const Telemark__V1__SqlRequest *request,
-                            tmk_result_sink sink, void *data, GError **error)
+bool tmk_target_stream(tmk_target *target, const ProtobufCServiceDescriptor *service,
+                       const char *method, const ProtobufCMessage *request, tmk_message_sink sink,
+                       void *data, GError **error)
 {
-    g_autoptr(tmk_rpc_stream) stream = tmk_rpc_stream_open(
-        target->client, &telemark__v1__query__descriptor, "Sql", &request->base, NULL);
+    g_autoptr(tmk_rpc_stream) stream =
+        tmk_rpc_stream_open(target->client, service, method, request, NULL);
     while (tmk_interrupt_check(error)) { /* Freeing the stream cancels the call. */
         if (!tmk_rpc_stream_wait(stream, INTERRUPT_POLL_NS)) {
             continue;
         }
         GError *failure = NULL;
-        g_autoptr(Telemark__V1__SqlResponse) part = tmk_rpc_stream_next(stream, &failure);
+        void *part = tmk_rpc_stream_next(stream, &failure);
         if (failure != NULL) {
             tmk_target_explain(target, &failure);
             g_propagate_error(error, failure);
@@ -161,11 +162,31 @@ static bool query_collector(tmk_target *target, const Telemark__V1__SqlRequest *
         if (part == NULL) {
             return true;
         }
-        if (!sink(part, data, error)) {
+        bool taken = sink(part, data, error);
+        tmk_message_free(part);
+        if (!taken) {
             return false;
         }
     }
     return false;
+}
+
+typedef struct {
+    tmk_result_sink sink;
+    void *data;
+} result_taker;
+
+static bool take_result(const void *part, void *data, GError **error)
+{
+    const result_taker *taker = data;
+    return taker->sink(part, taker->data, error);
+}
+
+static bool query_collector(tmk_target *target, const Telemark__V1__SqlRequest *request,
+                            tmk_result_sink sink, void *data, GError **error)
+{
+    return tmk_target_stream(target, &telemark__v1__query__descriptor, "Sql", &request->base,
+                             take_result, &(result_taker){sink, data}, error);
 }
 
 static bool query_store(tmk_target *target, const Telemark__V1__SqlRequest *request,

@@ -31,6 +31,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Telemark__V1__StatusResponse, tmk_message_free)
 /* If `*error`, from a call on the client, means that there is no connection, adds what to do. */
 void tmk_target_explain(tmk_target *target, GError **error);
 
+/* Calls a collector's streaming method, and lends each message to `sink`. An interrupt ends it. */
+typedef bool (*tmk_message_sink)(const void *message, void *data, GError **error);
+bool tmk_target_stream(tmk_target *target, const ProtobufCServiceDescriptor *service,
+                       const char *method, const ProtobufCMessage *request, tmk_message_sink sink,
+                       void *data, GError **error);
+
 enum {
     TMK_SQL_MAX_PARAMETERS = 12
 };

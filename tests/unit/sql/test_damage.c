@@ -8,10 +8,7 @@ enum {
     TICKS = 300
 };
 
-/* Changes the last byte of `body`. */
-#define SPOIL                                                                                      \
-    " SET body = CAST(substr(body, 1, length(body) - 1) ||"                                        \
-    " iif(substr(body, -1) = x'41', 'B', 'A') AS BLOB)"
+#define SPOIL " SET body = " SCRATCH_SPOILED("body")
 
 typedef struct {
     int64_t rows;

@@ -53,3 +53,8 @@ scratch_store *scratch_store_live(const fleet_history *history, store_life life)
 
 /* Runs SQL on a file with plain SQLite, and creates the file if it is missing. */
 void scratch_file_run(const char *path, const char *sql);
+
+/* In SQL: the blob with its last byte changed. */
+#define SCRATCH_SPOILED(blob)                                                                      \
+    "CAST(substr(" blob ", 1, length(" blob ") - 1) ||"                                            \
+    " iif(substr(" blob ", -1) = x'41', 'B', 'A') AS BLOB)"
