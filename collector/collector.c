@@ -10,6 +10,8 @@
 #include "rpc/server.h"
 #include "schema/limits.h"
 
+#include <unistd.h>
+
 struct tmk_collector {
     tmk_rpc_dispatcher *dispatcher;
     tmk_gate *gate; /* NULL if no token is needed. */
@@ -107,6 +109,33 @@ const tmk_option tmk_collector_options[] = {
      .initial = "inf",
      .minimum = 1,
      .help = "The most that the timeline may take"},
+    {.name = "max-hosts",
+     .type = TMK_OPTION_NUMBER,
+     .initial = "100k",
+     .minimum = 1,
+     .help = "The most hosts in the store. A new one past that keeps its data in its spool"},
+    {.name = "max-host-series",
+     .type = TMK_OPTION_NUMBER,
+     .initial = "1000k",
+     .minimum = 1,
+     .help = "The most series, tiles times streams, that one host may have in use"},
+    {.name = "max-host-names",
+     .type = TMK_OPTION_NUMBER,
+     .initial = "20k",
+     .minimum = 1,
+     .help = "The most counter names that one host may have in use"},
+    {.name = "max-connections",
+     .type = TMK_OPTION_NUMBER,
+     .initial = "30k",
+     .minimum = 1,
+     .maximum = 1 << 30,
+     .help = "The most connections, of agents and other clients together"},
+    {.name = "max-calls",
+     .type = TMK_OPTION_NUMBER,
+     .initial = "100k",
+     .minimum = 1,
+     .maximum = 1 << 30,
+     .help = "With so many calls open in all, a connection may have no more than 8"},
     {.name = "queue-size",
      .type = TMK_OPTION_SIZE,
      .initial = "64MiB",
@@ -133,12 +162,24 @@ const tmk_option tmk_collector_options[] = {
      .initial = "5m",
      .minimum = TMK_MS,
      .maximum = 168 * TMK_HOUR,
-     .help = "How long a query may take, from its arrival until its last row is sent"},
+     .help = "How long a query may take, from its arrival until its last row is made"},
     {.name = "query-memory",
      .type = TMK_OPTION_SIZE,
      .initial = "1GiB",
      .minimum = 32 << 20,
      .help = "How much memory each query worker may use"},
+    {.name = "query-disk",
+     .type = TMK_OPTION_SIZE,
+     .initial = "1GiB",
+     .minimum = 1,
+     .help = "How much each query worker may keep in temporary files, for sorting and grouping"},
+    {.name = "query-stall",
+     .type = TMK_OPTION_DURATION,
+     .initial = "10s",
+     .minimum = TMK_MS,
+     .maximum = 168 * TMK_HOUR,
+     .help =
+         "How long a query waits for a client that has stopped reading a result too large to keep"},
     {.name = "order-timeout",
      .type = TMK_OPTION_DURATION,
      .initial = "10s",
@@ -183,6 +224,15 @@ static bool start_services(tmk_collector *collector, const tmk_options *options,
     services->store_path = g_canonicalize_filename(store_path, NULL);
     services->started_wall_ns = tmk_clock_wall_ns();
     services->health = tmk_health_new(collector->dispatcher);
+    tmk_queries_settings queries = {
+        .workers = (unsigned)tmk_options_int(options, "query-workers"),
+        .max_waiting = (unsigned)tmk_options_int(options, "query-queue"),
+        .timeout_ns = tmk_options_int(options, "query-timeout"),
+        .worker.memory_bytes = tmk_options_int(options, "query-memory"),
+        .worker.disk_bytes = tmk_options_int(options, "query-disk"),
+        .worker.stall_ns = tmk_options_int(options, "query-stall"),
+    };
+    services->queries = tmk_queries_start(store_path, &queries);
     tmk_writer_settings writer = {
         .store.compact_after_ns = tmk_options_int(options, "compact-after"),
         .store.compact_after_bytes = (uint64_t)tmk_options_int(options, "compact-after-size"),
@@ -192,19 +242,16 @@ static bool start_services(tmk_collector *collector, const tmk_options *options,
         .store.max_bytes = tmk_options_int(options, "max-size"),
         .store.max_samples_bytes = tmk_options_int(options, "max-samples-size"),
         .store.max_timeline_bytes = tmk_options_int(options, "max-timeline-size"),
+        .store.max_hosts = tmk_options_int(options, "max-hosts"),
+        .store.max_host_series = tmk_options_int(options, "max-host-series"),
+        .store.max_host_names = tmk_options_int(options, "max-host-names"),
+        .queries = services->queries,
         .queue_bytes = (uint64_t)tmk_options_int(options, "queue-size"),
     };
     services->writer = tmk_writer_start(store_path, &writer, services->health, error);
     if (services->writer == NULL) {
         return false;
     }
-    tmk_queries_settings queries = {
-        .workers = (unsigned)tmk_options_int(options, "query-workers"),
-        .max_waiting = (unsigned)tmk_options_int(options, "query-queue"),
-        .timeout_ns = tmk_options_int(options, "query-timeout"),
-        .memory_bytes = tmk_options_int(options, "query-memory"),
-    };
-    services->queries = tmk_queries_start(store_path, &queries);
     services->maintenance = tmk_maintenance_new(store_path, tmk_store_wal_room(&writer.store));
     services->orders = tmk_orders_new(tmk_options_int(options, "order-timeout"));
     tmk_services_add(services, collector->dispatcher);
@@ -220,10 +267,28 @@ static bool start_http(tmk_collector *collector, const char *address, GError **e
     return collector->http != NULL;
 }
 
+/* Connections must leave descriptors for the store, the workers and the HTTP server. */
+static unsigned connection_limit(const tmk_options *options)
+{
+    const int64_t reserve = 1024;
+    int64_t files = sysconf(_SC_OPEN_MAX);
+    int64_t room = files - MIN(reserve, files / 2);
+    int64_t wanted = tmk_options_int(options, "max-connections");
+    if (room < wanted) {
+        tmk_log_info("the limit on open files (ulimit -Hn) leaves room for %u connections",
+                     (unsigned)room);
+    }
+    return (unsigned)MIN(room, wanted);
+}
+
 /* Scripts wait for the "listening on" lines, so they come last, once nothing can fail. */
 static bool start_server(tmk_collector *collector, const tmk_options *options, GError **error)
 {
-    tmk_rpc_server_options limits = {.max_message_bytes = TMK_MAX_MESSAGE_BYTES};
+    tmk_rpc_server_options limits = {
+        .max_message_bytes = TMK_MAX_MESSAGE_BYTES,
+        .max_connections = connection_limit(options),
+        .max_total_calls = (unsigned)tmk_options_int(options, "max-calls"),
+    };
     collector->server = tmk_rpc_server_new(collector->dispatcher, &limits, error);
     if (collector->server == NULL || !tmk_exposure_secure(options, collector->server, error)) {
         return false;
@@ -267,10 +332,12 @@ bool tmk_collector_stop(tmk_collector *collector, GError **error)
 {
     tmk_services *services = &collector->services;
     bool tidied = true;
-    if (services->writer != NULL) {
-        /* The workers go first, because an open reader keeps the WAL from being emptied. The
-         * server goes last, so that the answers get out and a hang in it cannot hurt the store. */
+    /* The workers go first, because an open reader keeps the WAL from being emptied. The
+     * server goes last, so that the answers get out and a hang in it cannot hurt the store. */
+    if (services->queries != NULL) {
         tmk_queries_stop(services->queries);
+    }
+    if (services->writer != NULL) {
         tmk_maintenance_stop(services->maintenance);
         tidied = tmk_writer_stop(services->writer, collector->tidy_ns, error);
     }

@@ -77,8 +77,9 @@ static bool serve(const tmk_options *options, GError **error)
 
 int main(int argc, char **argv)
 {
-    if (argc == 4 && g_str_equal(argv[1], TMK_WORKER_FLAG)) {
-        return tmk_worker_main(argv[2], g_ascii_strtoll(argv[3], NULL, 10));
+    if (argc == 5 && g_str_equal(argv[1], TMK_WORKER_FLAG)) {
+        return tmk_worker_main(argv[2], g_ascii_strtoll(argv[3], NULL, 10),
+                               g_ascii_strtoll(argv[4], NULL, 10));
     }
     int status = TMK_EXIT_OK;
     g_autoptr(tmk_options) options = tmk_program_start(&program, argv, &status);

@@ -121,6 +121,15 @@ static void describe(tmk_receipt *receipt, Telemark__V1__Receipt *message)
 void tmk_publication_answer(tmk_publication *publication)
 {
     size_t count = publication->request->n_batches;
+    /* A receipt would have the publisher drop the batch, where a failure has it kept. */
+    for (size_t i = 0; i < count; i++) {
+        if (publication->receipts[i].for_now) {
+            tmk_rpc_call_fail(publication->call, TMK_RESOURCE_EXHAUSTED, "%s",
+                              publication->receipts[i].reason);
+            release(publication, count);
+            return;
+        }
+    }
     g_autofree Telemark__V1__Receipt *messages = g_new(Telemark__V1__Receipt, count);
     g_autofree Telemark__V1__Receipt **pointers = g_new(Telemark__V1__Receipt *, count);
     for (size_t i = 0; i < count; i++) {

@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/values.h"
-#include "collector/worker.h"
 
 #define STOPPING "the collector is stopping"
 
@@ -18,7 +17,7 @@ struct tmk_queries {
     GQueue running; /* query */
     GQueue idle;    /* tmk_worker, the last used first. */
     uint64_t accepted;
-    bool stopping;
+    bool held, stopping;
 };
 
 /* Whoever takes it out of `waiting` ends it. Its timer holds a second reference. */
@@ -82,7 +81,7 @@ static tmk_worker *find_worker(tmk_queries *pool, GError **error)
         tmk_worker *worker = g_queue_pop_head(&pool->idle);
         g_mutex_unlock(&pool->lock);
         if (worker == NULL) {
-            return tmk_worker_start(pool->store_path, pool->settings.memory_bytes, error);
+            return tmk_worker_start(pool->store_path, &pool->settings.worker, error);
         }
         if (tmk_worker_is_ready(worker)) {
             return worker;
@@ -136,7 +135,7 @@ static void run_query(query *job)
 static query *next_query(tmk_queries *pool)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&pool->lock);
-    while (pool->waiting.length == 0 && !pool->stopping) {
+    while ((pool->waiting.length == 0 || pool->held) && !pool->stopping) {
         g_cond_wait(&pool->changed, &pool->lock);
     }
     query *job = g_queue_pop_head(&pool->waiting);
@@ -213,6 +212,22 @@ tmk_queries_counts tmk_queries_count(tmk_queries *queries)
     return (tmk_queries_counts){.accepted = queries->accepted, .running = queries->running.length};
 }
 
+void tmk_queries_hold(tmk_queries *queries, bool held)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&queries->lock);
+    queries->held = held;
+    g_cond_broadcast(&queries->changed);
+}
+
+unsigned tmk_queries_end_running(tmk_queries *queries, const GError *reason)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&queries->lock);
+    for (GList *link = queries->running.head; link != NULL; link = link->next) {
+        tmk_rpc_call_cancel(((query *)link->data)->call, reason);
+    }
+    return queries->running.length;
+}
+
 void tmk_queries_stop(tmk_queries *queries)
 {
     g_autoptr(GError) reason = g_error_new_literal(TMK_ERROR, TMK_UNAVAILABLE, STOPPING);
@@ -220,12 +235,10 @@ void tmk_queries_stop(tmk_queries *queries)
     queries->stopping = true;
     GList *waiting = queries->waiting.head;
     g_queue_init(&queries->waiting);
-    for (GList *link = queries->running.head; link != NULL; link = link->next) {
-        tmk_rpc_call_cancel(((query *)link->data)->call, reason);
-    }
     g_cond_broadcast(&queries->changed);
     g_mutex_unlock(&queries->lock);
 
+    tmk_queries_end_running(queries, reason);
     for (GList *link = waiting; link != NULL; link = link->next) {
         end_query(link->data, reason);
     }

@@ -5,6 +5,7 @@
  * stops and frees the pool. Any may call the rest, which never wait. */
 #pragma once
 
+#include "collector/worker.h"
 #include "rpc/call.h"
 #include "telemark/v1/query.pb-c.h"
 
@@ -13,8 +14,8 @@ typedef struct tmk_queries tmk_queries;
 typedef struct {
     unsigned workers;
     unsigned max_waiting;
-    int64_t timeout_ns; /* From the call's arrival to its last row. */
-    int64_t memory_bytes;
+    int64_t timeout_ns; /* From the call's arrival until its last row is made. */
+    tmk_worker_limits worker;
 } tmk_queries_settings;
 
 tmk_queries *tmk_queries_start(const char *store_path, const tmk_queries_settings *settings);
@@ -29,6 +30,12 @@ typedef struct {
 } tmk_queries_counts;
 
 tmk_queries_counts tmk_queries_count(tmk_queries *queries);
+
+/* While they are held, queries wait instead of starting. */
+void tmk_queries_hold(tmk_queries *queries, bool held);
+
+/* Cancels those that have started, and gives how many. Their workers end soon afterwards. */
+unsigned tmk_queries_end_running(tmk_queries *queries, const GError *reason);
 
 /* Refuses new calls, cancels the open ones, and waits until no worker has the store open. */
 void tmk_queries_stop(tmk_queries *queries);

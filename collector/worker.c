@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/protobuf.h"
 #include "base/values.h"
+#include "collector/relay.h"
 #include "collector/worker_channel.h"
 
 #include <errno.h>
@@ -22,15 +23,17 @@ enum {
 struct tmk_worker {
     pid_t pid; /* Not reaped before tmk_worker_free, so it is always ours to kill. */
     int channel;
-    int64_t memory_bytes;
+    tmk_worker_limits limits;
     atomic_bool killed;
 };
 
 /* Gives 0 or an errno. /proc/self/exe is this very binary, even after an upgrade replaced it. */
-static int spawn(pid_t *pid, int channel, const char *store_path, int64_t memory_bytes)
+static int spawn(pid_t *pid, int channel, const char *store_path, const tmk_worker_limits *limits)
 {
-    g_autofree char *limit = g_strdup_printf("%" PRId64, memory_bytes);
-    char *arguments[] = {"telemark-collector", TMK_WORKER_FLAG, (char *)store_path, limit, NULL};
+    g_autofree char *memory = g_strdup_printf("%" PRId64, limits->memory_bytes);
+    g_autofree char *disk = g_strdup_printf("%" PRId64, limits->disk_bytes);
+    char *arguments[] = {
+        "telemark-collector", TMK_WORKER_FLAG, (char *)store_path, memory, disk, NULL};
     posix_spawn_file_actions_t files;
     posix_spawn_file_actions_init(&files);
     posix_spawn_file_actions_adddup2(&files, channel, STDIN_FILENO);
@@ -54,14 +57,15 @@ static tmk_worker *fail_to_start(int number, GError **error)
     return NULL;
 }
 
-tmk_worker *tmk_worker_start(const char *store_path, int64_t memory_bytes, GError **error)
+tmk_worker *tmk_worker_start(const char *store_path, const tmk_worker_limits *limits,
+                             GError **error)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
         return fail_to_start(errno, error);
     }
     pid_t pid = 0;
-    int number = spawn(&pid, ends[1], store_path, memory_bytes);
+    int number = spawn(&pid, ends[1], store_path, limits);
     close(ends[1]);
     if (number != 0) {
         close(ends[0]);
@@ -69,7 +73,7 @@ tmk_worker *tmk_worker_start(const char *store_path, int64_t memory_bytes, GErro
     }
     tmk_log_debug("started query worker %d", pid);
     tmk_worker *worker = g_new(tmk_worker, 1);
-    *worker = (tmk_worker){.pid = pid, .channel = ends[0], .memory_bytes = memory_bytes};
+    *worker = (tmk_worker){.pid = pid, .channel = ends[0], .limits = *limits};
     return worker;
 }
 
@@ -89,10 +93,17 @@ static bool fail_for_death(tmk_worker *worker, GError **error)
     (void)TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)worker->pid, &end, WEXITED | WNOWAIT));
     bool exited = end.si_code == CLD_EXITED;
     if (exited && end.si_status == TMK_WORKER_OUT_OF_MEMORY) {
-        g_autofree char *limit = tmk_print_size(worker->memory_bytes);
+        g_autofree char *limit = tmk_print_size(worker->limits.memory_bytes);
         return tmk_fail(error, TMK_RESOURCE_EXHAUSTED,
                         "the query needed more than %s of memory; narrow it, or raise the "
                         "collector's --query-memory",
+                        limit);
+    }
+    if (exited && end.si_status == TMK_WORKER_OUT_OF_DISK) {
+        g_autofree char *limit = tmk_print_size(worker->limits.disk_bytes);
+        return tmk_fail(error, TMK_RESOURCE_EXHAUSTED,
+                        "the query needed more than %s of temporary files; sort or group fewer "
+                        "rows, or raise the collector's --query-disk",
                         limit);
     }
     g_autofree char *signal_name = tmk_print_signal(end.si_status);
@@ -129,7 +140,7 @@ bool tmk_worker_run(tmk_worker *worker, const Telemark__V1__SqlRequest *request,
         if (header.kind == TMK_WORKER_END) {
             return take_end(header.code, payload, error);
         }
-        if (!tmk_rpc_call_send_packed(call, payload, error)) {
+        if (!tmk_relay_send(call, payload, worker->limits.stall_ns, error)) {
             tmk_worker_kill(worker);
             return false;
         }

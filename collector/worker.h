@@ -9,9 +9,16 @@
 
 typedef struct tmk_worker tmk_worker;
 
-tmk_worker *tmk_worker_start(const char *store_path, int64_t memory_bytes, GError **error);
+typedef struct {
+    int64_t memory_bytes;
+    int64_t disk_bytes; /* In temporary files. */
+    int64_t stall_ns;   /* How long it waits for a client that does not read. */
+} tmk_worker_limits;
 
-/* Sends the result down `call`, as fast as its client reads, but does not end the call. */
+tmk_worker *tmk_worker_start(const char *store_path, const tmk_worker_limits *limits,
+                             GError **error);
+
+/* Sends the result down `call`, but does not end the call. */
 bool tmk_worker_run(tmk_worker *worker, const Telemark__V1__SqlRequest *request, tmk_rpc_call *call,
                     GError **error);
 

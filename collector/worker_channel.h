@@ -6,12 +6,13 @@
 
 #include <stdint.h>
 
-/* A worker is run as: PROGRAM TMK_WORKER_FLAG STORE MEMORY_BYTES, with its socket as stdin. */
+/* A worker is run as: PROGRAM TMK_WORKER_FLAG STORE MEMORY DISK, with its socket as stdin. */
 #define TMK_WORKER_FLAG "--be-query-worker"
 
-/* Its exit status when it has passed its memory limit. */
+/* Its exit status when it has passed one of those two limits, which are in bytes. */
 enum {
-    TMK_WORKER_OUT_OF_MEMORY = 3
+    TMK_WORKER_OUT_OF_MEMORY = 3,
+    TMK_WORKER_OUT_OF_DISK = 4
 };
 
 typedef enum {

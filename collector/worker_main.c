@@ -3,20 +3,25 @@
 #include "base/options.h"
 #include "base/protobuf.h"
 #include "collector/worker_channel.h"
+#include "collector/worker_disk.h"
 #include "query/sql/engine.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/ioprio.h>
 #include <malloc.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <unistd.h>
 
 enum {
     MEMORY_CHECK_PERIOD_US = 5000,
+    NICER_BY = 10,
+    LOWEST_IO_LEVEL = 7,
     MAX_ERROR_BYTES = 4096
 };
 
@@ -65,6 +70,14 @@ static void volunteer_for_oom_killer(void)
                              NULL);
 }
 
+/* Not the idle classes, in which a busy host would answer no query just when it is asked why. */
+static void yield_to_ingest(void)
+{
+    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + NICER_BY);
+    syscall(SYS_ioprio_set, IOPRIO_WHO_PROCESS, 0,
+            IOPRIO_PRIO_VALUE(IOPRIO_CLASS_BE, LOWEST_IO_LEVEL));
+}
+
 static bool tie_to_collector(void)
 {
     struct ucred collector;
@@ -102,13 +115,14 @@ static bool send_end(const GError *error)
     return tmk_worker_send(STDIN_FILENO, header, message);
 }
 
-int tmk_worker_main(const char *store_path, int64_t memory_bytes)
+int tmk_worker_main(const char *store_path, int64_t memory_bytes, int64_t disk_bytes)
 {
     prctl(PR_SET_NAME, "telemark-query");
     signal(SIGINT, SIG_IGN); /* Ctrl-C reaches the whole group; the collector ends its workers. */
     volunteer_for_oom_killer();
+    yield_to_ingest();
     if (!tie_to_collector() || setrlimit(RLIMIT_CORE, &(struct rlimit){0}) != 0 ||
-        !limit_memory(memory_bytes)) {
+        !limit_memory(memory_bytes) || !tmk_worker_limit_disk(disk_bytes)) {
         return TMK_EXIT_FAILURE;
     }
     g_autoptr(tmk_engine) engine = NULL;

@@ -4,4 +4,4 @@
 #include <stdint.h>
 
 /* Answers the requests on stdin until the collector hangs up, and gives the exit status. */
-int tmk_worker_main(const char *store_path, int64_t memory_bytes);
+int tmk_worker_main(const char *store_path, int64_t memory_bytes, int64_t disk_bytes);

@@ -2,7 +2,9 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "collector/fair_queue.h"
 #include "collector/publication.h"
+#include "collector/wal_guard.h"
 
 /* A commit costs about as much CPU as fifteen batches, so while calls overlap the writer waits for
  * more: until none has come for LINGER_STEP_NS, or it has waited LINGER_STEPS times, or the calls
@@ -28,11 +30,12 @@ struct tmk_writer {
     int64_t next_compaction_ns;
     int64_t next_refusal_log_ns;
     bool calls_overlap;
+    tmk_wal_guard wal_guard;
+    size_t group_limit_bytes;
 
     GMutex lock;
     GCond changed;
-    GQueue queue;        /* tmk_publication */
-    uint64_t held_bytes; /* Those queued, and those being committed. */
+    tmk_fair_queue *queue; /* tmk_publication, by connection. */
     bool stopping;
     tmk_writer_counts counts;
 };
@@ -40,6 +43,11 @@ struct tmk_writer {
 static tmk_store_time store_time(void)
 {
     return (tmk_store_time){.wall_ns = tmk_clock_wall_ns(), .boot_ns = tmk_clock_boot_ns()};
+}
+
+static size_t waiting(const tmk_writer *writer)
+{
+    return tmk_fair_queue_length(writer->queue);
 }
 
 static void wait_for_change(tmk_writer *writer, int64_t timeout_ns)
@@ -50,11 +58,12 @@ static void wait_for_change(tmk_writer *writer, int64_t timeout_ns)
 
 static void linger(tmk_writer *writer)
 {
-    guint seen = 0;
-    for (int step = 0; step < LINGER_STEPS && writer->queue.length > seen && !writer->stopping &&
-                       writer->held_bytes < MIN(ENOUGH_BYTES, writer->queue_limit_bytes / 4);
+    size_t seen = 0;
+    for (int step = 0;
+         step < LINGER_STEPS && waiting(writer) > seen && !writer->stopping &&
+         tmk_fair_queue_bytes(writer->queue) < MIN(ENOUGH_BYTES, writer->queue_limit_bytes / 4);
          step++) {
-        seen = writer->queue.length;
+        seen = waiting(writer);
         wait_for_change(writer, LINGER_STEP_NS);
     }
 }
@@ -65,14 +74,14 @@ static bool take_group(tmk_writer *writer, GPtrArray *group)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&writer->lock);
     int64_t idle_ns = writer->next_compaction_ns - tmk_clock_boot_ns();
-    if (idle_ns > 0 && writer->queue.length == 0 && !writer->stopping) {
+    if (idle_ns > 0 && waiting(writer) == 0 && !writer->stopping) {
         wait_for_change(writer, idle_ns);
     }
     if (idle_ns > 0 && writer->calls_overlap) {
         linger(writer);
     }
-    for (size_t bytes = 0; bytes < MAX_GROUP_BYTES && writer->queue.length > 0;) {
-        tmk_publication *publication = g_queue_pop_head(&writer->queue);
+    for (size_t bytes = 0; bytes < writer->group_limit_bytes && waiting(writer) > 0;) {
+        tmk_publication *publication = tmk_fair_queue_pop(writer->queue);
         bytes += publication->bytes;
         g_ptr_array_add(group, publication);
     }
@@ -102,15 +111,14 @@ static void count_receipts(tmk_writer_counts *counts, const tmk_publication *pub
     }
 }
 
-/* Before the answers go out, so that a publisher's next call finds room and is not an overlap. */
+/* Before the answers go out, so that a publisher's next call is not an overlap. */
 static void account(tmk_writer *writer, const GPtrArray *group, bool committed)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&writer->lock);
-    writer->calls_overlap = group->len + writer->queue.length > 1;
+    writer->calls_overlap = group->len + waiting(writer) > 1;
     writer->counts.commits += committed;
     for (guint i = 0; i < group->len; i++) {
         const tmk_publication *publication = group->pdata[i];
-        writer->held_bytes -= publication->bytes;
         if (committed) {
             count_receipts(&writer->counts, publication);
         }
@@ -185,6 +193,7 @@ static void *run(void *data)
         if (now_ns >= writer->next_compaction_ns) {
             compact(writer, now_ns - began_ns);
         }
+        tmk_wal_guard_step(&writer->wal_guard, writer->store, tmk_clock_boot_ns());
     }
     return NULL;
 }
@@ -200,30 +209,31 @@ tmk_writer *tmk_writer_start(const char *path, const tmk_writer_settings *settin
     writer->store = store;
     writer->health = health;
     writer->queue_limit_bytes = settings->queue_bytes;
+    writer->queue = tmk_fair_queue_new(settings->queue_bytes);
+    int64_t wal_room = tmk_store_wal_room(&settings->store);
+    writer->wal_guard = (tmk_wal_guard){.queries = settings->queries, .room_bytes = wal_room};
+    /* The guard gets its say between commits, so one must not take much of that room. */
+    writer->group_limit_bytes = (size_t)MIN(MAX_GROUP_BYTES, wal_room / 32);
     g_mutex_init(&writer->lock);
     g_cond_init(&writer->changed);
     writer->thread = g_thread_new("writer", run, writer);
     return writer;
 }
 
-/* Gives NULL, or why it may not wait. */
-static const char *enqueue(tmk_writer *writer, tmk_publication *publication)
+/* Adds the calls that may not wait to `refused`, and gives why. */
+static const char *enqueue(tmk_writer *writer, tmk_publication *publication, GQueue *refused)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&writer->lock);
     if (writer->stopping) {
+        g_queue_push_tail(refused, publication);
         return "the collector is stopping";
     }
-    /* A call that is larger than the limit gets its turn alone, or it could never be stored. */
-    if (writer->held_bytes > 0 &&
-        writer->held_bytes + publication->bytes > writer->queue_limit_bytes) {
-        return "the collector's queue is full (--queue-size); send it again shortly";
-    }
-    g_queue_push_tail(&writer->queue, publication);
-    writer->held_bytes += publication->bytes;
-    if (writer->queue.length == 1 || writer->held_bytes >= ENOUGH_BYTES) {
+    tmk_fair_queue_push(writer->queue, tmk_rpc_call_peer(publication->call), publication,
+                        publication->bytes, refused);
+    if (waiting(writer) == 1 || tmk_fair_queue_bytes(writer->queue) >= ENOUGH_BYTES) {
         g_cond_signal(&writer->changed);
     }
-    return NULL;
+    return "the collector's queue is full (--queue-size); send it again shortly";
 }
 
 void tmk_writer_publish(tmk_writer *writer, tmk_rpc_call *call,
@@ -241,9 +251,10 @@ void tmk_writer_publish(tmk_writer *writer, tmk_rpc_call *call,
         tmk_publication_answer(publication);
         return;
     }
-    const char *refusal = enqueue(writer, publication);
-    if (refusal != NULL) {
-        tmk_publication_fail(publication, refusal);
+    GQueue refused = G_QUEUE_INIT;
+    const char *reason = enqueue(writer, publication, &refused);
+    while (refused.length > 0) {
+        tmk_publication_fail(g_queue_pop_head(&refused), reason);
     }
 }
 
@@ -267,6 +278,7 @@ bool tmk_writer_stop(tmk_writer *writer, int64_t tidy_ns, GError **error)
 
 void tmk_writer_free(tmk_writer *writer)
 {
+    tmk_fair_queue_free(writer->queue);
     g_cond_clear(&writer->changed);
     g_mutex_clear(&writer->lock);
     g_free(writer);

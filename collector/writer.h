@@ -5,6 +5,7 @@
 #pragma once
 
 #include "collector/health.h"
+#include "collector/queries.h"
 #include "storage/store.h"
 #include "telemark/v1/ingest.pb-c.h"
 
@@ -12,7 +13,8 @@ typedef struct tmk_writer tmk_writer;
 
 typedef struct {
     tmk_store_settings store;
-    uint64_t queue_bytes; /* Calls that would hold more than this, together, are refused. */
+    uint64_t queue_bytes; /* For the calls that wait. Connections share it evenly. */
+    tmk_queries *queries; /* Held back, or ended, when the WAL must be emptied. */
 } tmk_writer_settings;
 
 /* Opens the store. `health` must outlive the result. */

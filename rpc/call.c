@@ -98,6 +98,7 @@ tmk_rpc_call *tmk_rpc_call_new(tmk_rpc_dispatcher *dispatcher, const tmk_rpc_arr
     call->deadline_ns =
         arrival->timeout_ns != 0 ? tmk_rpc_time_after(arrival->timeout_ns) : TMK_RPC_NO_DEADLINE;
     call->timer = (tmk_rpc_timer){.owner = call, .fire = on_timer, .unref = tmk_rpc_call_unref};
+    call->window_limit_bytes = TMK_RPC_WINDOW_BYTES;
     g_mutex_init(&call->lock);
     g_cond_init(&call->changed);
     return call;
@@ -180,10 +181,31 @@ static void push_locked(tmk_rpc_call *call, GBytes *message)
     call->window_bytes += g_bytes_get_size(message) + FRAMING_BYTES;
 }
 
+static bool must_wait_locked(const tmk_rpc_call *call)
+{
+    return call->cancelled == NULL && call->window_bytes >= call->window_limit_bytes;
+}
+
+void tmk_rpc_call_widen_window(tmk_rpc_call *call, size_t bytes)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&call->lock);
+    call->window_limit_bytes = bytes;
+    g_cond_broadcast(&call->changed);
+}
+
+bool tmk_rpc_call_wait_for_room(tmk_rpc_call *call, int64_t timeout_ns)
+{
+    int64_t due_ns = tmk_rpc_time_after(timeout_ns);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&call->lock);
+    while (must_wait_locked(call) && tmk_rpc_wait_until(&call->changed, &call->lock, due_ns)) {
+    }
+    return !must_wait_locked(call);
+}
+
 static bool push_in_window(tmk_rpc_call *call, GBytes *message, bool wait, GError **error)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&call->lock);
-    while (call->cancelled == NULL && call->window_bytes >= TMK_RPC_WINDOW_BYTES) {
+    while (must_wait_locked(call)) {
         if (!wait) {
             return tmk_fail(error, TMK_RESOURCE_EXHAUSTED, "%s is not reading its stream",
                             call->arrival.peer);
@@ -288,7 +310,7 @@ static void take_messages_locked(tmk_rpc_call *call, GQueue *taken)
         g_queue_push_tail_link(taken, g_queue_pop_head_link(&call->messages));
         taken_bytes += bytes;
     }
-    if (call->window_bytes >= TMK_RPC_WINDOW_BYTES) {
+    if (call->window_bytes >= call->window_limit_bytes) {
         g_cond_broadcast(&call->changed);
     }
     call->window_bytes -= taken_bytes;

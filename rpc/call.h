@@ -4,7 +4,7 @@
  * _fail, even if it was cancelled. It may do so at any later time and from any thread; an open
  * call costs no thread. The call and its request are valid until then.
  *
- * Threads: any. Only tmk_rpc_call_send and _send_packed wait for the client. */
+ * Threads: any. Only tmk_rpc_call_send, _send_packed and _wait_for_room wait for the client. */
 #pragma once
 
 #include "base/error.h"
@@ -24,7 +24,7 @@ enum {
 /* Such as "telemark.v1.Query/Sql". */
 const char *tmk_rpc_call_method(const tmk_rpc_call *call);
 
-/* The client's address, such as "tcp://10.0.0.7:51234". */
+/* The client's address, such as "tcp://10.0.0.7:51234". No two connections share one. */
 const char *tmk_rpc_call_peer(const tmk_rpc_call *call);
 
 /* What the client sent under `key`, in any letter case, or NULL. */
@@ -46,6 +46,12 @@ bool tmk_rpc_call_send(tmk_rpc_call *call, const ProtobufCMessage *message, GErr
 
 /* The same for a message that is packed already. Takes a reference, not a copy. */
 bool tmk_rpc_call_send_packed(tmk_rpc_call *call, GBytes *message, GError **error);
+
+/* Lets up to `bytes` of this stream wait for the client, in place of TMK_RPC_WINDOW_BYTES. */
+void tmk_rpc_call_widen_window(tmk_rpc_call *call, size_t bytes);
+
+/* Waits until sending would not have to. Gives false if that takes longer than `timeout_ns`. */
+bool tmk_rpc_call_wait_for_room(tmk_rpc_call *call, int64_t timeout_ns);
 
 /* Never waits: fails with TMK_RESOURCE_EXHAUSTED, and leaves the call open, if the window is full.
  * It never runs the cancel callback, so it may be called under that callback's lock. */

@@ -18,6 +18,7 @@ struct tmk_rpc_call {
     GCond changed;
     GQueue messages;
     size_t window_bytes; /* What `messages` take of the window. */
+    size_t window_limit_bytes;
     GPtrArray *trailers;
     bool finished; /* By the handler, with `status`. */
     GError *status;

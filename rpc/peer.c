@@ -6,6 +6,12 @@
 
 #include <arpa/inet.h>
 
+/* Connections past the limit stay so long, to hear why, and only so many of them. */
+#define SURPLUS_STAY_NS (5 * TMK_SECOND)
+enum {
+    MAX_SURPLUS_PEERS = 256
+};
+
 static char *describe_pipe(nng_pipe pipe)
 {
     nng_sockaddr address;
@@ -21,8 +27,9 @@ static char *describe_pipe(nng_pipe pipe)
         inet_ntop(AF_INET6, address.s_in6.sa_addr, host, sizeof host);
         return g_strdup_printf("tcp://[%s]:%u", host, ntohs(address.s_in6.sa_port));
     default:
-        return g_strconcat("ipc://", address.s_family == NNG_AF_IPC ? address.s_ipc.sa_path : "",
-                           NULL);
+        return g_strdup_printf("ipc://%s#%d",
+                               address.s_family == NNG_AF_IPC ? address.s_ipc.sa_path : "",
+                               nng_pipe_id(pipe));
     }
 }
 
@@ -42,8 +49,8 @@ void tmk_rpc_peer_unref(void *peer)
 static bool is_overdue(tmk_rpc_peer *peer)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&peer->server->lock);
-    if (peer->gone) {
-        return false;
+    if (peer->gone || peer->surplus) {
+        return !peer->gone;
     }
     int64_t since_ns = peer->unsent > 0 ? MIN(peer->heard_ns, peer->sent_ns) : peer->heard_ns;
     int64_t left_ns = peer->server->options.silence_ns - (tmk_clock_boot_ns() - since_ns);
@@ -73,8 +80,14 @@ static void add_peer(tmk_rpc_server *server, nng_pipe pipe)
         (tmk_rpc_timer){.owner = peer, .fire = on_watchdog, .unref = tmk_rpc_peer_unref};
 
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&server->lock);
+    peer->surplus =
+        g_hash_table_size(server->peers) - server->surplus_peers >= server->options.max_connections;
+    server->surplus_peers += peer->surplus;
     g_hash_table_insert(server->peers, &peer->pipe.id, peer);
-    tmk_rpc_timer_start(&peer->watchdog, tmk_rpc_time_after(server->options.silence_ns));
+    int64_t surplus_stay_ns = server->surplus_peers <= MAX_SURPLUS_PEERS ? SURPLUS_STAY_NS : 0;
+    tmk_rpc_timer_start(
+        &peer->watchdog,
+        tmk_rpc_time_after(peer->surplus ? surplus_stay_ns : server->options.silence_ns));
 }
 
 static tmk_rpc_peer *remove_peer(tmk_rpc_server *server, nng_pipe pipe)
@@ -83,6 +96,7 @@ static tmk_rpc_peer *remove_peer(tmk_rpc_server *server, nng_pipe pipe)
     tmk_rpc_peer *peer = g_hash_table_lookup(server->peers, &pipe.id);
     if (peer != NULL) {
         g_hash_table_remove(server->peers, &pipe.id);
+        server->surplus_peers -= peer->surplus;
         peer->gone = true;
         tmk_rpc_timer_stop(&peer->watchdog);
     }

@@ -15,6 +15,11 @@ enum {
     SPARE_REPLIES = 1024
 };
 
+/* What a connection may have open however busy the others keep the server. */
+enum {
+    ASSURED_CALLS = 8
+};
+
 struct tmk_rpc_slot {
     tmk_rpc_server *server;
     nng_ctx context;
@@ -109,6 +114,7 @@ static void on_release(void *data)
     served *entry = data;
     g_mutex_lock(&entry->peer->server->lock);
     entry->peer->open_calls--;
+    entry->peer->server->open_calls--;
     g_mutex_unlock(&entry->peer->server->lock);
     tmk_rpc_peer_unref(entry->peer);
     g_free(entry);
@@ -133,6 +139,18 @@ static bool may_start_locked(const tmk_rpc_peer *peer, const tmk_rpc_request *re
     const tmk_rpc_server_options *limits = &peer->server->options;
     if (peer->server->state != TMK_RPC_SERVING) {
         return tmk_fail(error, TMK_UNAVAILABLE, "the server is shutting down");
+    }
+    if (peer->surplus) {
+        return tmk_fail(error, TMK_RESOURCE_EXHAUSTED,
+                        "the server has its limit of %u connections; raise its --max-connections, "
+                        "or its limit on open files",
+                        limits->max_connections);
+    }
+    if (peer->server->open_calls >= limits->max_total_calls && peer->open_calls >= ASSURED_CALLS) {
+        return tmk_fail(error, TMK_RESOURCE_EXHAUSTED,
+                        "the server has its limit of %u calls open; let some end, or raise its "
+                        "--max-calls",
+                        limits->max_total_calls);
     }
     if (request->message.len > limits->max_message_bytes) {
         return tmk_fail(error, TMK_RESOURCE_EXHAUSTED,
@@ -171,6 +189,7 @@ static served *start_locked(tmk_rpc_peer *peer, const tmk_rpc_request *request)
     entry->call = tmk_rpc_call_new(peer->server->dispatcher, &arrival);
     g_hash_table_insert(peer->calls, &entry->id, entry);
     peer->open_calls++;
+    peer->server->open_calls++;
     return entry;
 }
 

@@ -42,6 +42,8 @@ static tmk_rpc_server_options with_defaults(const tmk_rpc_server_options *given)
     tmk_rpc_server_options options = given != NULL ? *given : (tmk_rpc_server_options){0};
     options.max_message_bytes = options.max_message_bytes ?: TMK_RPC_DEFAULT_MESSAGE_BYTES;
     options.max_calls = options.max_calls ?: DEFAULT_MAX_CALLS;
+    options.max_total_calls = options.max_total_calls ?: UINT_MAX;
+    options.max_connections = options.max_connections ?: UINT_MAX;
     options.silence_ns = options.silence_ns ?: DEFAULT_SILENCE_NS;
     return options;
 }

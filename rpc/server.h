@@ -13,6 +13,8 @@ typedef struct tmk_rpc_server tmk_rpc_server;
 typedef struct {
     size_t max_message_bytes; /* Of a request. Clients are told. 16 MiB. */
     unsigned max_calls;       /* Open on one connection. 1,024. */
+    unsigned max_total_calls; /* From so many in all, a connection may have only 8. No limit. */
+    unsigned max_connections; /* Later ones have their calls refused, and are closed. No limit. */
     int64_t silence_ns; /* Drops a client that says nothing, or reads nothing, so long. 2 min. */
 } tmk_rpc_server_options;
 

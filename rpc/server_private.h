@@ -27,6 +27,8 @@ struct tmk_rpc_server {
     GHashTable *peers; /* By pipe id. */
     GPtrArray *slots;
     GPtrArray *idle_slots;
+    unsigned open_calls;
+    unsigned surplus_peers;
     unsigned unsent; /* Replies that nng has not passed to a connection yet. */
     enum {
         TMK_RPC_SERVING,
@@ -47,6 +49,7 @@ typedef struct {
     unsigned unsent;
     int64_t heard_ns;
     int64_t sent_ns; /* When `unsent` last fell, or rose from 0. */
+    bool surplus;    /* It came past `max_connections`, and stays only to be told so. */
     bool gone;
 } tmk_rpc_peer;
 

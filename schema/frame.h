@@ -69,6 +69,7 @@ GBytes *tmk_frame_writer_finish(tmk_frame_writer *writer, GPtrArray *layouts);
 typedef struct {
     uint64_t layout_hash;
     size_t frame_count;
+    const uint8_t *start; /* Of its header, which `data` follows. */
     const uint8_t *data;
     size_t size;
 } tmk_frame_group;

@@ -228,7 +228,8 @@ bool tmk_frame_block_split(const uint8_t *data, size_t size, GArray *groups, GEr
                         data[0], BLOCK_VERSION);
     }
     for (size_t frames = 0; in.left > 0;) {
-        tmk_frame_group group = {.layout_hash = tmk_get_word(&in)};
+        tmk_frame_group group = {.start = in.at};
+        group.layout_hash = tmk_get_word(&in);
         group.frame_count = tmk_get_count(&in, TMK_MAX_BATCH_FRAMES - frames);
         tmk_reader bytes = tmk_get_sized(&in);
         if (in.failed || group.frame_count == 0) {

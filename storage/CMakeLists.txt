@@ -7,4 +7,5 @@ tmk_library(tmk_storage
     frame_scan.c frame_table.c imports.c ingest.c journal.c ledger.c minute_scan.c open_spans.c
     reports.c retention.c rollup.c rollup_row.c store.c sweep.c upkeep.c
     timeline_chunk.c timeline_compactor.c timeline_index.c timeline_summary.c
+    allowance.c excess.c wal.c
   USES tmk_schema tmk_format_sql PkgConfig::sqlite)

@@ -2,6 +2,7 @@
 
 #include "schema/frame.h"
 #include "schema/limits.h"
+#include "storage/imports.h"
 #include "storage/timeline_summary.h"
 
 enum {
@@ -54,6 +55,39 @@ static void note_missing(tmk_receipt *receipt, uint64_t hash)
     g_array_append_val(receipt->missing_layouts, hash);
 }
 
+/* An import goes in whole or not at all. */
+static bool leave_out(tmk_checked_batch *checked, const tmk_frame_group *group, tmk_layout *layout,
+                      const char *reason, GError **fault)
+{
+    if (tmk_is_import(checked->batch)) {
+        return tmk_fail(fault, TMK_RESOURCE_EXHAUSTED, "%s", reason);
+    }
+    tmk_checked_batch apart = *checked;
+    apart.frame_ts = TMK_RANGE_NONE;
+    if (!tmk_frame_group_decode(group, layout, count_frame, &apart, fault)) {
+        return false;
+    }
+    if (checked->excess == NULL) {
+        ProtobufCBinaryData block = checked->batch->frames;
+        checked->excess = tmk_excess_new(tmk_reader_over(block.data, block.len));
+    }
+    tmk_excess_cut(checked->excess, group, layout->space->name, apart.frame_ts, reason);
+    return true;
+}
+
+static bool check_group(tmk_checked_batch *checked, const tmk_frame_group *group,
+                        tmk_layout *layout, int64_t space, GError **fault)
+{
+    int64_t arrival = checked->store->state.arrival;
+    tmk_catalog_use(checked->store->catalog, group->layout_hash, arrival);
+    const char *refusal = tmk_allowance_admit(checked->allowance, layout, arrival);
+    if (refusal != NULL) {
+        return leave_out(checked, group, layout, refusal, fault);
+    }
+    g_array_append_val(checked->spaces, space);
+    return tmk_frame_group_decode(group, layout, count_frame, checked, fault);
+}
+
 static bool check_frames(tmk_checked_batch *checked, tmk_receipt *receipt, GError **fault)
 {
     g_autoptr(GArray) groups = g_array_new(FALSE, FALSE, sizeof(tmk_frame_group));
@@ -75,11 +109,9 @@ static bool check_frames(tmk_checked_batch *checked, tmk_receipt *receipt, GErro
             return tmk_fail(fault, TMK_INVALID_ARGUMENT,
                             "a batch may have at most %d cells; split it", TMK_MAX_BATCH_CELLS);
         }
-        if (!tmk_frame_group_decode(group, layout, count_frame, checked, fault)) {
+        if (!check_group(checked, group, layout, space, fault)) {
             return false;
         }
-        tmk_catalog_use(checked->store->catalog, group->layout_hash, checked->store->state.arrival);
-        g_array_append_val(checked->spaces, space);
     }
     return true;
 }
@@ -149,6 +181,7 @@ bool tmk_batch_check(tmk_checked_batch *checked, tmk_receipt *receipt, GError **
 void tmk_checked_batch_clear(tmk_checked_batch *checked)
 {
     g_clear_pointer(&checked->spaces, g_array_unref);
+    g_clear_pointer(&checked->excess, tmk_excess_free);
     g_clear_pointer(&checked->blocks, g_array_unref);
 }
 
@@ -171,6 +204,8 @@ tmk_journal_entry tmk_checked_batch_entry(const tmk_checked_batch *checked,
         entry.ts = described->ts;
         entry.summary = tmk_reader_over(described->summary->str, described->summary->len);
         entry.body = tmk_reader_over(batch->timeline[block].data, batch->timeline[block].len);
+    } else if (checked->excess != NULL) {
+        entry.body = tmk_excess_rest(checked->excess);
     }
     return entry;
 }

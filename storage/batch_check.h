@@ -2,6 +2,7 @@
  * and compaction meets no surprise. A `fault` is the batch's, never the store's. */
 #pragma once
 
+#include "storage/excess.h"
 #include "storage/ledger.h"
 #include "storage/writer.h"
 
@@ -18,11 +19,13 @@ typedef struct {
     tmk_store *store;
     const Telemark__V1__Batch *batch;
     int64_t shift_ns;
+    tmk_allowance *allowance;
 
     GArray *spaces; /* The ids of its frames' spaces, as int64_t. */
     tmk_range frame_ts;
     int64_t samples;
-    GArray *blocks; /* Of tmk_checked_block. */
+    tmk_excess *excess; /* The frames that those three leave out, or NULL. */
+    GArray *blocks;     /* Of tmk_checked_block. */
 } tmk_checked_batch;
 
 void tmk_checked_batch_clear(tmk_checked_batch *checked);

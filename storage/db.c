@@ -1,8 +1,7 @@
 #include "storage/db.h"
 
 enum {
-    MAX_WARNINGS = 20,
-    BUSY_TIMEOUT_MS = 5000
+    MAX_WARNINGS = 20
 };
 
 struct tmk_db {
@@ -31,7 +30,7 @@ tmk_db *tmk_db_open(const char *path, int flags, GError **error)
         tmk_db_check(db, error);
         return NULL;
     }
-    sqlite3_busy_timeout(db->handle, BUSY_TIMEOUT_MS);
+    sqlite3_busy_timeout(db->handle, TMK_DB_BUSY_TIMEOUT_MS);
     /* Without the WAL's two files, a user who cannot write to the folder cannot read the store. */
     sqlite3_file_control(db->handle, "main", SQLITE_FCNTL_PERSIST_WAL, &(int){1});
     return g_steal_pointer(&db);

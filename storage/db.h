@@ -11,6 +11,10 @@
 
 typedef struct tmk_db tmk_db;
 
+enum {
+    TMK_DB_BUSY_TIMEOUT_MS = 5000
+};
+
 /* `flags` are SQLite's. With no `path` it is a temporary database, which spills to a file. */
 tmk_db *tmk_db_open(const char *path, int flags, GError **error);
 void tmk_db_close(tmk_db *db);

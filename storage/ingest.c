@@ -9,6 +9,7 @@ void tmk_receipt_clear(tmk_receipt *receipt)
     g_clear_pointer(&receipt->missing_layouts, g_array_unref);
     g_clear_pointer(&receipt->reason, g_free);
     receipt->outcome = 0;
+    receipt->for_now = false;
 }
 
 static void refuse(tmk_receipt *receipt, const char *reason)
@@ -51,6 +52,9 @@ static void *pair_key(int64_t host, int64_t space)
 static void write_frames(const tmk_checked_batch *checked, const tmk_ledger_place *place)
 {
     tmk_store *store = checked->store;
+    if (checked->excess != NULL) {
+        tmk_excess_add_gaps(checked->excess, store->db, place->host, store->state.arrival);
+    }
     if (checked->spaces->len == 0) {
         return;
     }
@@ -104,6 +108,20 @@ static void write_batch(const tmk_checked_batch *checked, tmk_ledger_place *plac
     tmk_reports_add(store->db, place->host, store->state.arrival, checked->shift_ns, batch);
 }
 
+static bool admit_new_host(tmk_store *store, tmk_receipt *receipt)
+{
+    int64_t limit = store->settings.max_hosts;
+    if (limit == 0 || tmk_db_run(store->db, "SELECT count(*) FROM tmk_hosts") < limit) {
+        return true;
+    }
+    g_autofree char *reason = g_strdup_printf("the store has its limit of %" G_GINT64_FORMAT
+                                              " hosts; raise the collector's --max-hosts",
+                                              limit);
+    refuse(receipt, reason);
+    receipt->for_now = true;
+    return false;
+}
+
 static bool add_batch(tmk_store *store, const uint8_t *data, size_t size, tmk_receipt *receipt,
                       GError **fault)
 {
@@ -126,8 +144,12 @@ static bool add_batch(tmk_store *store, const uint8_t *data, size_t size, tmk_re
         receipt->outcome = TMK_ALREADY_IMPORTED;
         return true;
     }
+    if (place.host == 0 && !admit_new_host(store, receipt)) {
+        return true;
+    }
     g_auto(tmk_checked_batch) checked = {
         .store = store, .batch = batch, .shift_ns = batch->wall_offset};
+    checked.allowance = tmk_allowance_of(store->allowances, place.host);
     if (!tmk_batch_check(&checked, receipt, fault) ||
         (tmk_is_import(batch) && !tmk_import_check(&checked, &place, fault))) {
         return false;

@@ -73,6 +73,7 @@ tmk_store *tmk_store_open(const char *path, const tmk_store_settings *settings, 
     store->catalog = tmk_catalog_new(store->db);
     store->settings = *settings;
     store->host_spaces = g_hash_table_new(NULL, NULL);
+    store->allowances = tmk_allowances_new(settings);
     store->scratch = tmk_timeline_new();
     tmk_retention_configure(store);
     read_state(store);
@@ -88,6 +89,7 @@ tmk_store *tmk_store_open(const char *path, const tmk_store_settings *settings, 
 void tmk_store_close(tmk_store *store)
 {
     g_clear_pointer(&store->scratch, tmk_timeline_free);
+    g_clear_pointer(&store->allowances, tmk_allowances_free);
     g_clear_pointer(&store->host_spaces, g_hash_table_unref);
     g_clear_pointer(&store->catalog, tmk_catalog_free);
     g_clear_pointer(&store->db, tmk_db_close);

@@ -22,6 +22,8 @@ typedef struct {
     /* Retention (docs/retention.md). 0 is no limit. */
     int64_t keep_samples_ns, keep_rollups_ns, keep_timeline_ns;
     int64_t max_bytes, max_samples_bytes, max_timeline_bytes;
+
+    int64_t max_hosts, max_host_series, max_host_names; /* docs/limits.md. 0 is no limit. */
 } tmk_store_settings;
 
 /* The WAL's part of `max_bytes`. Only a reader that holds on to an old snapshot takes it past that.
@@ -58,6 +60,7 @@ typedef struct {
     tmk_outcome outcome;     /* The numbers of telemark.v1.Outcome. */
     GArray *missing_layouts; /* With TMK_NEEDS_LAYOUTS: their hashes, as uint64_t. */
     char *reason;            /* With TMK_REFUSED. */
+    bool for_now;            /* Likewise: the batch is sound, and a higher limit would let it in. */
 } tmk_receipt;
 
 void tmk_receipt_clear(tmk_receipt *receipt);

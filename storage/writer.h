@@ -1,6 +1,7 @@
 /* The inside of tmk_store, for the files that make up the writer. */
 #pragma once
 
+#include "storage/allowance.h"
 #include "storage/catalog.h"
 #include "storage/piece.h"
 #include "storage/store.h"
@@ -46,6 +47,7 @@ struct tmk_store {
     tmk_round round;
     tmk_sweep sweep;
     GHashTable *host_spaces; /* Pairs that are known to be in tmk_host_spaces. */
+    tmk_allowances *allowances;
     tmk_timeline *scratch;
 
     /* The open transaction. */

@@ -7,6 +7,7 @@ import pytest
 
 from puppet import start_agent, start_puppet
 from support import Fleet
+from wire import Connection
 
 
 @pytest.fixture
@@ -23,6 +24,20 @@ def fleet():
 def collector(fleet):
     """A collector with an empty store, on a free port."""
     return fleet.collector()
+
+
+@pytest.fixture
+def connect():
+    """Opens bare connections to a collector, and closes them afterwards."""
+    opened = []
+
+    def to(collector):
+        opened.append(Connection(collector.url))
+        return opened[-1]
+
+    yield to
+    for connection in opened:
+        connection.close()
 
 
 @pytest.fixture

@@ -13,25 +13,12 @@ from pathlib import Path
 import pytest
 
 from support import query_store, run, wait_for
-from wire import Code, Connection, Fixed64, Message, pack
+from wire import Code, Fixed64, Message, pack
 
 STORED, DUPLICATE, NEEDS_LAYOUTS, REFUSED = 1, 2, 3, 4
 COUNT = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n {}) "
 ENDLESS = COUNT.format("") + "SELECT count(*) FROM n"
 RUN_ID = Fixed64(7)
-
-
-@pytest.fixture
-def connect():
-    opened = []
-
-    def to(collector):
-        opened.append(Connection(collector.url))
-        return opened[-1]
-
-    yield to
-    for connection in opened:
-        connection.close()
 
 
 def agent_id(host):

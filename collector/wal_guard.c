@@ -1,0 +1,70 @@
+#include "collector/wal_guard.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "storage/wal.h"
+
+#define GRACE_NS (2 * TMK_SECOND)
+#define OUTSIDER_NS TMK_SECOND
+#define RETRY_NS (10 * TMK_SECOND)
+
+static void enter(tmk_wal_guard *guard, unsigned state, int64_t now_ns)
+{
+    guard->state = state;
+    guard->since_ns = now_ns;
+    tmk_queries_hold(guard->queries, state == TMK_WAL_DRAINING || state == TMK_WAL_DRAINED);
+}
+
+static void end_queries(tmk_wal_guard *guard)
+{
+    g_autoptr(GError) reason = g_error_new_literal(
+        TMK_ERROR, TMK_ABORTED,
+        "the query was ended because the store's WAL, which grows while queries run, had used up "
+        "its room; run it again, narrow it, or raise the collector's --max-size");
+    unsigned ended = tmk_queries_end_running(guard->queries, reason);
+    if (ended > 0) {
+        tmk_log_warn("ended %u queries that kept the WAL from being emptied", ended);
+    }
+}
+
+static void press(tmk_wal_guard *guard, int64_t bytes, int64_t copied, int64_t now_ns)
+{
+    int64_t waited_ns = now_ns - guard->since_ns;
+    switch (guard->state) {
+    case TMK_WAL_FREE:
+        enter(guard, TMK_WAL_DRAINING, now_ns);
+        break;
+    case TMK_WAL_DRAINING:
+        if (waited_ns >= GRACE_NS || bytes >= guard->room_bytes - guard->room_bytes / 8) {
+            end_queries(guard);
+            enter(guard, TMK_WAL_DRAINED, now_ns);
+        }
+        break;
+    case TMK_WAL_DRAINED:
+        if (tmk_queries_count(guard->queries).running > 0) {
+            guard->since_ns = now_ns;
+        } else if (waited_ns >= OUTSIDER_NS) {
+            tmk_log_warn("the WAL cannot be emptied and may pass its share of --max-size; end any "
+                         "other program's long read of the store");
+            guard->pinned_at = copied;
+            enter(guard, TMK_WAL_PINNED, now_ns);
+        }
+        break;
+    case TMK_WAL_PINNED:
+        if (copied != guard->pinned_at && waited_ns >= RETRY_NS) {
+            enter(guard, TMK_WAL_DRAINING, now_ns);
+        }
+        break;
+    }
+}
+
+void tmk_wal_guard_step(tmk_wal_guard *guard, tmk_store *store, int64_t now_ns)
+{
+    int64_t bytes = tmk_wal_bytes(store);
+    int64_t copied = 0;
+    if (bytes > guard->room_bytes - guard->room_bytes / 4 && !tmk_wal_try_empty(store, &copied)) {
+        press(guard, bytes, copied, now_ns);
+    } else if (guard->state != TMK_WAL_FREE) {
+        enter(guard, TMK_WAL_FREE, now_ns);
+    }
+}
