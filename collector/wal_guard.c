@@ -44,8 +44,8 @@ static void press(tmk_wal_guard *guard, int64_t bytes, int64_t copied, int64_t n
         if (tmk_queries_count(guard->queries).running > 0) {
             guard->since_ns = now_ns;
         } else if (waited_ns >= OUTSIDER_NS) {
-            tmk_log_warn("the WAL cannot be emptied and may pass its share of --max-size; end any "
-                         "other program's long read of the store");
+            tmk_log_warn("the WAL cannot be emptied and may pass its share of --max-size; unless a "
+                         "check or backup is running, end any other program's read of the store");
             guard->pinned_at = copied;
             enter(guard, TMK_WAL_PINNED, now_ns);
         }

@@ -16,7 +16,7 @@ typedef struct {
         TMK_WAL_FREE,
         TMK_WAL_DRAINING, /* No query starts, and those that run may finish. */
         TMK_WAL_DRAINED,  /* They have finished, or been ended. */
-        TMK_WAL_PINNED    /* By another program, so holding queries back is no use. */
+        TMK_WAL_PINNED    /* By some other reader, so holding queries back is no use. */
     } state;
     int64_t since_ns;
     int64_t pinned_at; /* How far checkpoints got then. */

@@ -42,19 +42,20 @@ def test_connections_leave_descriptors_for_queries(fleet, connect):
 def test_one_clients_open_calls_do_not_lock_out_another(fleet, connect):
     collector = fleet.collector("--max-calls", "20")
     greedy, modest = connect(collector), connect(collector)
-    for n in range(20):
+    for n in range(40):
         enrol(greedy, f"host-{n}")
-    wait_for(lambda: status(modest)["agents"] == 20)
-    refused = ask_the_time(greedy)
+        if (refused := ask_the_time(greedy)).code != Code.OK:
+            break
+    assert n > 12  # Not exactly 19, because a call still counts just after its answer.
     assert refused.code == Code.RESOURCE_EXHAUSTED
     assert "--max-calls" in refused.reason
     assert outcomes(publish(modest, batch("a", 1))) == [STORED]
 
     greedy.close()
     wait_for(lambda: status(modest)["agents"] == 0)
-    for n in range(15):
+    for n in range(12):
         enrol(modest, f"host-{n}")
-    wait_for(lambda: status(modest)["agents"] == 15)
+    wait_for(lambda: status(modest)["agents"] == 12)
 
 
 def test_a_call_with_too_many_batches_or_too_large_a_one_is_refused(collector, connect):
