@@ -8,7 +8,7 @@ tmk_library(tmk_agent
     timeline/processes.c timeline/sched_cpus.c timeline/sched_names.c timeline/sched_recorder.c
     timeline/sched_rows.c timeline/sched_slicer.c timeline/sched_windows.c
     uplink/batcher.c uplink/clock_filter.c uplink/gaps.c uplink/orders.c uplink/outbox.c
-    uplink/parcel.c uplink/shelf.c uplink/spool.c uplink/uplink.c
+    uplink/parcel.c uplink/refusals.c uplink/shelf.c uplink/spool.c uplink/uplink.c
   USES tmk_base tmk_schema tmk_access tmk_rpc tmk_perf tmk_recording tmk_sources PkgConfig::sqlite
     PkgConfig::xxhash)
 

@@ -1,13 +1,13 @@
 #include "agent/identity.h"
 
 #include "agent/sources/host.h"
-#include "base/clock.h"
 #include "base/text.h"
 #include "base/values.h"
 #include "schema/limits.h"
 
 #include <sys/utsname.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 enum {
     MAX_LABELS = 64
@@ -124,12 +124,12 @@ static void describe_host(tmk_identity *identity, const tmk_options *options)
     add_labels(identity, tmk_options_list(options, "labels"));
 }
 
-tmk_identity *tmk_identity_new(const tmk_options *options, const uint8_t agent_id[TMK_UUID_BYTES])
+tmk_identity *tmk_identity_new(const tmk_options *options, const tmk_state *state)
 {
     tmk_identity *identity = g_new0(tmk_identity, 1);
     identity->texts = g_string_chunk_new(256);
     identity->labels = g_ptr_array_new_with_free_func(g_free);
-    memcpy(identity->agent_id, agent_id, TMK_UUID_BYTES);
+    memcpy(identity->agent_id, state->agent_id, TMK_UUID_BYTES);
 
     Telemark__V1__Origin *origin = &identity->origin;
     telemark__v1__origin__init(origin);
@@ -137,11 +137,12 @@ tmk_identity *tmk_identity_new(const tmk_options *options, const uint8_t agent_i
     origin->run_id = (uint64_t)g_random_int() << 32 | g_random_int();
     const char *name = tmk_options_text(options, "host");
     origin->host = keep(identity, *name != '\0' ? name : g_get_host_name());
-    origin->started_wall = tmk_clock_wall_ns();
+    origin->started_wall = state->started_wall_ns;
     /* It names the boot clock that stamps the batches, so --root has no say in it. */
     if (tmk_read_uuid("/proc/sys/kernel/random/boot_id", identity->boot_id)) {
         origin->boot_id = (ProtobufCBinaryData){TMK_UUID_BYTES, identity->boot_id};
     }
+    origin->seat = XXH3_64bits_withSeed(identity->boot_id, TMK_UUID_BYTES, state->seat);
     describe_host(identity, options);
     return identity;
 }

@@ -14,7 +14,7 @@ typedef struct {
 } tmk_identity;
 
 /* The caller owns the result. */
-tmk_identity *tmk_identity_new(const tmk_options *options, const uint8_t agent_id[TMK_UUID_BYTES]);
+tmk_identity *tmk_identity_new(const tmk_options *options, const tmk_state *state);
 void tmk_identity_free(tmk_identity *identity);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(tmk_identity, tmk_identity_free)
 

@@ -130,7 +130,7 @@ static bool start(agent *self, const tmk_options *options, const tmk_plan *plan,
     if (self->state == NULL) {
         return false;
     }
-    self->identity = tmk_identity_new(options, self->state->agent_id);
+    self->identity = tmk_identity_new(options, self->state);
     const Telemark__V1__Origin *origin = &self->identity->origin;
     self->batcher = tmk_batcher_new(origin, &self->identity->host_info, tmk_clock_wall_offset_ns());
     self->outbox =

@@ -1,11 +1,15 @@
 #include "agent/state.h"
 
+#include "base/clock.h"
 #include "base/log.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 char *tmk_state_path(const tmk_options *options)
 {
@@ -54,6 +58,31 @@ static void load_id(const char *folder, uint8_t id[TMK_UUID_BYTES])
     parse_uuid(fresh, id);
 }
 
+static int64_t note_start(const char *folder)
+{
+    g_autofree char *path = g_build_filename(folder, "started", NULL);
+    g_autofree char *text = NULL;
+    gint64 last_ns = 0;
+    if (g_file_get_contents(path, &text, NULL, NULL)) {
+        g_ascii_string_to_signed(g_strstrip(text), 10, 0, INT64_MAX - 1, &last_ns, NULL);
+    }
+    int64_t now_ns = tmk_clock_wall_ns();
+    int64_t started_ns = MAX(now_ns, last_ns + 1);
+    g_autofree char *line = g_strdup_printf("%" PRId64 "\n", started_ns);
+    g_autoptr(GError) error = NULL;
+    if (!g_file_set_contents(path, line, -1, &error)) {
+        tmk_log_warn("cannot keep the time of this start: %s", error->message);
+    }
+    return started_ns;
+}
+
+static uint64_t name_folder(int folder)
+{
+    struct stat status = {0};
+    fstat(folder, &status);
+    return XXH3_64bits_withSeed(&status.st_ino, sizeof status.st_ino, status.st_dev);
+}
+
 static bool fail_unusable(const char *path, GError **error)
 {
     int cause = errno;
@@ -96,7 +125,10 @@ tmk_state *tmk_state_open(const char *path, GError **error)
         return NULL;
     }
     tmk_state *state = g_new(tmk_state, 1);
-    *state = (tmk_state){.spool_path = g_build_filename(path, "spool.db", NULL), .lock = lock};
+    *state = (tmk_state){.spool_path = g_build_filename(path, "spool.db", NULL),
+                         .seat = name_folder(lock),
+                         .started_wall_ns = note_start(path),
+                         .lock = lock};
     load_id(path, state->agent_id);
     return state;
 }

@@ -10,6 +10,8 @@ enum {
 typedef struct {
     char *spool_path;
     uint8_t agent_id[TMK_UUID_BYTES];
+    uint64_t seat;           /* Stands for this very folder: a copy has another. */
+    int64_t started_wall_ns; /* Now, unless that is not after the last start. */
     int lock;
 } tmk_state;
 

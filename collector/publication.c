@@ -79,6 +79,7 @@ bool tmk_publication_add(tmk_publication *publication, tmk_store *store, GError 
     if (!add_layouts(request, store, &refusals, error)) {
         return false;
     }
+    tmk_store_begin_call(store, request->sender);
     for (size_t i = 0; i < request->n_batches; i++) {
         ProtobufCBinaryData batch = request->batches[i];
         tmk_receipt *receipt = &publication->receipts[i];
@@ -89,7 +90,7 @@ bool tmk_publication_add(tmk_publication *publication, tmk_store *store, GError 
             pass_on_refusal(receipt, refusals);
         }
     }
-    return true;
+    return tmk_store_end_call(store, request->caught_up, error);
 }
 
 /* The request is gone once its call has ended, so the count is passed in. */
@@ -143,6 +144,14 @@ void tmk_publication_answer(tmk_publication *publication)
     response.answered_wall = tmk_clock_wall_ns();
     tmk_rpc_call_reply(publication->call, &response.base);
     release(publication, count);
+}
+
+void tmk_publication_defer(tmk_publication *publication)
+{
+    for (size_t i = 0; i < publication->request->n_batches; i++) {
+        publication->receipts[i].outcome = TMK_DEFERRED;
+    }
+    tmk_publication_answer(publication);
 }
 
 void tmk_publication_fail(tmk_publication *publication, const char *reason)

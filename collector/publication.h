@@ -31,4 +31,5 @@ bool tmk_publication_add(tmk_publication *publication, tmk_store *store, GError 
 void tmk_publication_answer(tmk_publication *publication);
 
 /* With TMK_UNAVAILABLE, which tells the publisher to try again. */
+void tmk_publication_defer(tmk_publication *publication);
 void tmk_publication_fail(tmk_publication *publication, const char *reason);

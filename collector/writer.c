@@ -13,7 +13,8 @@
 enum {
     LINGER_STEPS = 10,
     ENOUGH_BYTES = 1 << 20,
-    MAX_GROUP_BYTES = 16 << 20
+    MAX_GROUP_BYTES = 16 << 20,
+    MAX_BACKLOG_BYTES = 2 << 20 /* What a live call may have to wait behind. */
 };
 
 #define COMPACTION_PERIOD_NS (250 * TMK_MS)
@@ -36,6 +37,7 @@ struct tmk_writer {
     GMutex lock;
     GCond changed;
     tmk_fair_queue *queue; /* tmk_publication, by connection. */
+    size_t backlog_bytes;  /* Of calls that could have waited, queued or being committed. */
     bool stopping;
     tmk_writer_counts counts;
 };
@@ -111,6 +113,11 @@ static void count_receipts(tmk_writer_counts *counts, const tmk_publication *pub
     }
 }
 
+static size_t backlog_bytes_of(const tmk_publication *publication)
+{
+    return publication->request->backlog ? publication->bytes : 0;
+}
+
 /* Before the answers go out, so that a publisher's next call is not an overlap. */
 static void account(tmk_writer *writer, const GPtrArray *group, bool committed)
 {
@@ -119,6 +126,7 @@ static void account(tmk_writer *writer, const GPtrArray *group, bool committed)
     writer->counts.commits += committed;
     for (guint i = 0; i < group->len; i++) {
         const tmk_publication *publication = group->pdata[i];
+        writer->backlog_bytes -= backlog_bytes_of(publication);
         if (committed) {
             count_receipts(&writer->counts, publication);
         }
@@ -220,7 +228,15 @@ tmk_writer *tmk_writer_start(const char *path, const tmk_writer_settings *settin
     return writer;
 }
 
-/* Adds the calls that may not wait to `refused`, and gives why. */
+/* A backlog leaves half of the queue to live data. */
+static bool has_room_for_backlog(const tmk_writer *writer, size_t bytes)
+{
+    size_t held = MAX(writer->backlog_bytes, tmk_fair_queue_bytes(writer->queue));
+    return held == 0 || (writer->backlog_bytes < MAX_BACKLOG_BYTES &&
+                         held + bytes <= writer->queue_limit_bytes / 2);
+}
+
+/* Adds the calls that may not wait to `refused`, and gives why. NULL if this one is deferred. */
 static const char *enqueue(tmk_writer *writer, tmk_publication *publication, GQueue *refused)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&writer->lock);
@@ -228,8 +244,15 @@ static const char *enqueue(tmk_writer *writer, tmk_publication *publication, GQu
         g_queue_push_tail(refused, publication);
         return "the collector is stopping";
     }
+    if (publication->request->backlog && !has_room_for_backlog(writer, publication->bytes)) {
+        return NULL;
+    }
+    writer->backlog_bytes += backlog_bytes_of(publication);
     tmk_fair_queue_push(writer->queue, tmk_rpc_call_peer(publication->call), publication,
                         publication->bytes, refused);
+    for (const GList *link = refused->head; link != NULL; link = link->next) {
+        writer->backlog_bytes -= backlog_bytes_of(link->data);
+    }
     if (waiting(writer) == 1 || tmk_fair_queue_bytes(writer->queue) >= ENOUGH_BYTES) {
         g_cond_signal(&writer->changed);
     }
@@ -253,6 +276,9 @@ void tmk_writer_publish(tmk_writer *writer, tmk_rpc_call *call,
     }
     GQueue refused = G_QUEUE_INIT;
     const char *reason = enqueue(writer, publication, &refused);
+    if (reason == NULL) {
+        tmk_publication_defer(publication);
+    }
     while (refused.length > 0) {
         tmk_publication_fail(g_queue_pop_head(&refused), reason);
     }

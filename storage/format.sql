@@ -12,11 +12,12 @@ CREATE TABLE tmk_hosts(
   id INTEGER PRIMARY KEY, name TEXT UNIQUE, first_seen INT TIMESTAMP, compacted INT DEFAULT 0,
   labels TEXT DEFAULT '{}', cpu_model TEXT, kernel TEXT, architecture TEXT, cpus INT,
   agent_version TEXT, publish_interval INT DURATION,
-  info_started INT, info_sequence INT, sources_started INT, sources_sequence INT);
+  info_started INT, info_sequence INT, sources_started INT, sources_sequence INT, holder INT);
 
 CREATE TABLE tmk_runs(
   id INTEGER PRIMARY KEY, host INT, agent_id BLOB, run_id INT, boot_id BLOB, kind INT, started INT,
-  UNIQUE(host, agent_id, run_id));
+  name TEXT, seat INT, joined INT, UNIQUE(host, agent_id, run_id));
+CREATE INDEX tmk_runs_by_id ON tmk_runs(run_id, name);
 CREATE INDEX tmk_runs_by_start ON tmk_runs(host, kind, started);
 
 CREATE TABLE tmk_received(
@@ -31,7 +32,9 @@ CREATE TABLE tmk_sources(
   host INT, source TEXT, state TEXT, reason TEXT, PRIMARY KEY(host, source)) WITHOUT ROWID;
 
 CREATE TABLE tmk_gaps(
-  ts INT TIMESTAMP, dur INT DURATION, host INT, source TEXT, count INT, reason TEXT, arrival INT);
+  ts INT TIMESTAMP, dur INT DURATION, host INT, source TEXT, count INT, reason TEXT, arrival INT,
+  silent_run INT);
+CREATE INDEX tmk_gaps_by_silence ON tmk_gaps(host, silent_run) WHERE silent_run IS NOT NULL;
 CREATE INDEX tmk_gaps_by_time ON tmk_gaps(ts);
 CREATE INDEX tmk_gaps_by_arrival ON tmk_gaps(arrival);
 
@@ -122,14 +125,41 @@ CREATE TRIGGER tmk_host_deleted AFTER DELETE ON tmk_hosts BEGIN
   DELETE FROM tmk_ended_spans WHERE host = old.id;
 END;
 
+-- For each host, the run that holds its name, as of that run's newest batch.
+CREATE VIEW tmk_holders AS
+SELECT h.id AS host, r.id AS run, r.name, agent_id, seat, started, joined, sealed, stopped,
+  (SELECT max(seen) FROM tmk_received WHERE run = r.id) AS seen,
+  3 * ifnull(publish_interval, 0) + 2000000000 AS patience
+FROM tmk_hosts h CROSS JOIN tmk_runs r ON r.id = holder CROSS JOIN tmk_received ON run = r.id
+  AND first = (SELECT max(first) FROM tmk_received WHERE run = r.id);
+
 CREATE VIEW hosts AS
-SELECT name AS host, labels,
+SELECT *, CASE WHEN last_seen IS NULL THEN 'no agent' WHEN stopped THEN 'stopped'
+  WHEN (julianday() - 2440587.5) * 86400e9 - last_seen > 3 * ifnull(publish_interval, 0) + 2e9
+  THEN 'silent' ELSE 'live' END AS state
+FROM (SELECT name AS host, labels,
   (SELECT seen FROM tmk_runs r JOIN tmk_received ON run = r.id
    WHERE r.host = h.id AND kind = 0 ORDER BY seen DESC LIMIT 1) AS last_seen,
   cpu_model, kernel, architecture, cpus, agent_version, first_seen, publish_interval,
   (SELECT stopped FROM tmk_runs r JOIN tmk_received ON run = r.id
-   WHERE r.host = h.id AND kind = 0 ORDER BY started DESC, first DESC LIMIT 1) AS stopped
-FROM tmk_hosts h WHERE first_seen IS NOT NULL;
+   WHERE r.host = h.id AND kind = 0 AND r.id = ifnull(holder, r.id)
+   ORDER BY started DESC, first DESC LIMIT 1) AS stopped
+  FROM tmk_hosts h WHERE first_seen IS NOT NULL);
+
+-- Agents share an id if each has sealed a batch since the last of them was first heard.
+CREATE VIEW conflicts AS
+WITH live AS (
+  SELECT h.name AS host, o.name AS claimed, agent_id, sealed, joined
+  FROM tmk_holders o JOIN tmk_hosts h ON h.id = o.host
+  WHERE NOT stopped AND (julianday() - 2440587.5) * 86400e9 - seen <= patience)
+SELECT host, 'name' AS kind, claimed AS shared,
+  'another machine publishes under this name; give this agent a --host of its own' AS reason
+FROM live WHERE host != claimed
+UNION ALL
+SELECT host, 'id', lower(hex(agent_id)),
+  'the state folder was copied; on each copy, stop the agent, delete agent-id there and start it'
+FROM live WHERE agent_id IN (
+  SELECT agent_id FROM live GROUP BY 1 HAVING count(*) > 1 AND min(sealed) > max(joined));
 
 CREATE VIEW sources AS
 SELECT h.name AS host, source, state, reason FROM tmk_sources s JOIN tmk_hosts h ON h.id = s.host;

@@ -3,6 +3,7 @@
 #include "storage/imports.h"
 #include "storage/open_spans.h"
 #include "storage/reports.h"
+#include "storage/tenancy.h"
 
 void tmk_receipt_clear(tmk_receipt *receipt)
 {
@@ -155,7 +156,11 @@ static bool add_batch(tmk_store *store, const uint8_t *data, size_t size, tmk_re
         return false;
     }
     receipt->outcome = receipt->missing_layouts != NULL ? TMK_NEEDS_LAYOUTS : TMK_STORED;
-    if (receipt->outcome == TMK_STORED) {
+    if (receipt->outcome == TMK_STORED && !tmk_tenancy_place(store, batch->origin, &place)) {
+        receipt->outcome = TMK_DEFERRED;
+        receipt->reason = g_strdup("another agent had this host's name a moment ago, and the "
+                                   "collector waits to see whether that one still runs");
+    } else if (receipt->outcome == TMK_STORED) {
         write_batch(&checked, &place);
     }
     return true;

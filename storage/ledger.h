@@ -20,6 +20,10 @@ tmk_range tmk_ledger_range_at(tmk_db *db, int64_t run, int64_t sequence);
 
 tmk_ledger_place tmk_ledger_find(tmk_db *db, const Telemark__V1__Batch *batch);
 
+/* Adds the host and the run, unless the place has them. */
+void tmk_ledger_add_run(tmk_db *db, const Telemark__V1__Origin *origin, tmk_ledger_place *place,
+                        int64_t wall_ns);
+
 /* Records a batch that is not held, and completes its place. */
 void tmk_ledger_record(tmk_db *db, const Telemark__V1__Batch *batch, tmk_ledger_place *place,
                        int64_t shift_ns, int64_t wall_ns);
@@ -28,5 +32,5 @@ void tmk_ledger_record(tmk_db *db, const Telemark__V1__Batch *batch, tmk_ledger_
 void tmk_ledger_show_host(tmk_db *db, const tmk_ledger_place *place, int64_t wall_ns);
 
 /* The frames or records of those `lost` batches that are not held after all. */
-int64_t tmk_ledger_count_lost(tmk_db *db, int64_t host, const Telemark__V1__Origin *origin,
+int64_t tmk_ledger_count_lost(tmk_db *db, const Telemark__V1__Origin *origin,
                               const Telemark__V1__LostBatches *lost);

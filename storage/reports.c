@@ -54,7 +54,7 @@ static void add_sources(tmk_db *db, int64_t host, const Telemark__V1__Batch *bat
 
 void tmk_reports_add_gap(tmk_db *db, const tmk_gap *gap)
 {
-    tmk_db_run(db, "INSERT INTO tmk_gaps VALUES(?, ?, ?, ?, ?, ?, ?)", TMK_INT(gap->ts),
+    tmk_db_run(db, "INSERT INTO tmk_gaps VALUES(?, ?, ?, ?, ?, ?, ?, NULL)", TMK_INT(gap->ts),
                TMK_INT(gap->duration_ns), TMK_INT(gap->host), TMK_TEXT(gap->source),
                gap->count >= 0 ? TMK_INT(gap->count) : TMK_NULL, TMK_TEXT(gap->reason),
                TMK_INT(gap->arrival));
@@ -73,7 +73,7 @@ static void add_gap(tmk_db *db, int64_t host, int64_t arrival, const Telemark__V
     if (reported->extent_case == TELEMARK__V1__GAP__EXTENT_COUNT) {
         gap.count = reported->count;
     } else if (reported->extent_case == TELEMARK__V1__GAP__EXTENT_BATCHES) {
-        gap.count = tmk_ledger_count_lost(db, host, origin, reported->batches);
+        gap.count = tmk_ledger_count_lost(db, origin, reported->batches);
         if (gap.count == 0) {
             return; /* They had all arrived: only their receipts were lost. */
         }

@@ -74,11 +74,13 @@ tmk_store *tmk_store_open(const char *path, const tmk_store_settings *settings, 
     store->settings = *settings;
     store->host_spaces = g_hash_table_new(NULL, NULL);
     store->allowances = tmk_allowances_new(settings);
+    store->waiting = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free);
     store->scratch = tmk_timeline_new();
     tmk_retention_configure(store);
     read_state(store);
     store->first_arrival = store->committed.arrival + 1;
     store->opened_ns = now.boot_ns;
+    store->opened_wall_ns = now.wall_ns;
     store->now = now;
     /* What an unclean stop left in the journal is due at once. */
     store->round.waiting_since_ns = tmk_saturating_sub(now.boot_ns, settings->compact_after_ns);
@@ -90,6 +92,7 @@ void tmk_store_close(tmk_store *store)
 {
     g_clear_pointer(&store->scratch, tmk_timeline_free);
     g_clear_pointer(&store->allowances, tmk_allowances_free);
+    g_clear_pointer(&store->waiting, g_hash_table_unref);
     g_clear_pointer(&store->host_spaces, g_hash_table_unref);
     g_clear_pointer(&store->catalog, tmk_catalog_free);
     g_clear_pointer(&store->db, tmk_db_close);

@@ -53,14 +53,15 @@ typedef enum {
     TMK_DUPLICATE,
     TMK_NEEDS_LAYOUTS,
     TMK_REFUSED,
-    TMK_ALREADY_IMPORTED
+    TMK_ALREADY_IMPORTED,
+    TMK_DEFERRED
 } tmk_outcome;
 
 typedef struct {
     tmk_outcome outcome;     /* The numbers of telemark.v1.Outcome. */
     GArray *missing_layouts; /* With TMK_NEEDS_LAYOUTS: their hashes, as uint64_t. */
-    char *reason;            /* With TMK_REFUSED. */
-    bool for_now;            /* Likewise: the batch is sound, and a higher limit would let it in. */
+    char *reason;            /* With TMK_REFUSED and TMK_DEFERRED. */
+    bool for_now;            /* Refused, but sound: a higher limit would let it in. */
 } tmk_receipt;
 
 void tmk_receipt_clear(tmk_receipt *receipt);
@@ -71,6 +72,10 @@ bool tmk_store_add_layout(tmk_store *store, const uint8_t *data, size_t size, tm
                           GError **error);
 bool tmk_store_add_batch(tmk_store *store, const uint8_t *data, size_t size, tmk_receipt *receipt,
                          GError **error);
+
+/* These go around the batches of one call, with the `sender` and `caught_up` of its request. */
+void tmk_store_begin_call(tmk_store *store, uint64_t sender);
+bool tmk_store_end_call(tmk_store *store, bool caught_up, GError **error);
 
 /* Call it between transactions, at least once a second. If compaction, retention or other upkeep is
  * due, it does about 20 ms of it, in a transaction of its own. Sets *more if there is more to do

@@ -4,6 +4,7 @@
 #include "storage/format.h"
 #include "storage/imports.h"
 #include "storage/retention.h"
+#include "storage/silence.h"
 #include "storage/sweep.h"
 
 #define STEP_NS (20 * TMK_MS)
@@ -81,7 +82,7 @@ bool tmk_store_upkeep_step(tmk_store *store, tmk_store_time now, bool *more, GEr
     if (tmk_compaction_is_due(store, now)) {
         tmk_compaction_start(store);
     }
-    if (!step(store, now, false, more, error)) {
+    if (!step(store, now, false, more, error) || !tmk_silence_watch(store, now, error)) {
         return false;
     }
     *more |= tmk_compaction_is_due(store, now);

@@ -42,7 +42,9 @@ struct tmk_store {
     tmk_catalog *catalog;
     tmk_store_settings settings;
     int64_t first_arrival; /* The arrival number at `opened_ns`. */
-    int64_t opened_ns;
+    int64_t opened_ns, opened_wall_ns;
+    int64_t watched_ns;  /* When it last looked for silent hosts. */
+    GHashTable *waiting; /* By run id, when each run first asked for a name that is held. */
     tmk_store_state committed;
     tmk_round round;
     tmk_sweep sweep;
@@ -54,6 +56,7 @@ struct tmk_store {
     tmk_store_time now;
     tmk_store_state state;
     tmk_range journalled_ts;
+    uint64_t sender; /* The run id of the call that is being added, or 0. */
 };
 
 /* The arrival number at that time. */

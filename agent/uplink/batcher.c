@@ -430,6 +430,11 @@ void tmk_batcher_finish(tmk_batcher *batcher, int64_t now_ns)
     seal(batcher, now_ns);
 }
 
+uint64_t tmk_batcher_run_id(const tmk_batcher *batcher)
+{
+    return batcher->origin->run_id;
+}
+
 void tmk_batcher_set_waker(tmk_batcher *batcher, void (*wake)(void *data), void *data)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&batcher->lock);

@@ -79,6 +79,8 @@ void tmk_batcher_seal(tmk_batcher *batcher, int64_t now_ns);
 /* Seals the run's last batch. Whatever is added later is ignored. */
 void tmk_batcher_finish(tmk_batcher *batcher, int64_t now_ns);
 
+uint64_t tmk_batcher_run_id(const tmk_batcher *batcher);
+
 /* For the uplink. `wake` is called after each seal, and must not call the batcher. */
 void tmk_batcher_set_waker(tmk_batcher *batcher, void (*wake)(void *data), void *data);
 

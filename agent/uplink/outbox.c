@@ -1,13 +1,18 @@
 #include "agent/uplink/outbox.h"
 
+#include "agent/uplink/refusals.h"
 #include "agent/uplink/shelf.h"
 #include "base/clock.h"
 #include "base/log.h"
+
+#define MIN_BACKLOG_PAUSE_NS (250 * TMK_MS)
+#define MAX_BACKLOG_PAUSE_NS (30 * TMK_SECOND)
 
 enum {
     MAX_SHIPMENTS = 4,
     SHIPMENT_BYTES = 1 << 20, /* A shipment takes batches until it has so much, */
     SHIPMENT_BATCHES = 256,   /* or so many. */
+    SMALLEST_SHARE = 16,      /* A backlog starts with this fraction of both, and doubles. */
     MAX_LIVE_BYTES = 8 << 20,
     MAX_UNWRITTEN_BYTES = 8 << 20,
     MAX_LAYOUT_REQUESTS = 3
@@ -26,12 +31,16 @@ struct tmk_shipment {
 struct tmk_outbox {
     tmk_batcher *batcher;
     tmk_shelf *shelf;
+    char *refusals_path;
     size_t limit_bytes;
     GQueue live, backlog; /* Of tmk_shelved, oldest first. */
     GPtrArray *shipments;
     GPtrArray *losses; /* Gaps for the next report. */
     int64_t newest_id;
     int64_t next_repeat_ns, next_warning_ns;
+    int64_t backlog_pause_ns, backlog_due_ns;
+    unsigned backlog_share;
+    bool answered;    /* Ever. */
     bool repeat_owed; /* The collector may lack what a host says only once. */
     bool offline;     /* The last shipment failed. */
 };
@@ -55,10 +64,13 @@ tmk_outbox *tmk_outbox_open(const char *spool_path, size_t limit_bytes, tmk_batc
     if (shelf == NULL) {
         return NULL;
     }
+    g_autofree char *folder = g_path_get_dirname(spool_path);
     tmk_outbox *outbox = g_new(tmk_outbox, 1);
     *outbox = (tmk_outbox){
         .batcher = batcher,
         .shelf = shelf,
+        .refusals_path = g_build_filename(folder, "refused", NULL),
+        .backlog_share = SMALLEST_SHARE,
         .limit_bytes = limit_bytes,
         .backlog = found,
         .shipments = g_ptr_array_new_with_free_func(free_shipment),
@@ -74,6 +86,7 @@ void tmk_outbox_close(tmk_outbox *outbox)
     g_queue_clear(&outbox->live);
     g_queue_clear(&outbox->backlog);
     tmk_shelf_close(outbox->shelf);
+    g_free(outbox->refusals_path);
     g_free(outbox);
 }
 
@@ -235,6 +248,15 @@ static void attach(tmk_shipment *shipment, GArray *list, GBytes *bytes)
 }
 
 /* A layout that is damaged is left out: the collector may have it. */
+static void attach_layout(tmk_outbox *outbox, tmk_shipment *shipment, tmk_shelved_layout *layout)
+{
+    g_ptr_array_add(shipment->layouts, layout);
+    GBytes *bytes = tmk_shelf_read_layout(outbox->shelf, layout);
+    if (bytes != NULL) {
+        attach(shipment, shipment->layout_data, bytes);
+    }
+}
+
 static void load(tmk_outbox *outbox, tmk_shipment *shipment, tmk_shelved *shelved, int64_t now_ns)
 {
     GBytes *batch = tmk_shelf_read_batch(outbox->shelf, shelved);
@@ -247,20 +269,16 @@ static void load(tmk_outbox *outbox, tmk_shipment *shipment, tmk_shelved *shelve
     tmk_shelved_layout *layout;
     for (size_t i = 0; (layout = tmk_shelf_next_layout(outbox->shelf, shelved, &i)) != NULL;) {
         if (!layout->delivered && !g_ptr_array_find(shipment->layouts, layout, NULL)) {
-            g_ptr_array_add(shipment->layouts, layout);
-            GBytes *bytes = tmk_shelf_read_layout(outbox->shelf, layout);
-            if (bytes != NULL) {
-                attach(shipment, shipment->layout_data, bytes);
-            }
+            attach_layout(outbox, shipment, layout);
         }
     }
 }
 
-static tmk_shipment *fill(tmk_outbox *outbox, GQueue *queue, int64_t now_ns)
+static tmk_shipment *new_shipment(bool live)
 {
     tmk_shipment *shipment = g_new(tmk_shipment, 1);
     *shipment = (tmk_shipment){
-        .live = queue == &outbox->live,
+        .live = live,
         .shelved = g_ptr_array_new(),
         .layouts = g_ptr_array_new(),
         .bytes = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref),
@@ -268,36 +286,63 @@ static tmk_shipment *fill(tmk_outbox *outbox, GQueue *queue, int64_t now_ns)
         .layout_data = g_array_new(false, false, sizeof(ProtobufCBinaryData)),
         .request = TELEMARK__V1__PUBLISH_REQUEST__INIT,
     };
-    while (queue->length > 0 && shipment->size < SHIPMENT_BYTES &&
-           shipment->shelved->len < SHIPMENT_BATCHES) {
-        load(outbox, shipment, g_queue_pop_head(queue), now_ns);
-    }
+    return shipment;
+}
+
+static void close_shipment(tmk_shipment *shipment)
+{
     shipment->request.n_batches = shipment->batch_data->len;
     shipment->request.batches = (void *)shipment->batch_data->data;
     shipment->request.n_layouts = shipment->layout_data->len;
     shipment->request.layouts = (void *)shipment->layout_data->data;
+}
+
+static bool backlog_is_out(const tmk_outbox *outbox)
+{
+    for (guint i = 0; i < outbox->shipments->len; i++) {
+        if (!((const tmk_shipment *)outbox->shipments->pdata[i])->live) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static tmk_shipment *fill(tmk_outbox *outbox, GQueue *queue, int64_t now_ns)
+{
+    tmk_shipment *shipment = new_shipment(queue == &outbox->live);
+    unsigned share = shipment->live ? 1 : outbox->backlog_share;
+    while (queue->length > 0 && shipment->size < SHIPMENT_BYTES / share &&
+           shipment->shelved->len < SHIPMENT_BATCHES / share) {
+        load(outbox, shipment, g_queue_pop_head(queue), now_ns);
+    }
+    close_shipment(shipment);
+    shipment->request.sender = tmk_batcher_run_id(outbox->batcher);
+    shipment->request.backlog = !shipment->live;
+    shipment->request.caught_up = outbox->backlog.length == 0 && !backlog_is_out(outbox);
     return shipment;
 }
 
-static GQueue *choose_queue(tmk_outbox *outbox)
+/* The first call goes alone: it tells the collector to which host the backlog belongs. */
+static GQueue *choose_queue(tmk_outbox *outbox, int64_t now_ns)
 {
-    if (outbox->shipments->len >= (outbox->offline ? 1 : MAX_SHIPMENTS)) {
+    if (outbox->shipments->len >= (outbox->offline || !outbox->answered ? 1 : MAX_SHIPMENTS)) {
         return NULL;
     }
     if (outbox->live.length > 0) {
         return &outbox->live;
     }
-    for (guint i = 0; i < outbox->shipments->len; i++) {
-        if (!((const tmk_shipment *)outbox->shipments->pdata[i])->live) {
-            return NULL;
-        }
-    }
-    return outbox->backlog.length > 0 ? &outbox->backlog : NULL;
+    bool may_go = now_ns >= outbox->backlog_due_ns && !backlog_is_out(outbox);
+    return may_go && outbox->backlog.length > 0 ? &outbox->backlog : NULL;
+}
+
+int64_t tmk_outbox_backlog_due_ns(const tmk_outbox *outbox)
+{
+    return outbox->backlog_due_ns;
 }
 
 tmk_shipment *tmk_outbox_ship(tmk_outbox *outbox, int64_t now_ns)
 {
-    for (GQueue *queue; (queue = choose_queue(outbox)) != NULL;) {
+    for (GQueue *queue; (queue = choose_queue(outbox, now_ns)) != NULL;) {
         tmk_shipment *shipment = fill(outbox, queue, now_ns);
         commit(outbox, now_ns);
         if (shipment->shelved->len > 0) {
@@ -319,6 +364,41 @@ static void put_back(tmk_outbox *outbox, const tmk_shipment *shipment, tmk_shelv
     enqueue(shipment->live ? &outbox->live : &outbox->backlog, shelved);
 }
 
+static void keep_copy(tmk_outbox *outbox, tmk_shelved *shelved, const char *why)
+{
+    GBytes *batch = tmk_shelf_read_batch(outbox->shelf, shelved);
+    if (batch == NULL) {
+        return;
+    }
+    tmk_shipment *copy = new_shipment(false);
+    attach(copy, copy->batch_data, batch);
+    tmk_shelved_layout *layout;
+    for (size_t i = 0; (layout = tmk_shelf_next_layout(outbox->shelf, shelved, &i)) != NULL;) {
+        attach_layout(outbox, copy, layout);
+    }
+    close_shipment(copy);
+    g_autoptr(GError) error = NULL;
+    if (!tmk_refusals_keep(outbox->refusals_path, shelved->row.id, &copy->request, why, &error)) {
+        tmk_log_debug("cannot set a batch aside: %s", error->message);
+    }
+    free_shipment(copy);
+}
+
+static void set_aside(tmk_outbox *outbox, tmk_shelved *shelved, const char *why, int64_t now_ns)
+{
+    g_autofree char *reason = g_strdup_printf("the collector refused a batch: %.400s", why);
+    if (now_ns >= outbox->next_warning_ns) {
+        tmk_log_warn("%s; the latest such batches are in %s", reason, outbox->refusals_path);
+        outbox->next_warning_ns = now_ns + TMK_MINUTE;
+    }
+    keep_copy(outbox, shelved, why);
+    if (shelved->row.report) { /* Another report would fare no better. */
+        tmk_shelf_remove(outbox->shelf, shelved);
+    } else {
+        give_up(outbox, shelved, reason, now_ns);
+    }
+}
+
 static void supply_layouts(tmk_outbox *outbox, const tmk_shipment *shipment, tmk_shelved *shelved,
                            const Telemark__V1__Receipt *receipt, int64_t now_ns)
 {
@@ -334,21 +414,7 @@ static void supply_layouts(tmk_outbox *outbox, const tmk_shipment *shipment, tmk
     if (++shelved->layout_requests <= MAX_LAYOUT_REQUESTS) {
         put_back(outbox, shipment, shelved);
     } else {
-        give_up(outbox, shelved, "the collector lacks a layout, and could not be given it", now_ns);
-    }
-}
-
-static void set_aside(tmk_outbox *outbox, tmk_shelved *shelved, const char *why, int64_t now_ns)
-{
-    g_autofree char *reason = g_strdup_printf("the collector refused a batch: %.400s", why);
-    if (now_ns >= outbox->next_warning_ns) {
-        tmk_log_warn("%s", reason);
-        outbox->next_warning_ns = now_ns + TMK_MINUTE;
-    }
-    if (shelved->row.report) { /* Another report would fare no better. */
-        tmk_shelf_remove(outbox->shelf, shelved);
-    } else {
-        give_up(outbox, shelved, reason, now_ns);
+        set_aside(outbox, shelved, "it lacks a layout, and could not be given it", now_ns);
     }
 }
 
@@ -357,22 +423,54 @@ static bool makes_sense(const tmk_shipment *shipment, const Telemark__V1__Publis
     bool sense = response != NULL && response->n_receipts == shipment->shelved->len;
     for (size_t i = 0; sense && i < response->n_receipts; i++) {
         sense = response->receipts[i]->outcome >= TELEMARK__V1__OUTCOME__OUTCOME_STORED &&
-                response->receipts[i]->outcome <= TELEMARK__V1__OUTCOME__OUTCOME_REFUSED;
+                response->receipts[i]->outcome <= TELEMARK__V1__OUTCOME__OUTCOME_DEFERRED &&
+                response->receipts[i]->outcome != TELEMARK__V1__OUTCOME__OUTCOME_ALREADY_IMPORTED;
     }
     return sense;
+}
+
+static bool defers(const Telemark__V1__PublishResponse *response)
+{
+    for (size_t i = 0; i < response->n_receipts; i++) {
+        if (response->receipts[i]->outcome == TELEMARK__V1__OUTCOME__OUTCOME_DEFERRED) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Each deferral doubles the pause and each acceptance halves it, so that a fleet settles at what
+ * the collector can take. The calls after a deferral are small, because they may be in vain. */
+static void pace_backlog(tmk_outbox *outbox, bool deferred, int64_t now_ns)
+{
+    int64_t pause_ns = outbox->backlog_pause_ns;
+    pause_ns = deferred ? CLAMP(2 * pause_ns, MIN_BACKLOG_PAUSE_NS, MAX_BACKLOG_PAUSE_NS)
+               : pause_ns > MIN_BACKLOG_PAUSE_NS ? pause_ns / 2
+                                                 : 0;
+    outbox->backlog_pause_ns = pause_ns;
+    outbox->backlog_due_ns = now_ns + (int64_t)((double)pause_ns * g_random_double_range(0.5, 1));
+    outbox->backlog_share = deferred ? SMALLEST_SHARE : MAX(outbox->backlog_share / 2, 1);
 }
 
 bool tmk_outbox_settle(tmk_outbox *outbox, tmk_shipment *shipment,
                        const Telemark__V1__PublishResponse *response, int64_t now_ns)
 {
-    outbox->offline = !makes_sense(shipment, response);
-    for (guint i = 0; i < shipment->layouts->len && !outbox->offline; i++) {
+    bool sense = makes_sense(shipment, response);
+    bool deferred = sense && defers(response);
+    outbox->offline = !sense || (deferred && shipment->live);
+    outbox->answered |= !outbox->offline;
+    if (outbox->offline) {
+        outbox->backlog_share = SMALLEST_SHARE;
+    } else if (!shipment->live) {
+        pace_backlog(outbox, deferred, now_ns);
+    }
+    for (guint i = 0; i < shipment->layouts->len && sense && !deferred; i++) {
         ((tmk_shelved_layout *)shipment->layouts->pdata[i])->delivered = true;
     }
     for (guint i = 0; i < shipment->shelved->len; i++) {
         tmk_shelved *shelved = shipment->shelved->pdata[i];
-        const Telemark__V1__Receipt *receipt = outbox->offline ? NULL : response->receipts[i];
-        if (receipt == NULL) {
+        const Telemark__V1__Receipt *receipt = sense ? response->receipts[i] : NULL;
+        if (receipt == NULL || receipt->outcome == TELEMARK__V1__OUTCOME__OUTCOME_DEFERRED) {
             put_back(outbox, shipment, shelved);
         } else if (receipt->outcome == TELEMARK__V1__OUTCOME__OUTCOME_NEEDS_LAYOUTS) {
             supply_layouts(outbox, shipment, shelved, receipt, now_ns);

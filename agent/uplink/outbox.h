@@ -1,6 +1,7 @@
 /* The outbox decides what is sent next, and what is given up. Each batch is spooled before it is
  * sent and removed on its receipt. Live batches go first; the backlog follows, oldest first, one
- * call at a time. Whatever it gives up becomes a gap. It knows nothing of the network.
+ * call at a time, at the pace that the collector allows. Whatever it gives up becomes a gap. It
+ * knows nothing of the network.
  *
  * Threads: one at a time. Calls wait for the disk. Time is passed in, on the boot clock. */
 #pragma once
@@ -28,11 +29,14 @@ void tmk_outbox_collect(tmk_outbox *outbox, int64_t now_ns);
  * out at a time, until one succeeds. */
 tmk_shipment *tmk_outbox_ship(tmk_outbox *outbox, int64_t now_ns);
 
+/* When a backlog that the collector has deferred may next be shipped. It may be in the past. */
+int64_t tmk_outbox_backlog_due_ns(const tmk_outbox *outbox);
+
 /* Borrowed until the shipment is settled. */
 const Telemark__V1__PublishRequest *tmk_shipment_request(const tmk_shipment *shipment);
 
 /* Ends a shipment. `response` is NULL if the call failed. False if the shipment failed, which a
- * response that makes no sense also causes. */
+ * response that makes no sense, or defers live batches, also causes. */
 bool tmk_outbox_settle(tmk_outbox *outbox, tmk_shipment *shipment,
                        const Telemark__V1__PublishResponse *response, int64_t now_ns);
 

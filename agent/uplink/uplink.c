@@ -109,13 +109,24 @@ static void note_success(tmk_uplink *uplink, const call *finished)
     }
 }
 
+static const char *explain(const call *finished)
+{
+    if (finished->error != NULL) {
+        return finished->error->message;
+    }
+    for (size_t i = 0; i < finished->response->n_receipts; i++) {
+        if (finished->response->receipts[i]->outcome == TELEMARK__V1__OUTCOME__OUTCOME_DEFERRED) {
+            return finished->response->receipts[i]->reason;
+        }
+    }
+    return "the collector's receipts make no sense";
+}
+
 /* Without a connection a try costs the collector nothing: the client paces its own redialling. */
 static void note_failure(tmk_uplink *uplink, const call *finished)
 {
     if (uplink->pause_ns == 0) {
-        tmk_log_warn("%s; batches wait in the spool meanwhile",
-                     finished->error != NULL ? finished->error->message
-                                             : "the collector's receipts make no sense");
+        tmk_log_warn("%s; batches wait in the spool meanwhile", explain(finished));
     }
     int64_t longest_ns = tmk_rpc_client_wait(uplink->client, 0, NULL) ? MAX_PAUSE_NS : TMK_SECOND;
     uplink->pause_ns = CLAMP(2 * uplink->pause_ns, MIN_PAUSE_NS, longest_ns);
@@ -162,9 +173,12 @@ static int64_t monotonic_deadline_us(int64_t boot_ns)
 
 static void wait_for_work(tmk_uplink *uplink)
 {
+    int64_t now_ns = tmk_clock_boot_ns();
+    int64_t backlog_ns = tmk_outbox_backlog_due_ns(uplink->outbox);
     int64_t until_ns = uplink->stop_ns != 0    ? uplink->stop_ns
                        : uplink->retry_ns != 0 ? uplink->retry_ns
-                                               : tmk_clock_boot_ns() + TMK_HOUR;
+                       : backlog_ns > now_ns   ? backlog_ns
+                                               : now_ns + TMK_HOUR;
     int64_t until_us = monotonic_deadline_us(until_ns);
     while (!uplink->woken && g_cond_wait_until(&uplink->work, &uplink->lock, until_us)) {
     }

@@ -6,12 +6,12 @@
 #include "query/cli/terminal.h"
 
 static const char for_people[] =
-    "SELECT host, " TMK_HOST_STATE_SQL " AS state, last_seen, "
+    "SELECT host, state, last_seen, "
     "(SELECT group_concat(key || '=' || value) FROM json_each(hosts.labels)) AS labels, "
     "cpus, kernel FROM hosts WHERE host GLOB ?1 ORDER BY host";
 
 static const char for_programs[] =
-    "SELECT host, " TMK_HOST_STATE_SQL " AS state, last_seen, labels, cpus, kernel, cpu_model, "
+    "SELECT host, state, last_seen, labels, cpus, kernel, cpu_model, "
     "architecture, agent_version, first_seen FROM hosts WHERE host GLOB ?1 ORDER BY host";
 
 static bool list_hosts(const tmk_options *options, tmk_target *target, GError **error)

@@ -14,7 +14,7 @@
 
 /* The collector's own figures go in as parameters, so that every format prints one row. */
 static const char summary_sql[] =
-    "WITH states AS (SELECT " TMK_HOST_STATE_SQL " AS state FROM hosts) "
+    "WITH states AS (SELECT state FROM hosts) "
     "SELECT ?1 AS store, store_bytes() AS store_bytes, format, samples, records, first_ts, last_ts,"
     " (SELECT count(*) FROM states WHERE state = 'live') AS live_hosts,"
     " (SELECT count(*) FROM states WHERE state = 'silent') AS silent_hosts,"
@@ -22,6 +22,7 @@ static const char summary_sql[] =
     " (SELECT count(*) FROM " TROUBLED_SOURCES ") AS troubled_sources,"
     " (SELECT count(*) FROM gaps) AS gaps,"
     " (SELECT count(since_ts) FROM retention) AS expired_kinds,"
+    " (SELECT count(*) FROM conflicts) AS conflicts,"
     " ?2 AS collector, ?3 AS version, ?4 AS started, ?5 AS connected_agents,"
     " ?6 AS batches_stored, ?7 AS batches_refused, ?8 AS problem FROM store";
 
@@ -38,7 +39,8 @@ enum {
     STOPPED,
     TROUBLED,
     GAPS,
-    EXPIRED
+    EXPIRED,
+    CONFLICTS
 };
 
 static const struct {
@@ -50,9 +52,13 @@ static const struct {
      "SELECT kind, bytes, since_ts FROM retention",
      "SELECT kind, since_ts, bytes FROM retention WHERE since_ts IS NOT NULL"},
     {"silent_hosts", "Silent hosts", SILENT,
-     "SELECT host, last_seen FROM hosts WHERE " TMK_HOST_STATE_SQL " = 'silent' ORDER BY host",
-     "SELECT host, last_seen FROM hosts WHERE " TMK_HOST_STATE_SQL " = 'silent' "
+     "SELECT host, last_seen FROM hosts WHERE state = 'silent' ORDER BY host",
+     "SELECT host, last_seen FROM hosts WHERE state = 'silent' "
      "ORDER BY last_seen DESC, host LIMIT 10"},
+    {"conflicts", "Agents that share a name or an id", CONFLICTS,
+     "SELECT host, kind, shared, reason FROM conflicts ORDER BY kind, shared, host",
+     "SELECT iif(count(*) <= 3, group_concat(host), min(host) || ' and ' || (count(*) - 1) || "
+     "' more') AS hosts, kind, reason FROM conflicts GROUP BY kind, shared LIMIT 10"},
     {"sources", "Sources that are not ok", TROUBLED,
      "SELECT host, source, state, reason FROM " TROUBLED_SOURCES " ORDER BY host, source",
      "SELECT source, state, iif(count(*) <= 3, group_concat(host), min(host) || ' and ' || "

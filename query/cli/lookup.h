@@ -14,12 +14,6 @@
 /* What to do about a store with nothing in it. */
 #define TMK_EMPTY_STORE_ADVICE "start telemark-agent on a host, or run `telemark up`"
 
-/* SQL for a row of `hosts`: 'live', 'silent', 'stopped' or 'no agent'. */
-#define TMK_HOST_STATE_SQL                                                                         \
-    "CASE WHEN last_seen IS NULL THEN 'no agent' WHEN stopped THEN 'stopped' "                     \
-    "WHEN now() - last_seen > 3 * ifnull(publish_interval, 0) + ns('2s') THEN 'silent' "           \
-    "ELSE 'live' END"
-
 /* Fails with TMK_NOT_FOUND unless `glob` matches one of `names`, each of which is a `noun`. The
  * message gives the nearest name, or else `advice`. */
 bool tmk_lookup_among(const char *noun, const char *glob, GStrv names, const char *advice,

@@ -37,7 +37,8 @@ GArray *tmk_schema_list(tmk_session *session)
     GArray *rows = g_array_new(FALSE, FALSE, sizeof(tmk_schema_row));
     g_array_set_clear_func(rows, clear_row);
     g_autoptr(tmk_rows) views =
-        tmk_db_query(session->db, "SELECT name FROM sqlite_schema WHERE type = 'view'");
+        tmk_db_query(session->db, "SELECT name FROM sqlite_schema WHERE type = 'view'"
+                                  " AND name NOT GLOB 'tmk_*'");
     while (tmk_db_next(session->db, views)) {
         add_view(session->db, rows, tmk_rows_text(views, 0));
     }
