@@ -30,6 +30,8 @@ bool tmk_publication_add(tmk_publication *publication, tmk_store *store, GError 
 /* Only once the transaction is committed. */
 void tmk_publication_answer(tmk_publication *publication);
 
-/* With TMK_UNAVAILABLE, which tells the publisher to try again. */
+/* With a receipt for each batch that says to send it again after a pause. */
 void tmk_publication_defer(tmk_publication *publication);
+
+/* With TMK_UNAVAILABLE, which tells the publisher to try again. */
 void tmk_publication_fail(tmk_publication *publication, const char *reason);

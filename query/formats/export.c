@@ -29,7 +29,7 @@ static const char earliest_sql[] =
     ")";
 
 static const char gaps_sql[] =
-    "SELECT count(*) FROM gaps WHERE host GLOB ?3 AND ts < ?2 AND ts + ifnull(dur, 0) >= ?1";
+    "SELECT count(*) FROM gaps WHERE host GLOB ?3 AND ts < ?2 AND ifnull(ts + dur, ?1) >= ?1";
 
 /* The + makes it one pass over the spans, and not a search for each link. */
 static const char flows_sql[] =

@@ -15,7 +15,7 @@ import pytest
 from support import query_store, run, wait_for
 from wire import Code, Fixed64, Message, pack
 
-STORED, DUPLICATE, NEEDS_LAYOUTS, REFUSED = 1, 2, 3, 4
+STORED, DUPLICATE, NEEDS_LAYOUTS, REFUSED, DEFERRED = 1, 2, 3, 4, 6
 COUNT = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n {}) "
 ENDLESS = COUNT.format("") + "SELECT count(*) FROM n"
 RUN_ID = Fixed64(7)
@@ -154,6 +154,25 @@ def test_a_full_queue_refuses_at_once_and_recovers(fleet, connect):
     assert stored_sequences(collector.store) == accepted
     larger_than_the_queue = [batch("a", n) for n in range(101, 601)]
     assert outcomes(publish(link, *larger_than_the_queue)) == [STORED] * 500
+
+
+def test_a_busy_collector_defers_a_backlog_and_still_takes_live_data(fleet, connect):
+    collector = fleet.collector("--queue-size", "16KiB")
+    link = connect(collector)
+
+    def backlog():
+        batches = [(1, batch("a", n)) for n in range(1, 151)]
+        return link.call("telemark.v1.Ingest/Publish", *batches, (4, 1))
+
+    with closing(sqlite3.connect(collector.store, isolation_level=None)) as blocker:
+        blocker.execute("BEGIN IMMEDIATE")
+        live = [publish(link, batch("a", 151))]
+        status(link)
+        assert outcomes(backlog()) == [DEFERRED] * 150
+        live.append(publish(link, batch("a", 152)))
+    assert [outcomes(call) for call in live] == [[STORED], [STORED]]
+    assert stored_sequences(collector.store) == [151, 152]
+    assert outcomes(backlog()) == [STORED] * 150
 
 
 def test_a_store_that_cannot_be_written_fails_calls_and_health_until_it_can(fleet, connect):

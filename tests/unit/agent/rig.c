@@ -154,14 +154,19 @@ bool rig_carry(rig *self, rig_network network)
         g_hash_table_add(self->layouts, g_memdup2(&layout->hash, sizeof layout->hash));
     }
     for (size_t i = 0; network != RIG_AWAY && i < request->n_batches; i++) {
-        receive(self, request->batches[i], &receipts[i]);
+        if (network == RIG_DEFERS_BACKLOGS && request->backlog) {
+            telemark__v1__receipt__init(&receipts[i]);
+            receipts[i].outcome = TELEMARK__V1__OUTCOME__OUTCOME_DEFERRED;
+        } else {
+            receive(self, request->batches[i], &receipts[i]);
+        }
         g_ptr_array_add(pointers, &receipts[i]);
     }
     Telemark__V1__PublishResponse response = TELEMARK__V1__PUBLISH_RESPONSE__INIT;
     response.n_receipts = pointers->len;
     response.receipts = (Telemark__V1__Receipt **)pointers->pdata;
-    tmk_outbox_settle(self->outbox, shipment, network == RIG_ANSWERS ? &response : NULL,
-                      self->now_ns);
+    bool answered = network == RIG_ANSWERS || network == RIG_DEFERS_BACKLOGS;
+    tmk_outbox_settle(self->outbox, shipment, answered ? &response : NULL, self->now_ns);
     return true;
 }
 

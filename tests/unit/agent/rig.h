@@ -39,7 +39,8 @@ void rig_live(rig *self, int seconds);
 typedef enum {
     RIG_ANSWERS,
     RIG_AWAY,
-    RIG_LOSES_RECEIPTS
+    RIG_LOSES_RECEIPTS,
+    RIG_DEFERS_BACKLOGS
 } rig_network;
 
 /* Carries one shipment. False if there was none. */

@@ -1,3 +1,4 @@
+#include "agent/uplink/refusals.h"
 #include "tests/unit/agent/rig.h"
 
 #include <glib/gstdio.h>
@@ -80,6 +81,65 @@ static void live_batches_overtake_a_backlog_that_is_on_its_way(void **state)
     }
     rig_live(self, 1);
     assert_null(tmk_outbox_ship(self->outbox, self->now_ns));
+}
+
+static void a_deferred_backlog_backs_off_while_live_batches_flow(void **state)
+{
+    rig *self = *state;
+    rig_start_run(self, ROOMY);
+    live_in_outage(self, 1000);
+    for (int second = 1; second <= 300; second++) {
+        rig_live(self, 1);
+        while (rig_carry(self, RIG_DEFERS_BACKLOGS)) {
+        }
+        assert_int_equal(rig_stored_frames(self), second);
+    }
+    assert_in_range(self->calls - 300, 10, 30);
+
+    for (int second = 0; second < 90; second++) {
+        rig_live(self, 1);
+        while (rig_carry(self, RIG_ANSWERS)) {
+        }
+    }
+    assert_int_equal(rig_stored_frames(self), 1390);
+    assert_int_equal(self->duplicates, 0);
+}
+
+static void the_spool_stays_small_while_the_collector_answers(void **state)
+{
+    rig *self = *state;
+    rig_start_run(self, ROOMY);
+    for (int second = 0; second < 3000; second++) {
+        rig_live(self, 1);
+        rig_carry_all(self);
+    }
+    g_autofree char *wal = g_strconcat(self->spool_path, "-wal", NULL);
+    GStatBuf status;
+    assert_int_equal(g_stat(wal, &status), 0);
+    assert_in_range(status.st_size, 1, 1100 << 10);
+    assert_in_range(spool_size(self), 1, 64 << 10);
+}
+
+static void only_the_newest_refused_batches_are_kept(void **state)
+{
+    rig *self = *state;
+    rig_start_run(self, ROOMY);
+    for (int i = 0; i < 2 * TMK_MAX_REFUSALS; i++) {
+        self->refused_sequence = 2 * (uint64_t)i + 1; /* The others report them. */
+        rig_live(self, 1);
+        rig_carry_all(self);
+    }
+    assert_int_equal(rig_lost(self, "toy", "too many series"), 2 * TMK_MAX_REFUSALS);
+    g_autofree char *path = g_build_filename(self->folder, "refused", NULL);
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    int files = 0;
+    while (g_dir_read_name(folder) != NULL) {
+        files++;
+    }
+    assert_int_equal(files, 2 * TMK_MAX_REFUSALS);
+    int64_t last_id = tmk_outbox_mark(self->outbox) - 1;
+    g_autofree char *newest = g_strdup_printf("%s/%019" G_GINT64_FORMAT ".pb", path, last_id);
+    assert_true(g_file_test(newest, G_FILE_TEST_EXISTS));
 }
 
 static void the_spool_outlives_a_clean_stop_and_leaves_no_gap(void **state)
@@ -314,6 +374,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         rig_test(after_an_hours_outage_live_data_goes_first_and_nothing_is_lost),
         rig_test(live_batches_overtake_a_backlog_that_is_on_its_way),
+        rig_test(a_deferred_backlog_backs_off_while_live_batches_flow),
+        rig_test(the_spool_stays_small_while_the_collector_answers),
+        rig_test(only_the_newest_refused_batches_are_kept),
         rig_test(the_spool_outlives_a_clean_stop_and_leaves_no_gap),
         rig_test(an_unclean_stop_is_a_gap_of_unknown_count),
         rig_test(a_full_spool_drops_the_oldest_and_counts_only_what_never_arrived),
