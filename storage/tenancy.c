@@ -118,6 +118,7 @@ static bool place_living(tmk_store *store, const Telemark__V1__Origin *origin,
     holder held = find_holder(store->db, place->host);
     if (held.seat == origin->seat) { /* A seat has one agent at a time. */
         if (origin->started_wall > held.started) {
+            tmk_silence_open(store, place->host); /* In case its spool did not outlive it. */
             take_name(store, origin, place);
         }
     } else if (!may_be_alive(store, &held, is_new ? LONGEST_WAIT_NS : INT64_MAX)) {

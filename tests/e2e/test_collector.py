@@ -166,13 +166,13 @@ def test_a_busy_collector_defers_a_backlog_and_still_takes_live_data(fleet, conn
 
     with closing(sqlite3.connect(collector.store, isolation_level=None)) as blocker:
         blocker.execute("BEGIN IMMEDIATE")
-        live = [publish(link, batch("a", 151))]
-        status(link)
-        assert outcomes(backlog()) == [DEFERRED] * 150
-        live.append(publish(link, batch("a", 152)))
-    assert [outcomes(call) for call in live] == [[STORED], [STORED]]
-    assert stored_sequences(collector.store) == [151, 152]
-    assert outcomes(backlog()) == [STORED] * 150
+        calls = {call.asked: call for call in (backlog(), backlog())}
+        wait_for(lambda: status(link) and link.replies, "one of the two to be deferred")
+        assert outcomes(calls.pop(next(iter(link.replies)))) == [DEFERRED] * 150
+        live = publish(link, batch("a", 151))
+    assert outcomes(live) == [STORED]
+    assert outcomes(calls.popitem()[1]) == [STORED] * 150
+    assert outcomes(backlog()) == [DUPLICATE] * 150
 
 
 def test_a_store_that_cannot_be_written_fails_calls_and_health_until_it_can(fleet, connect):

@@ -22,6 +22,7 @@ from pathlib import Path
 import pytest
 
 from puppet import settle, start_puppet
+from secured import Access
 from support import Fleet, wait_for
 
 SEED = int(os.environ.get("TMK_TEST_SEED", "1"))
@@ -129,6 +130,9 @@ class Site:
         self.fleet = fleet
         self.url = f"{scheme}://{HUB}:0"
         self.launch, self.agent_flags = partial(fleet.collector, "--insecure"), []
+        if scheme == "tls+tcp":
+            access = Access(fleet, HUB)
+            self.launch, self.agent_flags = access.collector, access.flags("agent")
         self.start()
         kinds = [(small, mortal) for small in (False, True) for mortal in (False, True)]
         self.hosts = [Host(self, number, *kind) for number, kind in enumerate(kinds)]
@@ -160,7 +164,7 @@ def hub():
     ip(f"addr add {HUB}/24 dev hub", "link set hub address 02:00:00:00:00:01 up")
 
 
-@pytest.fixture(params=["tcp"])
+@pytest.fixture(params=["tcp", "tls+tcp"])
 def site(request, hub):
     with tempfile.TemporaryDirectory(prefix="tmk-") as folder:
         fleet, hosts = Fleet(Path(folder)), []
@@ -286,12 +290,13 @@ def test_what_was_read_is_stored_or_in_gaps(site):
     totals = Counter()
     for host in site.hosts:
         totals.update(check_spans(site.collector, host))
-        if not (host.small and host.mortal):  # What it dropped may lie at the edge of a run.
+        if not (host.small and host.mortal):  # What it dropped may be the end of a run.
             totals.update(check_rounds(site.collector, host))
+            silences = f"SELECT * FROM gaps WHERE host = '{host.name}' AND reason LIKE '%silent%'"
+            assert site.collector.query(silences) == []
         if not host.small:
             check_runs(site.collector, host)
     states = site.collector.query("SELECT host, state FROM hosts ORDER BY host")
     assert states == [{"host": host.name, "state": "stopped"} for host in site.hosts]
-    assert site.collector.query("SELECT * FROM gaps WHERE reason LIKE '%fell silent%'") == []
     print(f"\n{site.url.split(':')[0]}, seed {SEED}: {faults.total()} faults {dict(faults)}")
     print(f"  {dict(totals)}\n  all reconnected after", ", ".join(f"{s:.1f} s" for s in waits))

@@ -109,7 +109,7 @@ static void a_restart_or_a_reboot_stays_one_host(G_GNUC_UNUSED void **state)
     g_autoptr(scratch_store) store = scratch_store_new();
     run first = {1, 0xa, 0}, restarted = {2, 0xa, 0}, rebooted = {3, 0xb, 0}, crashed = {4, 0xc, 0};
     live(store, 2, &first, NULL);
-    assert_int_equal(publish(store, &restarted, (call){0}), TMK_STORED);
+    assert_int_equal(publish(store, &restarted, (call){.unclean = true}), TMK_STORED);
     assert_int_equal(publish(store, &first, (call){0}), TMK_STORED); /* It was still on its way. */
     assert_int_equal(publish(store, &restarted, (call){.last = true}), TMK_STORED);
     assert_int_equal(publish(store, &rebooted, (call){0}), TMK_STORED);
@@ -118,7 +118,7 @@ static void a_restart_or_a_reboot_stays_one_host(G_GNUC_UNUSED void **state)
     scratch_store_wait(store, TMK_SECOND);
     assert_int_equal(publish(store, &crashed, (call){.unclean = true}), TMK_STORED);
     expect(store, RUNS, "1 web;2 web;3 web;4 web;");
-    expect(store, GAPS, "unclean 0;");
+    expect(store, GAPS, "unclean 0;unclean 0;");
 }
 
 static void a_machine_that_was_replaced_leaves_a_gap_and_moves_if_it_returns(void **state)
@@ -133,6 +133,14 @@ static void a_machine_that_was_replaced_leaves_a_gap_and_moves_if_it_returns(voi
     expect(store, GAPS, "the host 60;");
     live(store, 1, &successor, &old);
     expect(store, RUNS, "1 web~0000000a;2 web;");
+}
+
+static void a_crash_is_a_gap_even_if_the_spool_was_lost_with_it(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(scratch_store) store = scratch_store_new();
+    live(store, 1, &(run){1, 0xa, 0}, NULL);
+    live(store, 9, &(run){2, 0xa, 0}, NULL);
+    expect(store, GAPS, "the host 1;");
 }
 
 static void a_silence_stands_until_the_backlog_is_in(G_GNUC_UNUSED void **state)
@@ -172,6 +180,7 @@ int main(void)
         cmocka_unit_test(a_clone_cannot_take_the_name_while_the_collector_restarts),
         cmocka_unit_test(a_restart_or_a_reboot_stays_one_host),
         cmocka_unit_test(a_machine_that_was_replaced_leaves_a_gap_and_moves_if_it_returns),
+        cmocka_unit_test(a_crash_is_a_gap_even_if_the_spool_was_lost_with_it),
         cmocka_unit_test(a_silence_stands_until_the_backlog_is_in),
         cmocka_unit_test(a_host_that_died_while_the_collector_was_away_is_noticed),
     };
