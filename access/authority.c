@@ -38,12 +38,11 @@ static bool make_key(const tmk_folder *folder, const char *file, GError **error)
     return tmk_folder_write(folder, file, (char *)text, TMK_MODE_SECRET, error);
 }
 
-/* A key is made only while no certificate depends on an earlier one. */
-static tmk_pem_key *provide_key(const tmk_folder *folder, const char *file, const char *certificate,
+static tmk_pem_key *provide_key(const tmk_folder *folder, const char *file, bool may_make,
                                 GError **error)
 {
     g_autofree char *path = tmk_folder_file(folder, file);
-    bool is_new = !tmk_folder_has(folder, file) && !tmk_folder_has(folder, certificate);
+    bool is_new = may_make && !tmk_folder_has(folder, file);
     return !is_new || make_key(folder, file, error) ? tmk_pem_read_key(path, error) : NULL;
 }
 
@@ -137,13 +136,13 @@ static bool set_server_use(mbedtls_x509write_cert *draft)
 
 static bool issue(const tmk_folder *folder, const GPtrArray *names, GError **error)
 {
-    g_autoptr(tmk_pem_key) signer =
-        provide_key(folder, TMK_ACCESS_AUTHORITY_KEY, TMK_ACCESS_AUTHORITY, error);
-    if (signer == NULL ||
-        (!tmk_folder_has(folder, TMK_ACCESS_AUTHORITY) && !make_authority(folder, signer, error))) {
+    /* Clients trust an authority that exists, so a key that it has lost is not replaced. */
+    bool is_new = !tmk_folder_has(folder, TMK_ACCESS_AUTHORITY);
+    g_autoptr(tmk_pem_key) signer = provide_key(folder, TMK_ACCESS_AUTHORITY_KEY, is_new, error);
+    if (signer == NULL || (is_new && !make_authority(folder, signer, error))) {
         return false;
     }
-    g_autoptr(tmk_pem_key) key = provide_key(folder, TMK_ACCESS_KEY, TMK_ACCESS_CERTIFICATE, error);
+    g_autoptr(tmk_pem_key) key = provide_key(folder, TMK_ACCESS_KEY, true, error);
     if (key == NULL) {
         return false;
     }
@@ -191,7 +190,9 @@ static bool review(const tmk_folder *folder, GPtrArray *names, bool *will_do, GE
     }
     g_autoptr(GDateTime) now = g_date_time_new_now_utc();
     g_autoptr(GDateTime) end = tmk_pem_time(&old->chain.valid_to);
-    *will_do = names->len == g_strv_length(old_names) &&
+    g_autofree char *key_path = tmk_folder_file(folder, TMK_ACCESS_KEY);
+    g_autoptr(tmk_pem_key) key = tmk_pem_read_key(key_path, NULL);
+    *will_do = names->len == g_strv_length(old_names) && key != NULL && tmk_pem_is_pair(old, key) &&
                tmk_folder_has(folder, TMK_ACCESS_AUTHORITY) &&
                g_date_time_difference(end, now) > 365 * G_TIME_SPAN_DAY;
     return true;

@@ -7,7 +7,7 @@
 #include "access/folder.h"
 
 /* Makes what is missing. Issues the collector's certificate anew, and sets *issued, if it lacks one
- * of `names` (DNS names and IP addresses) or ends within a year. It keeps the names that it had.
- * Gives all its names, `names` first. The caller owns them. */
+ * of `names` (DNS names and IP addresses), has lost its key or ends within a year. It keeps the
+ * names that it had. Gives all its names, `names` first. The caller owns them. */
 GStrv tmk_authority_provide(const tmk_folder *folder, const char *const *names, bool *issued,
                             GError **error);

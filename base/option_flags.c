@@ -24,6 +24,12 @@ static bool is_flag(const char *word)
 static bool assign(tmk_setting *setting, const char *text, GError **error)
 {
     const tmk_option *option = setting->option;
+    if (option->no_flag) {
+        g_autofree char *variable = tmk_option_variable(option->name);
+        return tmk_fail(error, TMK_INVALID_ARGUMENT,
+                        "there is no flag --%s, since other users could read it; set %s",
+                        option->name, variable);
+    }
     bool adds = setting->source == TMK_FROM_FLAG &&
                 (option->type == TMK_OPTION_LIST || option->type == TMK_OPTION_SET);
     g_autofree char *all = adds ? g_strconcat(setting->text, ",", text, NULL) : g_strdup(text);

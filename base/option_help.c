@@ -29,9 +29,12 @@ static void append_option(GString *out, const tmk_option *option)
     if (option->letter != '\0') {
         g_string_append_printf(out, "-%c, ", option->letter);
     }
-    g_string_append_printf(out, "--%s", option->name);
+    g_autofree char *name =
+        option->no_flag ? tmk_option_variable(option->name) : g_strconcat("--", option->name, NULL);
+    g_string_append(out, name);
     if (!is_bool) {
-        g_string_append_printf(out, " %s", tmk_option_placeholder(option));
+        g_string_append_printf(out, "%c%s", option->no_flag ? '=' : ' ',
+                               tmk_option_placeholder(option));
     } else if (g_strcmp0(option->initial, "true") == 0) {
         g_string_append_printf(out, ", --no-%s", option->name);
     }

@@ -49,6 +49,7 @@ typedef struct {
     char letter;             /* Its short flag. Optional. */
     bool secret;             /* Its value is never printed. */
     bool flag_only;          /* No variable and no key: it belongs to one run, as --once does. */
+    bool no_flag;            /* For a secret: every user of a host can read a command line. */
     const char *initial;     /* The default, as a user would write it. NULL: empty, 0 or false. */
     const char *help;        /* A sentence or two, without the last full stop. */
     const char *placeholder; /* Stands for the value in the help, such as "FILE". Optional. */

@@ -3,14 +3,11 @@
 #include "base/clock.h"
 #include "rpc/metadata.h"
 
-#include <nng/nng.h>
-#include <nng/supplemental/tls/tls.h>
-
 static void clear_client(void *data)
 {
     tmk_rpc_client *client = data;
     tmk_rpc_url_free(client->url);
-    g_clear_pointer(&client->tls, nng_tls_config_free);
+    g_clear_pointer(&client->tls, tmk_rpc_client_tls_free);
     g_clear_pointer(&client->metadata, g_ptr_array_unref);
     g_hash_table_unref(client->calls_by_id);
     g_free(client->failure);
@@ -126,7 +123,7 @@ tmk_rpc_client *tmk_rpc_client_new(const char *url, const tmk_rpc_client_options
     g_mutex_init(&client->lock);
     g_cond_init(&client->changed);
     if (parsed->scheme == TMK_RPC_TLS) {
-        client->tls = tmk_rpc_tls_for_client(&client->options.tls, parsed->host, error);
+        client->tls = tmk_rpc_client_tls_new(&client->options.tls, parsed->host, error);
         if (client->tls == NULL) {
             tmk_rpc_client_unref(client);
             return NULL;

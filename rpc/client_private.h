@@ -10,7 +10,7 @@
 struct tmk_rpc_client {
     tmk_rpc_url *url;
     tmk_rpc_client_options options;
-    struct nng_tls_config *tls; /* Or NULL. */
+    tmk_rpc_client_tls *tls; /* Or NULL. */
     GPtrArray *metadata;
     tmk_rpc_timer redial;
 

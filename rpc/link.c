@@ -301,7 +301,19 @@ static void on_watchdog(void *data)
     }
 }
 
-static const char *explain_dial(int result)
+static const char *explain_hang_up(const tmk_rpc_link *link)
+{
+    switch (link->options.url->scheme) {
+    case TMK_RPC_TLS:
+        return link->options.tls->failure;
+    case TMK_RPC_TCP:
+        return "what listens there hung up without a greeting; it may want tls+tcp://";
+    default:
+        return "what listens there hung up without a greeting";
+    }
+}
+
+static const char *explain_dial(const tmk_rpc_link *link, int result)
 {
     switch (result) {
     case NNG_ECONNREFUSED:
@@ -309,15 +321,14 @@ static const char *explain_dial(int result)
         return "nothing listens there";
     case NNG_EPROTO:
         return "what listens there speaks another protocol";
-    case NNG_ECRYPTO:
-    case NNG_EPEERAUTH:
-        return "the TLS handshake failed";
     case NNG_ETIMEDOUT:
         return "it does not answer";
     case NNG_ECLOSED:
     case NNG_ECONNRESET:
     case NNG_ECONNSHUT:
-        return "what listens there hung up without a greeting";
+    case NNG_ECRYPTO:
+    case NNG_EPEERAUTH:
+        return explain_hang_up(link);
     default:
         return nng_strerror(result);
     }
@@ -332,7 +343,7 @@ static int dial_address(tmk_rpc_link *link, const char *address)
         return result;
     }
     if (link->options.tls != NULL) {
-        tmk_rpc_require(nng_dialer_set_ptr(dialer, NNG_OPT_TLS_CONFIG, link->options.tls));
+        tmk_rpc_require(nng_dialer_set_ptr(dialer, NNG_OPT_TLS_CONFIG, link->options.tls->config));
     }
     g_mutex_lock(&link->lock);
     link->dialer = dialer;
@@ -367,7 +378,7 @@ static bool dial_any_address(tmk_rpc_link *link, GError **error)
         }
         first_failure = first_failure ?: result;
     }
-    return tmk_fail(error, TMK_UNAVAILABLE, "%s", explain_dial(first_failure));
+    return tmk_fail(error, TMK_UNAVAILABLE, "%s", explain_dial(link, first_failure));
 }
 
 static void dial(void *data, G_GNUC_UNUSED void *unused)

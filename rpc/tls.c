@@ -67,13 +67,8 @@ nng_tls_config *tmk_rpc_tls_for_server(const tmk_rpc_tls_files *files, GError **
     return g_steal_pointer(&config);
 }
 
-const char *tmk_rpc_tls_name(const tmk_rpc_tls_files *files, const char *host)
-{
-    return is_given(files->name) ? files->name : host;
-}
-
-nng_tls_config *tmk_rpc_tls_for_client(const tmk_rpc_tls_files *files, const char *host,
-                                       GError **error)
+tmk_rpc_client_tls *tmk_rpc_client_tls_new(const tmk_rpc_tls_files *files, const char *host,
+                                           GError **error)
 {
     if (!is_given(files->authorities)) {
         g_set_error(error, TMK_ERROR, TMK_INVALID_ARGUMENT,
@@ -87,6 +82,26 @@ nng_tls_config *tmk_rpc_tls_for_client(const tmk_rpc_tls_files *files, const cha
         return NULL;
     }
     /* Without a name, nng would accept any certificate that the authority has signed. */
-    tmk_rpc_require(nng_tls_config_server_name(config, tmk_rpc_tls_name(files, host)));
-    return g_steal_pointer(&config);
+    const char *name = is_given(files->name) ? files->name : host;
+    int result = nng_tls_config_server_name(config, name);
+    if (result != 0) {
+        g_set_error(error, TMK_ERROR, TMK_INVALID_ARGUMENT, "cannot require the name '%s': %s",
+                    name, nng_strerror(result));
+        return NULL;
+    }
+    tmk_rpc_client_tls *tls = g_new(tmk_rpc_client_tls, 1);
+    tls->config = g_steal_pointer(&config);
+    tls->failure = g_strdup_printf(
+        "the TLS handshake failed; check that it speaks TLS, that its certificate is in date, has "
+        "the DNS name '%s' and comes from an authority in '%s', and that it %s",
+        name, files->authorities,
+        presents ? "trusts this client's certificate" : "needs no client certificate");
+    return tls;
+}
+
+void tmk_rpc_client_tls_free(tmk_rpc_client_tls *tls)
+{
+    nng_tls_config_free(tls->config);
+    g_free(tls->failure);
+    g_free(tls);
 }

@@ -13,10 +13,15 @@ typedef struct {
 
 struct nng_tls_config;
 
-/* They start nng's threads. Release the result with nng_tls_config_free. */
+/* Starts nng's threads. Release the result with nng_tls_config_free. */
 struct nng_tls_config *tmk_rpc_tls_for_server(const tmk_rpc_tls_files *files, GError **error);
-struct nng_tls_config *tmk_rpc_tls_for_client(const tmk_rpc_tls_files *files, const char *host,
-                                              GError **error);
 
-/* The name that a client which dials `host` requires. */
-const char *tmk_rpc_tls_name(const tmk_rpc_tls_files *files, const char *host);
+typedef struct {
+    struct nng_tls_config *config;
+    char *failure; /* What to say of a failed handshake. nng does not tell which check it failed. */
+} tmk_rpc_client_tls;
+
+/* For dialling `host`. Starts nng's threads. */
+tmk_rpc_client_tls *tmk_rpc_client_tls_new(const tmk_rpc_tls_files *files, const char *host,
+                                           GError **error);
+void tmk_rpc_client_tls_free(tmk_rpc_client_tls *tls);

@@ -102,7 +102,8 @@ Telemark__V1__StatusResponse *tmk_ask_status(tmk_rpc_client *client, int64_t tim
 void tmk_target_explain(tmk_target *target, GError **error)
 {
     if (error == NULL || tmk_error_code(*error) != TMK_UNAVAILABLE ||
-        tmk_rpc_client_wait(target->client, 0, NULL)) {
+        tmk_rpc_client_wait(target->client, 0, NULL) ||
+        g_str_has_prefix(tmk_rpc_client_url(target->client), "tls+")) {
         return;
     }
     g_autoptr(GError) cause = g_steal_pointer(error);

@@ -6,7 +6,10 @@ access.agent(collector, "web-1")
 collector.query("SELECT host FROM hosts")
 """
 
+from contextlib import closing
+
 from support import cli
+from wire import Connection
 
 
 class Access:
@@ -40,6 +43,10 @@ class Access:
         collector = self.fleet.collector("--access", self.folder, *args, listen=listen, **options)
         collector.credentials = self.flags("admin")
         return collector
+
+    def connect(self, collector, name):
+        """For `with`. OpenSSL checks the collector's certificate and address."""
+        return closing(Connection(collector.url, self.ca, self.token(name)))
 
     def agent(self, collector, host="host-1", *args, token="agent", **options):
         return self.fleet.agent(collector, host, *self.flags(token), *args, **options)

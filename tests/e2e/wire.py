@@ -2,6 +2,7 @@
 agents at once, or a badly behaved one."""
 
 import socket
+import ssl
 import struct
 from collections import defaultdict
 from enum import IntEnum
@@ -20,6 +21,7 @@ class Code(IntEnum):
     UNIMPLEMENTED = 12
     INTERNAL = 13
     UNAVAILABLE = 14
+    UNAUTHENTICATED = 16
 
 
 class Fixed64(int):
@@ -89,7 +91,7 @@ class Call:
         self.id = connection.new_id()
         self.code = self.reason = None
         start = pack((1, 2), (2, self.id), (3, method), (4, request), (5, timeout_ns))
-        self.asked = connection.send(start)
+        self.asked = connection.send(start + connection.metadata)
 
     def read(self):
         """The stream's next messages, still packed."""
@@ -116,15 +118,24 @@ class Call:
 class Connection:
     """nng's REQ on TCP: a greeting, then messages that each have a length and a request id."""
 
-    def __init__(self, url):
-        host, port = url.removeprefix("tcp://").rsplit(":", 1)
+    def __init__(self, url, ca=None, token=None):
+        host, port = url.split("://")[1].rsplit(":", 1)
         self.socket = socket.create_connection((host, int(port)), PATIENCE)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if ca:
+            context = ssl.create_default_context(cafile=ca)
+            self.socket = context.wrap_socket(self.socket, server_hostname=host)
+        self.use_token(token)
         self.input = self.socket.makefile("rb")
         self.socket.sendall(b"\0SP\0\0\x30\0\0")
         assert self.input.read(8) == b"\0SP\0\0\x31\0\0"
         self.last_id = 0
         self.replies = {}
+
+    def use_token(self, token):
+        """For the calls from now on."""
+        header = pack((1, "authorization"), (2, f"Bearer {token}"))
+        self.metadata = b"" if token is None else pack((6, header))
 
     def new_id(self):
         self.last_id += 1
