@@ -59,6 +59,8 @@ static const rule rules[] = {
     {"telemark.v1.Admin/Status", READ, NULL},
     {"telemark.v1.Admin/Flush", ADMIN_ALONE, NULL},
     {"telemark.v1.Admin/Capture", ADMIN_ALONE, NULL},
+    {"telemark.v1.Admin/CheckStore", ADMIN_ALONE, NULL},
+    {"telemark.v1.Admin/Backup", ADMIN_ALONE, NULL},
 };
 
 static const rule *find_rule(const char *method)

@@ -25,6 +25,8 @@ ROLES = {
     "telemark.v1.Admin/Status": {"read"},
     "telemark.v1.Admin/Flush": set(),
     "telemark.v1.Admin/Capture": set(),
+    "telemark.v1.Admin/CheckStore": set(),
+    "telemark.v1.Admin/Backup": set(),
 }
 REFUSALS = {Code.UNAUTHENTICATED, Code.PERMISSION_DENIED, Code.UNIMPLEMENTED}
 QUICK = ["--sources", "cpu", "--interval", "100ms", "--publish-interval", "100ms"]

@@ -28,7 +28,17 @@ def certify(folder, name, issuer=None, authority=False, days=90, key="ec"):
     """OpenSSL makes NAME.pem, for the DNS name NAME, and NAME.key. Gives both."""
     pair = folder / f"{name}.pem", folder / f"{name}.key"
     kind = ["ec", "-pkeyopt", "ec_paramgen_curve:P-256"] if key == "ec" else [key]
-    request = ["req", "-new", "-newkey", *kind, "-nodes", "-keyout", pair[1], "-subj", f"/CN={name}"]
+    request = [
+        "req",
+        "-new",
+        "-newkey",
+        *kind,
+        "-nodes",
+        "-keyout",
+        pair[1],
+        "-subj",
+        f"/CN={name}",
+    ]
     request += ["-addext", f"subjectAltName=DNS:{name}"]
     request += ["-addext", f"basicConstraints=CA:{str(authority).upper()}"]
     signer = ["-CA", issuer[0], "-CAkey", issuer[1]] if issuer else ["-key", pair[1]]
@@ -99,7 +109,9 @@ def test_a_wrong_authority_name_or_scheme_is_refused(fleet, access):
     other = Access(fleet, "collector.example.com", folder="other")
     assert f"an authority in '{other.ca}'" in complaint(collector.url, "--tls-ca", other.ca)
     for name in "example.com", "a.collector.example.com":
-        assert f"name '{name}'" in complaint(collector.url, "--tls-ca", access.ca, "--tls-name", name)
+        assert f"name '{name}'" in complaint(
+            collector.url, "--tls-ca", access.ca, "--tls-name", name
+        )
     assert "may want tls+tcp://" in complaint(collector.url.removeprefix("tls+"))
     plain = fleet.collector(store=fleet.folder / "plain.db")
     assert HANDSHAKE in complaint("tls+" + plain.url, "--tls-ca", access.ca)
@@ -120,7 +132,9 @@ def test_own_certificates_with_an_intermediate_and_for_clients(fleet, access):
     own = certify(fleet.folder, "own.example.com", middle, key="rsa:2048")
     chain = own[0].read_text() + middle[0].read_text()
     own[0].write_text(chain, encoding="utf-8-sig", newline="\r\n")
-    collector = access.collector("--tls-cert", own[0], "--tls-key", own[1], "--tls-client-ca", root[0])
+    collector = access.collector(
+        "--tls-cert", own[0], "--tls-key", own[1], "--tls-client-ca", root[0]
+    )
     trust = ["--collector", collector.url, "--tls-ca", root[0], "--tls-name", "own.example.com"]
     token = ["--token-file", access.token_file("reader")]
 

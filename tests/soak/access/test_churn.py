@@ -11,6 +11,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from threading import Event
 
+from conftest import fleet  # noqa: F401
 from secured import Access
 from support import wait_for
 from test_access import orders
@@ -85,7 +86,7 @@ def count_sockets(collector):
     return sum("socket:" in link for link in links)
 
 
-def test_churn(fleet):
+def test_churn(fleet):  # noqa: F811
     access, stranger = Access(fleet), Access(fleet, folder="stranger")
     collector = access.collector()
     sockets = count_sockets(collector)
