@@ -15,7 +15,9 @@ struct tmk_shelf {
     GHashTable *layouts; /* Of tmk_shelved_layout, by hash. */
     int64_t next_id;
     size_t bytes, unwritten_bytes;
-    int64_t retry_ns, sweep_ns;
+    int64_t started_ns, retry_ns, sweep_ns;
+    bool has_read_progress; /* Of the run before this one. */
+    bool has_synced;        /* A loss of power can no longer hide this run from the next. */
 
     /* What the spool has yet to be told. */
     GPtrArray *unwritten; /* Of tmk_shelved. */
@@ -115,6 +117,30 @@ static void report_unknown_loss(tmk_shelf *shelf, const char *reason, int64_t si
                                                    .count = TMK_UNKNOWN_COUNT});
 }
 
+/* Until its first batch, this run keeps the earlier one's progress, and so the start of its gap. */
+static void read_progress(tmk_shelf *shelf)
+{
+    tmk_spool_progress earlier = tmk_spool_read_progress(shelf->spool);
+    int64_t wall_offset_ns = tmk_batcher_wall_offset(shelf->batcher);
+    if (earlier.running) {
+        report_unknown_loss(shelf, "the agent did not stop cleanly",
+                            earlier.sealed_wall_ns - wall_offset_ns, shelf->started_ns);
+    } else {
+        earlier.running = true;
+        earlier.sealed_wall_ns = shelf->started_ns + wall_offset_ns;
+    }
+    if (shelf->progress.sealed_wall_ns == 0) {
+        shelf->progress = earlier;
+    }
+    shelf->has_read_progress = true;
+}
+
+static bool sync_once(tmk_shelf *shelf, GError **error)
+{
+    shelf->has_synced = shelf->has_synced || tmk_spool_sync(shelf->spool, error);
+    return shelf->has_synced;
+}
+
 static bool open_spool(tmk_shelf *shelf, int64_t now_ns, GError **error)
 {
     bool repaired = false;
@@ -123,6 +149,10 @@ static bool open_spool(tmk_shelf *shelf, int64_t now_ns, GError **error)
         report_unknown_loss(shelf, "the spool was damaged, and may have lost batches", now_ns,
                             now_ns);
     }
+    if (shelf->spool != NULL && !shelf->has_read_progress) {
+        read_progress(shelf);
+    }
+    shelf->has_synced = false;
     return shelf->spool != NULL;
 }
 
@@ -132,18 +162,18 @@ static void report_health(tmk_shelf *shelf, const GError *error)
                            error != NULL ? error->message : "");
 }
 
-static void load(tmk_shelf *shelf, int64_t now_ns, GQueue *found)
+static void load(tmk_shelf *shelf, GQueue *found)
 {
     tmk_spool_list_layouts(shelf->spool, set_layout_size, shelf);
     tmk_spool_list(shelf->spool, load_batch, &(loading){shelf, found});
-    tmk_spool_progress progress = tmk_spool_read_progress(shelf->spool);
-    tmk_batcher_note_earlier_run(shelf->batcher,
-                                 (tmk_parcel_name){progress.run_id, progress.parcels});
-    if (progress.running) {
-        report_unknown_loss(shelf, "the agent did not stop cleanly",
-                            progress.sealed_wall_ns - tmk_batcher_wall_offset(shelf->batcher),
-                            now_ns);
-    }
+    tmk_batcher_note_earlier_run(
+        shelf->batcher, (tmk_parcel_name){shelf->progress.run_id, shelf->progress.parcels});
+}
+
+static bool mark_running(tmk_shelf *shelf, GError **error)
+{
+    tmk_spool_put_progress(shelf->spool, shelf->progress);
+    return tmk_spool_commit(shelf->spool, error) && sync_once(shelf, error);
 }
 
 tmk_shelf *tmk_shelf_open(const char *path, tmk_batcher *batcher, int64_t now_ns, GQueue *found,
@@ -157,6 +187,7 @@ tmk_shelf *tmk_shelf_open(const char *path, tmk_batcher *batcher, int64_t now_ns
         .layouts = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, free_layout),
         /* From the clock, to stay clear of the ids in a spool that opens only later. */
         .next_id = (now_ns + tmk_batcher_wall_offset(batcher)) / TMK_US,
+        .started_ns = now_ns,
         .sweep_ns = now_ns + SWEEP_NS,
         .unwritten = g_ptr_array_new(),
         .removed_ids = g_array_new(false, false, sizeof(int64_t)),
@@ -164,7 +195,8 @@ tmk_shelf *tmk_shelf_open(const char *path, tmk_batcher *batcher, int64_t now_ns
     };
     g_autoptr(GError) problem = NULL;
     if (open_spool(shelf, now_ns, &problem)) {
-        load(shelf, now_ns, found);
+        load(shelf, found);
+        mark_running(shelf, &problem);
     } else if (tmk_error_code(problem) == TMK_FAILED_PRECONDITION) {
         g_propagate_error(error, g_steal_pointer(&problem));
         tmk_shelf_close(shelf);
@@ -217,7 +249,9 @@ tmk_shelved *tmk_shelf_put(tmk_shelf *shelf, const tmk_batch *batch)
     shelved->summary = g_bytes_ref(batch->summary);
     g_ptr_array_add(shelf->unwritten, shelved);
     shelf->unwritten_bytes += row.size;
-    shelf->progress = (tmk_spool_progress){.sealed_wall_ns = batch->sealed_wall_ns,
+    /* A report overtakes what has been read and is not sealed yet. */
+    int64_t sealed_ns = batch->report ? shelf->progress.sealed_wall_ns : batch->sealed_wall_ns;
+    shelf->progress = (tmk_spool_progress){.sealed_wall_ns = sealed_ns,
                                            .running = !batch->last,
                                            .run_id = batch->run_id,
                                            .parcels = batch->parcels};
@@ -332,7 +366,7 @@ void tmk_shelf_commit(tmk_shelf *shelf, int64_t now_ns)
     }
     g_autoptr(GError) error = NULL;
     if ((shelf->spool == NULL && !open_spool(shelf, now_ns, &error)) ||
-        !write_changes(shelf, count, &error)) {
+        !write_changes(shelf, count, &error) || (count > 0 && !sync_once(shelf, &error))) {
         shelf->retry_ns = now_ns + RETRY_NS;
         if (tmk_error_code(error) == TMK_DATA_LOSS && shelf->spool != NULL) {
             tmk_spool_close(shelf->spool);

@@ -9,8 +9,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3, sqlite3_close)
 
 /* NORMAL syncs at checkpoints alone, which is what keeps a power cut from damaging the file. */
-static const char settings[] = "PRAGMA locking_mode = EXCLUSIVE; PRAGMA auto_vacuum = FULL;"
-                               "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+static const char settings[] = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
                                "PRAGMA secure_delete = OFF; PRAGMA cache_size = -256;"
                                "PRAGMA wal_autocheckpoint = 256;"
                                "PRAGMA journal_size_limit = 2097152;";
@@ -96,7 +95,11 @@ static int keep_first_column(void *result, int count, char **values, char **name
 
 static int prepare(tmk_spool *spool, bool is_new)
 {
-    int code = sqlite3_exec(spool->db, settings, NULL, NULL, NULL);
+    /* Even where it changes nothing, this one writes: a full disk would keep the backlog shut. */
+    int code = sqlite3_exec(spool->db, is_new ? "PRAGMA auto_vacuum = FULL" : "", NULL, NULL, NULL);
+    if (code == SQLITE_OK) {
+        code = sqlite3_exec(spool->db, settings, NULL, NULL, NULL);
+    }
     if (code == SQLITE_OK && is_new) {
         code = sqlite3_exec(spool->db, tables, NULL, NULL, NULL);
     }
@@ -183,6 +186,12 @@ bool tmk_spool_commit(tmk_spool *spool, GError **error)
     sqlite3_exec(spool->db, "ROLLBACK", NULL, NULL, NULL);
     sqlite3_wal_checkpoint(spool->db, NULL);
     return fail(spool->path, code, error);
+}
+
+bool tmk_spool_sync(tmk_spool *spool, GError **error)
+{
+    int code = sqlite3_wal_checkpoint(spool->db, NULL);
+    return code == SQLITE_OK || fail(spool->path, code, error);
 }
 
 /* Copies rows until the damage stops the reading. */

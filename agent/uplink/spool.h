@@ -61,3 +61,6 @@ void tmk_spool_remove_layout(tmk_spool *spool, uint64_t hash);
 /* All the changes or none, without waiting for a sync. Fails with TMK_DATA_LOSS if the file is
  * damaged: opening it again repairs it. */
 bool tmk_spool_commit(tmk_spool *spool, GError **error);
+
+/* Makes what has been committed outlast a loss of power. */
+bool tmk_spool_sync(tmk_spool *spool, GError **error);
