@@ -124,28 +124,45 @@ static int64_t free_bytes(const tmk_store *store)
     return tmk_db_run(store->db, "PRAGMA freelist_count") * TMK_STORE_PAGE_BYTES;
 }
 
+/* `series` passes over frames that have been rolled up, so they must not outlive their roll-ups.
+ * Gives the oldest chunk of those that the roll-ups stand for. */
+static victim samples_behind(const tmk_store *store, const victim *rollups)
+{
+    return read_victim(
+        store->db,
+        tmk_db_query(store->db,
+                     "SELECT id, last_arrival, host, space FROM (SELECT id, first_arrival,"
+                     "  last_arrival, host, space FROM tmk_frame_chunks WHERE host = ?1"
+                     "  AND space = ?2 ORDER BY last_arrival LIMIT 1) WHERE first_arrival <= ?3",
+                     TMK_INT(rollups->host), TMK_INT(-rollups->space), TMK_INT(rollups->arrival)));
+}
+
+static bool is_too_old(const tmk_store *store, tmk_kept kind, const victim *chunk, int64_t arrival)
+{
+    return chunk->arrival <= arrival - age_limit(store, kind) &&
+           (kind != TMK_KEPT_ROLLUPS || samples_behind(store, chunk).id == 0);
+}
+
 /* A kind that is past a limit of its own, or else the largest if the store is past its limit, so
- * that a flood of one kind cannot drive out another. TMK_KEPT_KINDS if nothing is due. */
+ * that a flood of one kind cannot drive out another. If the flood is still in the journal, or may
+ * not go yet, nothing goes in its place. TMK_KEPT_KINDS if nothing is due. */
 static tmk_kept choose(const tmk_store *store, int64_t arrival, victim *chosen)
 {
     tmk_kept largest = TMK_KEPT_KINDS;
-    int64_t most_bytes = 0;
+    int64_t most_bytes = store->state.journal_bytes;
     for (tmk_kept kind = 0; kind < TMK_KEPT_KINDS; kind++) {
         victim candidate = oldest(store, kind, arrival);
-        if (candidate.id == 0) {
-            continue;
-        }
         int64_t bytes =
             tmk_db_run(store->db, "SELECT bytes FROM tmk_kept WHERE id = ?", TMK_INT(kind));
-        if (candidate.arrival <= arrival - age_limit(store, kind) ||
-            bytes > size_limit(store, kind)) {
+        if (candidate.id != 0 &&
+            (is_too_old(store, kind, &candidate, arrival) || bytes > size_limit(store, kind))) {
             *chosen = candidate;
             return kind;
         }
         if (bytes > most_bytes) {
             *chosen = candidate;
             most_bytes = bytes;
-            largest = kind;
+            largest = candidate.id != 0 ? kind : TMK_KEPT_KINDS;
         }
     }
     int64_t room = file_room(store) - store->settings.max_bytes / SPARE_SHARE;
@@ -184,19 +201,10 @@ static void delete_samples(tmk_store *store, const victim *chunk)
     note_expiry(store->db, TMK_KEPT_SAMPLES, chunk->arrival);
 }
 
-/* `series` passes over frames that have been rolled up, so they must not outlive their roll-ups. */
 static void delete_rollups(tmk_store *store, const victim *chunk)
 {
-    victim samples = read_victim(
-        store->db,
-        tmk_db_query(store->db,
-                     "SELECT id, last_arrival, host, space FROM (SELECT id, first_arrival,"
-                     "  last_arrival, host, space FROM tmk_frame_chunks WHERE host = ?1"
-                     "  AND space = ?2 ORDER BY last_arrival LIMIT 1)"
-                     " WHERE first_arrival <= ?3 AND last_arrival <= ?4",
-                     TMK_INT(chunk->host), TMK_INT(-chunk->space), TMK_INT(chunk->arrival),
-                     TMK_INT(tmk_store_settled(store, store->state.arrival))));
-    if (samples.id != 0) {
+    victim samples = samples_behind(store, chunk);
+    if (samples.id != 0 && samples.arrival <= tmk_store_settled(store, store->state.arrival)) {
         delete_samples(store, &samples);
         return;
     }

@@ -78,6 +78,7 @@ tmk_store *tmk_store_open(const char *path, const tmk_store_settings *settings, 
     store->scratch = tmk_timeline_new();
     tmk_retention_configure(store);
     read_state(store);
+    store->state = store->committed;
     store->first_arrival = store->committed.arrival + 1;
     store->opened_ns = now.boot_ns;
     store->opened_wall_ns = now.wall_ns;
@@ -111,6 +112,7 @@ bool tmk_store_check(tmk_store *store, GError **error)
         tmk_db_run(store->db, "ROLLBACK");
         tmk_db_check(store->db, NULL);
     }
+    store->state = store->committed;
     tmk_catalog_forget(store->catalog);
     g_hash_table_remove_all(store->host_spaces);
     return false;

@@ -76,9 +76,10 @@ static void forget_if_gone(tmk_store *store, int64_t host)
                    " AND NOT EXISTS (SELECT 1 FROM tmk_timeline_chunks WHERE host = ?1)"
                    " AND NOT EXISTS (SELECT 1 FROM tmk_runs r JOIN tmk_received ON run = r.id"
                    "  WHERE host = ?1 AND seen > ?2)"
-                   " AND NOT EXISTS (SELECT 1 FROM tmk_journal WHERE host = ?1) RETURNING 1",
+                   " AND NOT EXISTS (SELECT 1 FROM tmk_journal WHERE host = ?1)"
+                   " AND NOT EXISTS (SELECT 1 FROM tmk_gaps WHERE host = ?1)"
+                   " AND NOT EXISTS (SELECT 1 FROM tmk_open_spans WHERE host = ?1) RETURNING 1",
                    TMK_INT(host), TMK_INT(wall_time_of(store, horizon)))) {
-        tmk_db_run(store->db, "DELETE FROM tmk_gaps WHERE host = ?", TMK_INT(host));
         g_hash_table_remove_all(store->host_spaces);
     }
 }

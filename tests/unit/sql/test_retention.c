@@ -175,6 +175,32 @@ static void the_collectors_own_clock_deletes_nothing(void **state)
     assert_holds(test, "10,10,2,0");
 }
 
+static void nor_does_it_forget_a_host_that_has_only_gaps_left(void **state)
+{
+    fixture *test = *state;
+    scratch_store_wait(test->store, 11 * DAY_NS);
+    publish(test, (batch_plan){.ts = NOON, .spans = 1, .with_gap = true});
+    test->store->now.wall_ns += 3650 * DAY_NS;
+    scratch_store_wait(test->store, 2 * DAY_NS);
+    scratch_store_wait(test->store, DAY_NS);
+    assert_holds(test, "0,0,0,1");
+}
+
+static void rollups_that_expire_take_no_younger_samples_with_them(void **state)
+{
+    fixture *test = *state;
+    test->store->settings.keep_rollups_ns = 2 * DAY_NS;
+    scratch_store_reopen(test->store);
+    publish(test, (batch_plan){.ts = NOON, .frames = 10});
+    scratch_store_wait(test->store, 5 * TMK_HOUR);
+    publish(test, (batch_plan){.ts = NOON + TMK_HOUR, .frames = 10});
+    scratch_store_wait(test->store, 10 * TMK_MINUTE); /* They now share a chunk. */
+    scratch_store_wait(test->store, 2 * DAY_NS - TMK_HOUR);
+    assert_holds(test, "20,20,0,0");
+    scratch_store_wait(test->store, TMK_HOUR);
+    assert_holds(test, "0,0,0,0");
+}
+
 static void a_step_that_is_too_fine_is_explained(void **state)
 {
     fixture *test = *state;
@@ -289,6 +315,18 @@ static void an_import_that_is_under_way_stays_whole(void **state)
                   "'samples'; 'timeline'");
 }
 
+static void a_flood_that_may_not_go_yet_costs_no_other_kind(void **state)
+{
+    fixture *test = *state;
+    test->store->settings.max_bytes = 5 << 20;
+    scratch_store_reopen(test->store);
+    publish(test, (batch_plan){.ts = NOON, .frames = 60, .with_gap = true});
+    scratch_store_wait(test->store, TMK_HOUR);
+    publish(test, (batch_plan){.ts = NOON, .spans = 1, .unfinished_import = true});
+    flood(test, (batch_plan){.spans = 16000}, 12);
+    assert_holds(test, "60,60,192000,1");
+}
+
 static void a_host_that_is_gone_leaves_nothing_behind(void **state)
 {
     static const char counts[] =
@@ -315,12 +353,15 @@ int main(void)
         TEST(each_kind_goes_at_its_own_age),
         TEST(times_in_the_data_neither_age_it_nor_keep_it),
         TEST(the_collectors_own_clock_deletes_nothing),
+        TEST(nor_does_it_forget_a_host_that_has_only_gaps_left),
+        TEST(rollups_that_expire_take_no_younger_samples_with_them),
         TEST(a_step_that_is_too_fine_is_explained),
         TEST(a_minute_that_is_cut_counts_once),
         TEST(late_data_folds_into_the_middle_of_a_rollup),
         TEST(the_size_limit_holds_and_a_flood_costs_its_own_kind),
         TEST(a_kind_keeps_to_its_own_size_and_a_lower_limit_shrinks_the_file),
         TEST(an_import_that_is_under_way_stays_whole),
+        TEST(a_flood_that_may_not_go_yet_costs_no_other_kind),
         TEST(a_host_that_is_gone_leaves_nothing_behind),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
