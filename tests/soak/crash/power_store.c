@@ -38,6 +38,7 @@ typedef struct {
 static witness record;
 static int faults, faults_during[CHORES];
 static char *folder;
+static const char *only_fault; /* The program's argument, if it has one. */
 
 /* In place of the clock that ends a step of upkeep. So each life is the same, and a round of
  * compaction takes several transactions. */
@@ -229,7 +230,8 @@ static void no_fault_loses_or_doubles_what_was_acknowledged(G_GNUC_UNUSED void *
     int planned = 0;
     for (size_t at = 0; operations[at] != '\0'; at++) {
         for (disk_fault fault = 0; fault < DISK_FAULTS; fault++) {
-            if (!disk_is_tried(operations, at, SHORT_STRIDE)) {
+            if ((only_fault != NULL && !g_str_equal(only_fault, disk_fault_names[fault])) ||
+                !disk_is_tried(operations, at, SHORT_STRIDE)) {
                 continue;
             }
             g_auto(life) self = begin_life(g_random_int());
@@ -243,7 +245,8 @@ static void no_fault_loses_or_doubles_what_was_acknowledged(G_GNUC_UNUSED void *
             }
         }
     }
-    print_message("store: %d faults among %zu operations\n", faults, strlen(operations));
+    print_message("store, %s: %d faults among %zu operations\n",
+                  only_fault != NULL ? only_fault : "all kinds", faults, strlen(operations));
     assert_int_equal(faults, planned);
     for (int i = 0; i < CHORES; i++) {
         print_message("  %5d during %s\n", faults_during[i], chore_names[i]);
@@ -287,8 +290,9 @@ static void the_audit_notices_each_kind_of_harm(G_GNUC_UNUSED void **state)
     }
 }
 
-int main(void)
+int main(int count, char **arguments)
 {
+    only_fault = count > 1 ? arguments[1] : NULL;
     g_random_set_seed(history_seed());
     witness_start(&record);
     folder = g_dir_make_tmp("tmk-power-XXXXXX", NULL);
