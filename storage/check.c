@@ -34,18 +34,18 @@ static const char *const bookkeeping[] = {
     " FROM tmk_state, (SELECT coalesce(sum(length(body)), 0) AS held FROM tmk_journal)"
     " WHERE journal_bytes != held",
 
-    "SELECT DISTINCT name, 'the journal has entries that no query finds' FROM tmk_journal j"
+    "SELECT DISTINCT h.name, 'the journal has entries that no query finds' FROM tmk_journal j"
     " LEFT JOIN tmk_hosts h ON h.id = host WHERE h.id IS NULL"
     " OR j.id > (SELECT journal_id FROM tmk_state) OR (j.id > compacted AND NOT EXISTS"
     "  (SELECT 1 FROM tmk_slabs s WHERE s.arrival = j.arrival AND last_id >= j.id"
     "   AND s.min_ts <= j.min_ts AND s.max_ts >= j.max_ts))",
 
-    "SELECT DISTINCT name, 'the ledger lacks a batch that is stored, so it could be stored again'"
+    "SELECT DISTINCT h.name, 'the ledger lacks a batch that is stored, so it could be stored again'"
     " FROM tmk_journal j JOIN tmk_hosts h ON h.id = host WHERE j.id > compacted AND sequence >"
     " coalesce((SELECT last FROM tmk_received WHERE run = j.run AND first <= sequence"
     "  ORDER BY first DESC LIMIT 1), -1)",
 
-    "SELECT DISTINCT name, 'the ledger has ranges that overlap, run backwards or have no host'"
+    "SELECT DISTINCT h.name, 'the ledger has ranges that overlap, run backwards or have no host'"
     " FROM (SELECT run, first, last, lag(last) OVER (PARTITION BY run ORDER BY first) AS before"
     "  FROM tmk_received) LEFT JOIN tmk_runs r ON r.id = run LEFT JOIN tmk_hosts h ON h.id = r.host"
     " WHERE first > last OR first <= before OR h.id IS NULL",
