@@ -8,7 +8,7 @@ import pytest
 from secured import Access
 from support import cli, run, wait_for
 from test_collector import ENDLESS, RUN_ID, STORED, agent_id, batch, outcomes, publish, sql
-from wire import Code
+from wire import Code, Message
 
 TOKENS = {"publish": "agent", "read": "reader", "admin": "admin"}
 WRONG = "tmk_" + "0" * 48
@@ -119,6 +119,32 @@ def test_a_bound_token_speaks_for_its_host_alone(access, collector):
             assert "bound to the host 'web-1'" in call.reason
     rows = collector.query("SELECT host, count FROM gaps WHERE reason = 'test'")
     assert rows == [{"host": "web-1", "count": 1}]
+
+
+def test_a_bound_token_on_a_cloned_agent_does_not_reach_the_original(access, collector):
+    access.add("web-1", "--bind-host", "web-1")
+    with (
+        access.connect(collector, "agent") as original,
+        access.connect(collector, "web-1") as clone,
+    ):
+        assert outcomes(publish(original, batch("web-2", 1))) == [STORED]
+        publish(clone, batch("web-2", 2).replace(b"web-2", b"web-1")).finish()
+        assert outcomes(publish(original, batch("web-2", 2))) == [STORED]
+
+
+def test_a_bound_token_cannot_answer_for_another_host(access, collector):
+    access.add("web-1", "--bind-host", "web-1")
+    with access.connect(collector, "admin") as link:
+        stream = orders(link, "web-2")
+        wait_for(lambda: status(collector).get("connectedAgents") == 1)
+        flush = link.call("telemark.v1.Admin/Flush")
+        order = Message(stream.read()[0]).number(1)
+        for name in "web-1", "agent":
+            link.use_token(access.token(name))
+            link.call(
+                "telemark.v1.Ingest/Answer", (1, order), (2, RUN_ID), (3, 10), (4, name)
+            ).response()
+        assert [answer.text(3) for answer in flush.response().messages(1)] == ["agent"]
 
 
 def test_revoking_ends_open_calls_and_spares_the_others(access, collector):

@@ -94,6 +94,14 @@ def test_secrets_are_for_their_owner_alone(access):
     assert {name for name, mode in modes.items() if mode & 0o077} == {"ca.pem", "collector.pem"}
 
 
+def test_what_root_adds_stays_readable_to_the_collectors_user(fleet):
+    home, user = fleet.ordinary_user()
+    cli("secure", "--access", home, "localhost")
+    cli("token", "--access", home, "add", "web-1")
+    assert "web-1" in cli("token", "--access", home, "list", **user).stdout
+    assert (home / "collector.key").stat().st_uid == home.stat().st_uid
+
+
 def test_a_url_is_not_a_name(fleet):
     result = cli("secure", "--access", fleet.folder / "a", "tcp://a:1", status=1)
     assert "give no scheme or port" in result.stderr
