@@ -12,5 +12,17 @@ if ! why=$("${private[@]}" sh -c "$probe" 2>&1); then
   echo "skipped: it needs user namespaces, veth, bridges and nftables: $why"
   exit 0
 fi
-PYTHONPATH=tests/e2e exec "${private[@]}" /usr/bin/python3 -B -m pytest -q -s \
-  tests/soak/network/test_network.py "$@"
+
+# Each transport has a network of its own, so the two can wait at the same time.
+over() {
+  local output status=0
+  output=$(PYTHONPATH=tests/e2e TMK_SCHEME=$1 "${private[@]}" /usr/bin/python3 -B -m pytest -q -s \
+    --tb=short tests/soak/network/test_network.py 2>&1) || status=$?
+  echo "$output"
+  return "$status"
+}
+status=0
+over tcp &
+over tls+tcp || status=$?
+wait $! || status=$?
+exit "$status"

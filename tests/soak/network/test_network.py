@@ -156,7 +156,7 @@ class Site:
         return (time.time_ns() - now) / 1e9
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def hub():
     routes = Path("/proc/self/net/route").read_text().splitlines()[1:]
     assert not routes, "this is not a new network namespace; run network.sh"
@@ -164,13 +164,13 @@ def hub():
     ip(f"addr add {HUB}/24 dev hub", "link set hub address 02:00:00:00:00:01 up")
 
 
-@pytest.fixture(params=["tcp", "tls+tcp"])
+@pytest.fixture
 def site(request, hub):
     with tempfile.TemporaryDirectory(prefix="tmk-") as folder:
         fleet, hosts = Fleet(Path(folder)), []
         failures = request.session.testsfailed
         try:
-            made = Site(fleet, request.param)
+            made = Site(fleet, os.environ["TMK_SCHEME"])
             hosts = made.hosts
             yield made
         finally:
