@@ -182,8 +182,8 @@ static void publish_until_stopped(agent *self, int64_t interval_ns, const sigset
     int64_t delay_ns = (int64_t)((double)spread_ns * g_random_double_range(0.1, 1));
     for (int64_t due_ns = 0;;) {
         int64_t now_ns = tmk_clock_boot_ns();
-        int64_t offset_ns =
-            tmk_batcher_follow_wall_clock(self->batcher, tmk_clock_wall_offset_ns(), now_ns);
+        tmk_batcher_follow_wall_clock(self->batcher, tmk_clock_wall_offset_ns(), now_ns);
+        int64_t offset_ns = tmk_batcher_collector_offset(self->batcher);
         tmk_scheduler_watch(self->scheduler);
         if (now_ns >= due_ns) {
             if (due_ns != 0) {

@@ -48,8 +48,11 @@ void tmk_rounds_skip(tmk_rounds *rounds, int64_t now_ns, const char *reason)
 void tmk_rounds_finish(tmk_rounds *rounds, int64_t now_ns, const char *reason)
 {
     miss(rounds, 1, reason);
-    int64_t pause_ns = rounds->started ? 0 : MIN(rounds->interval_ns / 2, FIRST_PAUSE_NS);
+    /* A grid that has just moved a little must not give the same round twice. */
+    int64_t after_ns = rounds->started ? MAX(now_ns, rounds->due_ns + rounds->interval_ns / 2)
+                                       : MAX(now_ns, rounds->due_ns) +
+                                             MIN(rounds->interval_ns / 2, FIRST_PAUSE_NS);
     rounds->started = true;
-    rounds->due_ns = tmk_grid_next(MAX(now_ns, rounds->due_ns) + pause_ns, rounds->interval_ns,
-                                   tmk_batcher_wall_offset(rounds->batcher));
+    rounds->due_ns =
+        tmk_grid_next(after_ns, rounds->interval_ns, tmk_batcher_collector_offset(rounds->batcher));
 }

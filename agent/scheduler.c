@@ -86,7 +86,7 @@ static void take_result(lane *self, task *one, const tmk_source_status *status, 
     }
     if (frame != NULL) {
         frame->ts = tmk_grid_stamp(read_ns, one->rounds.interval_ns,
-                                   tmk_batcher_wall_offset(scheduler->batcher));
+                                   tmk_batcher_collector_offset(scheduler->batcher));
         tmk_batcher_add_frame(scheduler->batcher, one->rounds.source, frame);
     }
     bool failed = status->state != TMK_SOURCE_OK && status->state != TMK_SOURCE_PARTIAL;

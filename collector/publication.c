@@ -80,6 +80,7 @@ bool tmk_publication_add(tmk_publication *publication, tmk_store *store, GError 
         return false;
     }
     tmk_store_begin_call(store, request->sender);
+    tmk_store_use_clock(store, request->clock);
     for (size_t i = 0; i < request->n_batches; i++) {
         ProtobufCBinaryData batch = request->batches[i];
         tmk_receipt *receipt = &publication->receipts[i];

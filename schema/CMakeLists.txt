@@ -4,5 +4,5 @@ tmk_proto(tmk_schema_proto ROOT proto FILES
 install(DIRECTORY proto DESTINATION ${CMAKE_INSTALL_DATADIR}/telemark)
 
 tmk_library(tmk_schema
-  SOURCES column.c frame.c frame_block.c id.c layout.c section.c timeline.c timeline_codec.c
+  SOURCES clock_reading.c column.c frame.c frame_block.c id.c layout.c section.c timeline.c timeline_codec.c
   USES tmk_base tmk_schema_proto PkgConfig::zstd PkgConfig::xxhash)

@@ -38,7 +38,9 @@ bool tmk_batch_check_header(const Telemark__V1__Batch *batch, GError **fault)
 static void count_frame(const tmk_frame *frame, void *data)
 {
     tmk_checked_batch *checked = data;
-    tmk_range_widen(&checked->frame_ts, tmk_wrapping_add(frame->ts, checked->shift_ns));
+    int64_t shift_ns = tmk_clock_map_shift(checked->clock, frame->ts);
+    checked->frames_bend |= shift_ns != checked->clock->shift_ns;
+    tmk_range_widen(&checked->frame_ts, tmk_wrapping_add(frame->ts, shift_ns));
     size_t cells = frame->layout->tile_count * frame->layout->space->stream_count;
     int64_t present = 0;
     for (size_t i = 0; i < cells; i++) {
@@ -88,6 +90,46 @@ static bool check_group(tmk_checked_batch *checked, const tmk_frame_group *group
     return tmk_frame_group_decode(group, layout, count_frame, checked, fault);
 }
 
+typedef struct {
+    tmk_clock_map *clock;
+    tmk_frame_writer *writer;
+} frame_bender;
+
+static void bend_frame(const tmk_frame *frame, void *data)
+{
+    frame_bender *bender = data;
+    tmk_frame bent = *frame;
+    bent.ts = tmk_wrapping_add(frame->ts, tmk_clock_map_bend(bender->clock, frame->ts));
+    tmk_frame_writer_add(bender->writer, &bent);
+}
+
+static tmk_reader admitted_frames(const tmk_checked_batch *checked)
+{
+    ProtobufCBinaryData sent = checked->batch->frames;
+    return checked->excess != NULL ? tmk_excess_rest(checked->excess)
+                                   : tmk_reader_over(sent.data, sent.len);
+}
+
+/* The frames have been checked. */
+static GBytes *bend_frames(const tmk_checked_batch *checked)
+{
+    tmk_reader block = admitted_frames(checked);
+    g_autoptr(GArray) groups = g_array_new(FALSE, FALSE, sizeof(tmk_frame_group));
+    tmk_frame_block_split(block.at, block.left, groups, NULL);
+    g_autoptr(tmk_frame_writer) writer = tmk_frame_writer_new();
+    for (size_t i = 0; i < groups->len; i++) {
+        const tmk_frame_group *group = &g_array_index(groups, tmk_frame_group, i);
+        int64_t space;
+        tmk_layout *layout =
+            tmk_catalog_layout(checked->store->catalog, group->layout_hash, &space);
+        if (layout != NULL) {
+            tmk_frame_group_decode(group, layout, bend_frame,
+                                   &(frame_bender){checked->clock, writer}, NULL);
+        }
+    }
+    return tmk_frame_writer_finish(writer, NULL);
+}
+
 static bool check_frames(tmk_checked_batch *checked, tmk_receipt *receipt, GError **fault)
 {
     g_autoptr(GArray) groups = g_array_new(FALSE, FALSE, sizeof(tmk_frame_group));
@@ -113,18 +155,29 @@ static bool check_frames(tmk_checked_batch *checked, tmk_receipt *receipt, GErro
             return false;
         }
     }
+    if (checked->frames_bend) {
+        checked->bent_frames = bend_frames(checked);
+    }
     return true;
 }
 
-bool tmk_checked_batch_decode(const tmk_checked_batch *checked, size_t index, GError **fault)
+static bool decode(const tmk_checked_batch *checked, size_t index, GBytes **bent, GError **fault)
 {
     ProtobufCBinaryData bytes = checked->batch->timeline[index];
     tmk_timeline *block = checked->store->scratch;
     if (!tmk_timeline_decode(block, bytes.data, bytes.len, TMK_ALL_TABLES, fault)) {
         return false;
     }
-    tmk_timeline_shift(block, checked->shift_ns);
+    if (tmk_clock_map_bend_timeline(checked->clock, block) && bent != NULL) {
+        *bent = tmk_timeline_encode(block);
+    }
+    tmk_timeline_shift(block, checked->clock->shift_ns);
     return true;
+}
+
+bool tmk_checked_batch_decode(const tmk_checked_batch *checked, size_t index, GError **fault)
+{
+    return decode(checked, index, NULL, fault);
 }
 
 static tmk_checked_block describe_block(const tmk_timeline *block)
@@ -147,7 +200,8 @@ static bool check_timeline(tmk_checked_batch *checked, GError **fault)
 {
     const tmk_timeline *block = checked->store->scratch;
     for (size_t i = 0, records = 0, text_bytes = 0; i < checked->batch->n_timeline; i++) {
-        if (!tmk_checked_batch_decode(checked, i, fault)) {
+        g_autoptr(GBytes) bent = NULL;
+        if (!decode(checked, i, &bent, fault)) {
             return false;
         }
         records += tmk_timeline_records(block);
@@ -159,6 +213,7 @@ static bool check_timeline(tmk_checked_batch *checked, GError **fault)
                             MAX_BATCH_RECORDS, 4 * TMK_MAX_BLOCK_STRING_BYTES);
         }
         tmk_checked_block described = describe_block(block);
+        described.bent = g_steal_pointer(&bent);
         g_array_append_val(checked->blocks, described);
     }
     return true;
@@ -167,6 +222,7 @@ static bool check_timeline(tmk_checked_batch *checked, GError **fault)
 static void clear_block(void *block)
 {
     g_string_free(((tmk_checked_block *)block)->summary, TRUE);
+    g_bytes_unref(((tmk_checked_block *)block)->bent);
 }
 
 bool tmk_batch_check(tmk_checked_batch *checked, tmk_receipt *receipt, GError **fault)
@@ -183,6 +239,13 @@ void tmk_checked_batch_clear(tmk_checked_batch *checked)
     g_clear_pointer(&checked->spaces, g_array_unref);
     g_clear_pointer(&checked->excess, tmk_excess_free);
     g_clear_pointer(&checked->blocks, g_array_unref);
+    g_clear_pointer(&checked->bent_frames, g_bytes_unref);
+}
+
+static tmk_reader body_of(tmk_reader sent, GBytes *bent)
+{
+    return bent != NULL ? tmk_reader_over(g_bytes_get_data(bent, NULL), g_bytes_get_size(bent))
+                        : sent;
 }
 
 tmk_journal_entry tmk_checked_batch_entry(const tmk_checked_batch *checked,
@@ -194,18 +257,17 @@ tmk_journal_entry tmk_checked_batch_entry(const tmk_checked_batch *checked,
                                .origin = {.arrival = checked->store->state.arrival,
                                           .run = place->run,
                                           .sequence = (int64_t)batch->sequence},
-                               .shift_ns = checked->shift_ns,
+                               .shift_ns = checked->clock->shift_ns,
                                .ts = checked->frame_ts,
-                               .body = tmk_reader_over(batch->frames.data, batch->frames.len)};
+                               .body = body_of(admitted_frames(checked), checked->bent_frames)};
     if (block != TMK_FRAME_BLOCK) {
         const tmk_checked_block *described =
             &g_array_index(checked->blocks, tmk_checked_block, block);
         entry.kind = TMK_JOURNAL_TIMELINE;
         entry.ts = described->ts;
         entry.summary = tmk_reader_over(described->summary->str, described->summary->len);
-        entry.body = tmk_reader_over(batch->timeline[block].data, batch->timeline[block].len);
-    } else if (checked->excess != NULL) {
-        entry.body = tmk_excess_rest(checked->excess);
+        ProtobufCBinaryData sent = batch->timeline[block];
+        entry.body = body_of(tmk_reader_over(sent.data, sent.len), described->bent);
     }
     return entry;
 }

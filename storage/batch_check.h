@@ -2,11 +2,13 @@
  * and compaction meets no surprise. A `fault` is the batch's, never the store's. */
 #pragma once
 
+#include "storage/clock_map.h"
 #include "storage/excess.h"
 #include "storage/ledger.h"
 #include "storage/writer.h"
 
 typedef struct {
+    GBytes *bent; /* The block again, if one shift does not map all its times. */
     GString *summary;
     tmk_range ts;
     tmk_timeline_part part; /* Its rows, with no origin yet. */
@@ -18,11 +20,13 @@ typedef struct {
     /* For the caller to set. */
     tmk_store *store;
     const Telemark__V1__Batch *batch;
-    int64_t shift_ns;
+    tmk_clock_map *clock;
     tmk_allowance *allowance;
 
     GArray *spaces; /* The ids of its frames' spaces, as int64_t. */
     tmk_range frame_ts;
+    bool frames_bend;
+    GBytes *bent_frames; /* Likewise. */
     int64_t samples;
     tmk_excess *excess; /* The frames that those three leave out, or NULL. */
     GArray *blocks;     /* Of tmk_checked_block. */

@@ -21,7 +21,7 @@ CREATE INDEX tmk_runs_by_id ON tmk_runs(run_id, name);
 CREATE INDEX tmk_runs_by_start ON tmk_runs(host, kind, started);
 
 CREATE TABLE tmk_received(
-  run INT, first INT, last INT, sealed INT, seen INT TIMESTAMP, stopped INT,
+  run INT, first INT, last INT, sealed INT, seen INT TIMESTAMP, stopped INT, uptime INT,
   PRIMARY KEY(run, first)) WITHOUT ROWID;
 
 CREATE TABLE tmk_imports(
@@ -39,8 +39,12 @@ CREATE INDEX tmk_gaps_by_time ON tmk_gaps(ts);
 CREATE INDEX tmk_gaps_by_arrival ON tmk_gaps(arrival);
 
 CREATE TABLE tmk_clocks(
-  host INT, ts INT TIMESTAMP, offset INT DURATION, error INT DURATION, applied INT DURATION,
-  arrival INT, PRIMARY KEY(host, ts)) WITHOUT ROWID;
+  host INT, boot INT, since INT, until INT, shift_from INT, shift_to INT,
+  measured INT, wall_offset INT, offset INT DURATION, error INT DURATION, arrival INT,
+  ts INT TIMESTAMP AS (iif(until > since, shift_from, shift_to) + since),
+  applied INT DURATION AS (shift_to - wall_offset), slew INT DURATION AS (until - since),
+  PRIMARY KEY(host, boot, since)) WITHOUT ROWID;
+CREATE INDEX tmk_clocks_by_arrival ON tmk_clocks(host, arrival);
 
 CREATE TABLE tmk_spaces(id INTEGER PRIMARY KEY, name TEXT, hash INT, body BLOB);
 CREATE INDEX tmk_spaces_by_hash ON tmk_spaces(hash);
@@ -179,7 +183,7 @@ SELECT ts, dur, h.name AS host, source, count, reason, arrival
 FROM tmk_gaps g JOIN tmk_hosts h ON h.id = g.host;
 
 CREATE VIEW clocks AS
-SELECT ts, h.name AS host, offset, error, applied
+SELECT ts, h.name AS host, offset, error, applied, slew, shift_to AS boot_ts, arrival
 FROM tmk_clocks c JOIN tmk_hosts h ON h.id = c.host;
 
 CREATE VIEW retention AS

@@ -32,8 +32,7 @@ bool tmk_import_check(const tmk_checked_batch *checked, const tmk_ledger_place *
                       GError **fault)
 {
     const Telemark__V1__Batch *batch = checked->batch;
-    bool reports = batch->host_info != NULL || batch->n_sources > 0 || batch->n_gaps > 0 ||
-                   batch->clock != NULL;
+    bool reports = batch->host_info != NULL || batch->n_sources > 0 || batch->n_gaps > 0;
     if (has_open_spans(checked) || (reports && !batch->last)) {
         return tmk_fail(fault, TMK_INVALID_ARGUMENT,
                         "an import may hold no open span, and only its last batch may report on "

@@ -1,5 +1,6 @@
 /* Takes layouts and batches in. */
 #include "schema/limits.h"
+#include "storage/clock_steering.h"
 #include "storage/imports.h"
 #include "storage/open_spans.h"
 #include "storage/reports.h"
@@ -93,7 +94,8 @@ static void write_batch(const tmk_checked_batch *checked, tmk_ledger_place *plac
 {
     tmk_store *store = checked->store;
     const Telemark__V1__Batch *batch = checked->batch;
-    tmk_ledger_record(store->db, batch, place, checked->shift_ns, store->now.wall_ns);
+    tmk_ledger_record(store->db, batch, place, checked->clock->shift_ns, store->now.wall_ns);
+    tmk_clock_keep(store, place->host, checked->clock);
     if (tmk_is_import(batch)) {
         tmk_import_stage(checked, place);
         if (!batch->last || batch->abandon) {
@@ -106,7 +108,7 @@ static void write_batch(const tmk_checked_batch *checked, tmk_ledger_place *plac
         store->state.batches++;
     }
     tmk_ledger_show_host(store->db, place, store->now.wall_ns);
-    tmk_reports_add(store->db, place->host, store->state.arrival, checked->shift_ns, batch);
+    tmk_reports_add(store->db, place->host, store->state.arrival, batch);
 }
 
 static bool admit_new_host(tmk_store *store, tmk_receipt *receipt)
@@ -148,8 +150,9 @@ static bool add_batch(tmk_store *store, const uint8_t *data, size_t size, tmk_re
     if (place.host == 0 && !admit_new_host(store, receipt)) {
         return true;
     }
-    g_auto(tmk_checked_batch) checked = {
-        .store = store, .batch = batch, .shift_ns = batch->wall_offset};
+    g_auto(tmk_clock_map) clock = tmk_clock_steer(store, place.host, batch);
+    tmk_clock_map_wall_times(&clock, batch, place.run);
+    g_auto(tmk_checked_batch) checked = {.store = store, .batch = batch, .clock = &clock};
     checked.allowance = tmk_allowance_of(store->allowances, place.host);
     if (!tmk_batch_check(&checked, receipt, fault) ||
         (tmk_is_import(batch) && !tmk_import_check(&checked, &place, fault))) {
@@ -164,6 +167,11 @@ static bool add_batch(tmk_store *store, const uint8_t *data, size_t size, tmk_re
         write_batch(&checked, &place);
     }
     return true;
+}
+
+void tmk_store_use_clock(tmk_store *store, const Telemark__V1__ClockReading *reading)
+{
+    store->reading = reading;
 }
 
 bool tmk_store_add_batch(tmk_store *store, const uint8_t *data, size_t size, tmk_receipt *receipt,

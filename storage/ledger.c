@@ -69,10 +69,10 @@ void tmk_ledger_record(tmk_db *db, const Telemark__V1__Batch *batch, tmk_ledger_
             TMK_INT(first), TMK_INT(wall_ns), TMK_INT(place->run), TMK_INT(after.first));
         return;
     }
-    tmk_db_run(db, "INSERT OR REPLACE INTO tmk_received VALUES(?, ?, ?, ?, ?, ?)",
+    tmk_db_run(db, "INSERT OR REPLACE INTO tmk_received VALUES(?, ?, ?, ?, ?, ?, ?)",
                TMK_INT(place->run), TMK_INT(first), TMK_INT(sequence),
                TMK_INT(tmk_wrapping_add(batch->sealed, shift_ns)), TMK_INT(wall_ns),
-               TMK_INT(batch->last != 0));
+               TMK_INT(batch->last != 0), TMK_INT(batch->sealed));
 }
 
 void tmk_ledger_show_host(tmk_db *db, const tmk_ledger_place *place, int64_t wall_ns)

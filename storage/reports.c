@@ -81,8 +81,7 @@ static void add_gap(tmk_db *db, int64_t host, int64_t arrival, const Telemark__V
     tmk_reports_add_gap(db, &gap);
 }
 
-void tmk_reports_add(tmk_db *db, int64_t host, int64_t arrival, int64_t shift_ns,
-                     const Telemark__V1__Batch *batch)
+void tmk_reports_add(tmk_db *db, int64_t host, int64_t arrival, const Telemark__V1__Batch *batch)
 {
     if (batch->host_info != NULL) {
         add_host_info(db, host, batch);
@@ -92,12 +91,5 @@ void tmk_reports_add(tmk_db *db, int64_t host, int64_t arrival, int64_t shift_ns
     }
     for (size_t i = 0; i < batch->n_gaps; i++) {
         add_gap(db, host, arrival, batch->origin, batch->gaps[i]);
-    }
-    const Telemark__V1__ClockReading *clock = batch->clock;
-    if (clock != NULL) {
-        tmk_db_run(db, "INSERT OR REPLACE INTO tmk_clocks VALUES(?, ?, ?, ?, ?, ?)", TMK_INT(host),
-                   TMK_INT(tmk_wrapping_add(clock->time, shift_ns)), TMK_INT(clock->offset),
-                   TMK_INT(clock->error), TMK_INT(tmk_wrapping_sub(shift_ns, batch->wall_offset)),
-                   TMK_INT(arrival));
     }
 }

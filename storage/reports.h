@@ -1,4 +1,4 @@
-/* What a batch says beside its data: the host's description, its sources, gaps and clock. These
+/* What a batch says beside its data: the host's description, its sources and gaps. These
  * are plain rows, written at once.
  *
  * Failures go to the connection's sticky error. Threads: the connection's. */
@@ -7,8 +7,7 @@
 #include "schema/message.h"
 #include "storage/db.h"
 
-void tmk_reports_add(tmk_db *db, int64_t host, int64_t arrival, int64_t shift_ns,
-                     const Telemark__V1__Batch *batch);
+void tmk_reports_add(tmk_db *db, int64_t host, int64_t arrival, const Telemark__V1__Batch *batch);
 
 typedef struct {
     int64_t host, arrival;

@@ -134,6 +134,7 @@ bool tmk_store_begin(tmk_store *store, tmk_store_time now, GError **error)
 {
     tmk_catalog_trim(store->catalog);
     store->now = now;
+    store->reading = NULL;
     store->state = store->committed;
     store->journalled_ts = TMK_RANGE_NONE;
     store->state.arrival = tmk_store_arrival(store, now);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "schema/message.h"
 
 #include <stdint.h>
 
@@ -66,6 +67,10 @@ typedef struct {
 
 void tmk_receipt_clear(tmk_receipt *receipt);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(tmk_receipt, tmk_receipt_clear)
+
+/* The reading, from anyone, that came with the batches that are added next, or NULL. It is borrowed
+ * until this is called again or the transaction ends. */
+void tmk_store_use_clock(tmk_store *store, const Telemark__V1__ClockReading *reading);
 
 /* These take a packed Layout or Batch from anyone, and fill a zeroed receipt. */
 bool tmk_store_add_layout(tmk_store *store, const uint8_t *data, size_t size, tmk_receipt *receipt,

@@ -1,6 +1,7 @@
 #include "storage/sweep.h"
 
 #include "base/clock.h"
+#include "storage/clock_steering.h"
 #include "storage/retention.h"
 #include "storage/rollup.h"
 
@@ -49,10 +50,7 @@ static void clear_clocks(tmk_store *store, int64_t host)
 {
     int64_t horizon = MIN(tmk_retention_horizon(store, TMK_KEPT_SAMPLES),
                           tmk_retention_horizon(store, TMK_KEPT_TIMELINE));
-    tmk_db_run(store->db,
-               "DELETE FROM tmk_clocks WHERE host = ?1 AND arrival <= ?2"
-               " AND ts IN (SELECT ts FROM tmk_clocks WHERE host = ?1 ORDER BY ts LIMIT ?3)",
-               TMK_INT(host), TMK_INT(horizon), TMK_INT(ROWS_AT_ONCE));
+    tmk_clock_forget(store->db, host, horizon, ROWS_AT_ONCE);
 }
 
 /* Each `telemark mark` is a run, and it sends nothing again once it has exited. */

@@ -57,6 +57,7 @@ struct tmk_store {
     tmk_store_state state;
     tmk_range journalled_ts;
     uint64_t sender; /* The run id of the call that is being added, or 0. */
+    const Telemark__V1__ClockReading *reading;
 };
 
 /* The arrival number at that time. */

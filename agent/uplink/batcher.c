@@ -18,6 +18,8 @@ struct tmk_batcher {
     const Telemark__V1__Origin *origin;
     const Telemark__V1__HostInfo *host_info;
     int64_t wall_offset_ns;
+    int64_t collector_offset_ns;
+    bool measured;
     uint64_t sequence;
     unsigned repeats;
     bool finished;
@@ -29,8 +31,7 @@ struct tmk_batcher {
     size_t block_bytes;
     GPtrArray *gaps;
     GPtrArray *summary;
-    Telemark__V1__ClockReading clock;
-    bool send_clock, send_host_info, send_statuses;
+    bool send_host_info, send_statuses;
 
     GQueue sealed;
     size_t sealed_bytes;
@@ -127,10 +128,7 @@ static void attach_news(tmk_batcher *batcher, Telemark__V1__Batch *message)
         message->n_sources = batcher->statuses->len;
         message->sources = (Telemark__V1__SourceStatus **)batcher->statuses->pdata;
     }
-    if (batcher->send_clock) {
-        message->clock = &batcher->clock;
-    }
-    batcher->send_host_info = batcher->send_statuses = batcher->send_clock = false;
+    batcher->send_host_info = batcher->send_statuses = false;
 }
 
 static void enqueue(tmk_batcher *batcher, tmk_batch *batch, Telemark__V1__Batch *message,
@@ -139,7 +137,7 @@ static void enqueue(tmk_batcher *batcher, tmk_batch *batch, Telemark__V1__Batch 
     attach_news(batcher, message);
     batch->parcels = batcher->parcels;
     batch->packed = tmk_message_pack(&message->base);
-    batch->summary = tmk_gaps_pack(summary);
+    batch->summary = tmk_gaps_pack(summary, message);
     batcher->sealed_bytes += g_bytes_get_size(batch->packed);
     g_queue_push_tail(&batcher->sealed, batch);
     if (batcher->wake != NULL) {
@@ -384,16 +382,14 @@ void tmk_batcher_set_status(tmk_batcher *batcher, const char *source, const char
     }
 }
 
-int64_t tmk_batcher_follow_wall_clock(tmk_batcher *batcher, int64_t measured_ns, int64_t now_ns)
+void tmk_batcher_follow_wall_clock(tmk_batcher *batcher, int64_t measured_ns, int64_t now_ns)
 {
     g_mutex_lock(&batcher->lock);
     if (ABS(measured_ns - batcher->wall_offset_ns) > WALL_STEP_NS && !batcher->finished) {
         seal(batcher, now_ns);
         batcher->wall_offset_ns = measured_ns;
     }
-    int64_t offset_ns = batcher->wall_offset_ns;
     g_mutex_unlock(&batcher->lock);
-    return offset_ns;
 }
 
 int64_t tmk_batcher_wall_offset(tmk_batcher *batcher)
@@ -405,8 +401,7 @@ int64_t tmk_batcher_wall_offset(tmk_batcher *batcher)
 int64_t tmk_batcher_collector_offset(tmk_batcher *batcher)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&batcher->lock);
-    bool differ = ABS(batcher->clock.offset) > batcher->clock.error;
-    return batcher->wall_offset_ns + (differ ? batcher->clock.offset : 0);
+    return batcher->measured ? batcher->collector_offset_ns : batcher->wall_offset_ns;
 }
 
 unsigned tmk_batcher_repeats(tmk_batcher *batcher)
@@ -460,7 +455,7 @@ tmk_batch *tmk_batcher_report_loss(tmk_batcher *batcher, const GPtrArray *gaps, 
     tmk_batch *batch = begin_batch(batcher, gaps, now_ns, &message);
     batch->report = true;
     batch->packed = tmk_message_pack(&message.base);
-    batch->summary = tmk_gaps_pack(gaps);
+    batch->summary = tmk_gaps_pack(gaps, &message);
     return batch;
 }
 
@@ -474,6 +469,11 @@ void tmk_batcher_repeat(tmk_batcher *batcher)
 void tmk_batcher_set_clock(tmk_batcher *batcher, const Telemark__V1__ClockReading *reading)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&batcher->lock);
-    batcher->clock = *reading;
-    batcher->send_clock = true;
+    batcher->collector_offset_ns = reading->wall_offset + reading->proposed;
+    batcher->measured = true;
+}
+
+const Telemark__V1__Origin *tmk_batcher_origin(const tmk_batcher *batcher)
+{
+    return batcher->origin;
 }

@@ -61,13 +61,13 @@ bool tmk_batcher_is_crowded(tmk_batcher *batcher);
 void tmk_batcher_set_status(tmk_batcher *batcher, const char *source, const char *state,
                             const char *reason);
 
-/* Given a fresh tmk_clock_wall_offset_ns, gives the offset that batches carry. That stays the same
+/* Given a fresh tmk_clock_wall_offset_ns, keeps the offset that batches carry. That stays the same
  * until the wall clock is stepped, which seals the batch that was read before the step. */
-int64_t tmk_batcher_follow_wall_clock(tmk_batcher *batcher, int64_t measured_ns, int64_t now_ns);
+void tmk_batcher_follow_wall_clock(tmk_batcher *batcher, int64_t measured_ns, int64_t now_ns);
 int64_t tmk_batcher_wall_offset(tmk_batcher *batcher);
 
 /* The collector's wall clock minus the boot clock. The host's own wall clock stands for the
- * collector's unless they were measured to differ. */
+ * collector's unless they were measured to differ. Sources are read on its grid. */
 int64_t tmk_batcher_collector_offset(tmk_batcher *batcher);
 
 /* Grows with each tmk_batcher_repeat. A producer then reports its open spans again. */
@@ -100,3 +100,5 @@ tmk_batch *tmk_batcher_report_loss(tmk_batcher *batcher, const GPtrArray *gaps, 
 void tmk_batcher_repeat(tmk_batcher *batcher);
 
 void tmk_batcher_set_clock(tmk_batcher *batcher, const Telemark__V1__ClockReading *reading);
+
+const Telemark__V1__Origin *tmk_batcher_origin(const tmk_batcher *batcher);

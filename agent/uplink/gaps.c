@@ -1,5 +1,7 @@
 #include "agent/uplink/gaps.h"
 
+#include "schema/clock_reading.h"
+
 static void free_gap(void *data)
 {
     Telemark__V1__Gap *gap = data;
@@ -23,7 +25,8 @@ static Telemark__V1__Gap *find_latest(const GPtrArray *gaps, const tmk_gap *gap,
     for (guint i = gaps->len; i-- > 0;) {
         Telemark__V1__Gap *message = gaps->pdata[i];
         if (message->extent_case == extent && g_str_equal(message->source, gap->source) &&
-            g_str_equal(message->reason, gap->reason)) {
+            g_str_equal(message->reason, gap->reason) && message->boot == gap->boot &&
+            message->wall_offset == gap->wall_offset_ns) {
             return message;
         }
     }
@@ -38,6 +41,8 @@ static Telemark__V1__Gap *append(GPtrArray *gaps, const tmk_gap *gap,
     message->source = g_strdup(gap->source);
     message->reason = g_utf8_make_valid(gap->reason, -1);
     message->start_wall = gap->start_ns;
+    message->boot = gap->boot;
+    message->wall_offset = gap->wall_offset_ns;
     message->extent_case = extent;
     g_ptr_array_add(gaps, message);
     return message;
@@ -102,7 +107,9 @@ tmk_gap tmk_gap_from_message(const Telemark__V1__Gap *message)
                    .reason = message->reason,
                    .start_ns = message->start_wall,
                    .duration_ns = message->duration,
-                   .count = TMK_UNKNOWN_COUNT};
+                   .count = TMK_UNKNOWN_COUNT,
+                   .boot = message->boot,
+                   .wall_offset_ns = message->wall_offset};
     if (message->extent_case == TELEMARK__V1__GAP__EXTENT_COUNT) {
         gap.count = message->count;
     } else if (message->extent_case == TELEMARK__V1__GAP__EXTENT_BATCHES) {
@@ -114,9 +121,22 @@ tmk_gap tmk_gap_from_message(const Telemark__V1__Gap *message)
     return gap;
 }
 
-GBytes *tmk_gaps_pack(const GPtrArray *gaps)
+tmk_gap tmk_gap_from_packed(const Telemark__V1__Batch *packed, size_t index)
 {
+    tmk_gap gap = tmk_gap_from_message(packed->gaps[index]);
+    if (gap.boot == 0 && (gap.boot = tmk_boot_of(packed->origin)) != 0) {
+        gap.wall_offset_ns = packed->wall_offset;
+    }
+    return gap;
+}
+
+GBytes *tmk_gaps_pack(const GPtrArray *gaps, const Telemark__V1__Batch *of)
+{
+    Telemark__V1__Origin origin = TELEMARK__V1__ORIGIN__INIT;
+    origin.boot_id = of->origin->boot_id;
     Telemark__V1__Batch batch = TELEMARK__V1__BATCH__INIT;
+    batch.origin = &origin;
+    batch.wall_offset = of->wall_offset;
     batch.n_gaps = gaps->len;
     batch.gaps = (Telemark__V1__Gap **)gaps->pdata;
     return tmk_message_pack(&batch.base);

@@ -135,7 +135,7 @@ static void give_up(tmk_outbox *outbox, tmk_shelved *shelved, const char *reason
                                 .count = TMK_UNKNOWN_COUNT});
     }
     for (size_t i = 0; summary != NULL && i < summary->n_gaps; i++) {
-        tmk_gap gap = tmk_gap_from_message(summary->gaps[i]);
+        tmk_gap gap = tmk_gap_from_packed(summary, i);
         gap.reason = *gap.reason != '\0' ? gap.reason : reason;
         if (shelved->row.report || gap.count == TMK_UNKNOWN_COUNT) {
             tmk_gaps_add(outbox->losses, &gap);
@@ -484,6 +484,11 @@ bool tmk_outbox_settle(tmk_outbox *outbox, tmk_shipment *shipment,
     commit(outbox, now_ns);
     repeat_if_owed(outbox, now_ns);
     return !outbox->offline;
+}
+
+void tmk_outbox_note_outage(tmk_outbox *outbox)
+{
+    outbox->offline = true;
 }
 
 int64_t tmk_outbox_mark(const tmk_outbox *outbox)

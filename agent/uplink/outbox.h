@@ -40,6 +40,9 @@ const Telemark__V1__PublishRequest *tmk_shipment_request(const tmk_shipment *shi
 bool tmk_outbox_settle(tmk_outbox *outbox, tmk_shipment *shipment,
                        const Telemark__V1__PublishResponse *response, int64_t now_ns);
 
+/* A call that was no shipment has failed. */
+void tmk_outbox_note_outage(tmk_outbox *outbox);
+
 /* A mark stands for all that has been collected so far. It is passed once none of that is held. */
 int64_t tmk_outbox_mark(const tmk_outbox *outbox);
 bool tmk_outbox_has_passed(const tmk_outbox *outbox, int64_t mark);

@@ -9,10 +9,17 @@
 #define MAX_PAUSE_NS (10 * TMK_SECOND)
 #define DISK_PATIENCE_NS TMK_SECOND
 
+/* So many calls ask the time before any batch is sent: at the start, and after a failure or a
+ * silence. The first of them often has to wait for the connection. */
+enum {
+    PROBES = 3
+};
+#define SILENCE_NS (30 * TMK_SECOND)
+
 /* One Publish. The client's callback fills in its result. */
 typedef struct {
     tmk_uplink *uplink;
-    tmk_shipment *shipment;
+    tmk_shipment *shipment; /* NULL if it only asks the time. */
     int64_t sent_ns, returned_ns;
     Telemark__V1__PublishResponse *response;
     GError *error;
@@ -41,6 +48,9 @@ struct tmk_uplink {
     /* The thread's own. */
     tmk_outbox *outbox;
     tmk_clock_filter clock;
+    int probes_owed;
+    bool probing;
+    int64_t heard_ns;
     int64_t pause_ns; /* 0 while the collector answers. */
     int64_t retry_ns;
     bool ever_answered;
@@ -79,25 +89,49 @@ static void on_return(void *response, const GError *error, void *data)
     wake_locked(uplink);
 }
 
+static void start_call(tmk_uplink *uplink, tmk_shipment *shipment)
+{
+    Telemark__V1__PublishRequest request = TELEMARK__V1__PUBLISH_REQUEST__INIT;
+    if (shipment != NULL) {
+        request = *tmk_shipment_request(shipment);
+        request.clock = uplink->clock.has_given ? &uplink->clock.given : NULL;
+    }
+    call *started = g_new(call, 1);
+    *started = (call){.uplink = uplink, .shipment = shipment, .sent_ns = tmk_clock_boot_ns()};
+    tmk_rpc_unary_async(uplink->client, &telemark__v1__ingest__descriptor, "Publish", &request.base,
+                        &(tmk_rpc_options){.timeout_ns = CALL_TIMEOUT_NS}, on_return, started);
+}
+
 static void send_all(tmk_uplink *uplink)
 {
+    if (tmk_clock_boot_ns() - uplink->heard_ns > SILENCE_NS) {
+        uplink->probes_owed = PROBES;
+    }
+    if (uplink->probes_owed > 0) {
+        if (!uplink->probing) {
+            uplink->probing = true;
+            start_call(uplink, NULL);
+        }
+        return;
+    }
     for (tmk_shipment *shipment;
          (shipment = tmk_outbox_ship(uplink->outbox, tmk_clock_boot_ns())) != NULL;) {
-        call *started = g_new(call, 1);
-        *started = (call){.uplink = uplink, .shipment = shipment, .sent_ns = tmk_clock_boot_ns()};
-        tmk_rpc_unary_async(uplink->client, &telemark__v1__ingest__descriptor, "Publish",
-                            &tmk_shipment_request(shipment)->base,
-                            &(tmk_rpc_options){.timeout_ns = CALL_TIMEOUT_NS}, on_return, started);
+        start_call(uplink, shipment);
     }
 }
 
-static void note_success(tmk_uplink *uplink, const call *finished)
+static void note_success(tmk_uplink *uplink)
 {
     if (uplink->pause_ns != 0 || !uplink->ever_answered) {
         tmk_log_info("the collector at %s answers", tmk_rpc_client_url(uplink->client));
     }
     uplink->ever_answered = true;
     uplink->pause_ns = uplink->retry_ns = 0;
+}
+
+static void note_round_trip(tmk_uplink *uplink, const call *finished)
+{
+    uplink->heard_ns = finished->returned_ns;
     tmk_round_trip trip = {.sent_ns = finished->sent_ns,
                            .returned_ns = finished->returned_ns,
                            .received_wall_ns = finished->response->received_wall,
@@ -134,15 +168,34 @@ static void note_failure(tmk_uplink *uplink, const call *finished)
         finished->returned_ns + (int64_t)((double)uplink->pause_ns * g_random_double_range(0.5, 1));
 }
 
+/* An answer to a probe does not end the back-off: a collector that cannot store still tells the
+ * time. */
+static bool settle(tmk_uplink *uplink, const call *finished)
+{
+    if (finished->shipment == NULL) {
+        uplink->probing = false;
+        if (finished->response == NULL) {
+            tmk_outbox_note_outage(uplink->outbox);
+            return false;
+        }
+        uplink->probes_owed--;
+    } else if (tmk_outbox_settle(uplink->outbox, finished->shipment, finished->response,
+                                 tmk_clock_boot_ns())) {
+        note_success(uplink);
+    } else {
+        return false;
+    }
+    note_round_trip(uplink, finished);
+    return true;
+}
+
 /* False if any call failed. */
 static bool settle_all(tmk_uplink *uplink, GQueue *returned)
 {
     bool all_well = true;
     for (call *finished; (finished = g_queue_pop_head(returned)) != NULL; free_call(finished)) {
-        if (tmk_outbox_settle(uplink->outbox, finished->shipment, finished->response,
-                              tmk_clock_boot_ns())) {
-            note_success(uplink, finished);
-        } else {
+        if (!settle(uplink, finished)) {
+            uplink->probes_owed = PROBES;
             note_failure(uplink, finished);
             all_well = false;
         }
@@ -228,7 +281,11 @@ static void *run(void *data)
 tmk_uplink *tmk_uplink_start(tmk_rpc_client *client, tmk_batcher *batcher, tmk_outbox *outbox)
 {
     tmk_uplink *uplink = g_new(tmk_uplink, 1);
-    *uplink = (tmk_uplink){.client = client, .batcher = batcher, .outbox = outbox};
+    *uplink = (tmk_uplink){.client = client,
+                           .batcher = batcher,
+                           .outbox = outbox,
+                           .clock = {.boot = tmk_boot_of(tmk_batcher_origin(batcher))},
+                           .probes_owed = PROBES};
     g_mutex_init(&uplink->lock);
     g_cond_init(&uplink->work);
     g_cond_init(&uplink->progress);

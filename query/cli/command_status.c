@@ -12,6 +12,14 @@
 
 #define TROUBLED_SOURCES "sources WHERE state NOT IN ('ok', 'off')"
 
+/* By each host's latest reading. */
+#define WRONG_CLOCKS                                                                               \
+    "(SELECT c.host, offset, error FROM hosts h CROSS JOIN clocks c ON c.host = h.host"            \
+    " AND c.arrival = (SELECT arrival FROM clocks WHERE host = h.host ORDER BY arrival DESC "      \
+    "LIMIT 1)"                                                                                     \
+    " AND c.ts = (SELECT max(ts) FROM clocks WHERE host = h.host AND arrival = c.arrival)"         \
+    " WHERE abs(offset) - error > ns('100ms'))"
+
 /* The collector's own figures go in as parameters, so that every format prints one row. */
 static const char summary_sql[] =
     "WITH states AS (SELECT state FROM hosts) "
@@ -23,6 +31,7 @@ static const char summary_sql[] =
     " (SELECT count(*) FROM gaps) AS gaps,"
     " (SELECT count(since_ts) FROM retention) AS expired_kinds,"
     " (SELECT count(*) FROM conflicts) AS conflicts,"
+    " (SELECT count(*) FROM " WRONG_CLOCKS ") AS wrong_clocks,"
     " ?2 AS collector, ?3 AS version, ?4 AS started, ?5 AS connected_agents,"
     " ?6 AS batches_stored, ?7 AS batches_refused, ?8 AS problem FROM store";
 
@@ -40,7 +49,8 @@ enum {
     TROUBLED,
     GAPS,
     EXPIRED,
-    CONFLICTS
+    CONFLICTS,
+    CLOCKS
 };
 
 static const struct {
@@ -64,6 +74,11 @@ static const struct {
      "SELECT source, state, iif(count(*) <= 3, group_concat(host), min(host) || ' and ' || "
      "(count(*) - 1) || ' more') AS hosts, reason FROM " TROUBLED_SOURCES
      " GROUP BY source, state, reason ORDER BY count(*) DESC, source LIMIT 20"},
+    {"clocks",
+     "Hosts whose clocks are far behind the collector's (+) or ahead (-); their data is "
+     "corrected",
+     CLOCKS, "SELECT * FROM " WRONG_CLOCKS " ORDER BY host",
+     "SELECT * FROM " WRONG_CLOCKS " ORDER BY abs(offset) DESC, host LIMIT 10"},
     {"gaps", "Latest gaps", GAPS,
      "SELECT ts, dur, host, source, count, reason FROM gaps ORDER BY ts DESC LIMIT 100",
      "SELECT ts, dur, host, source, count, reason FROM gaps ORDER BY ts DESC LIMIT 5"},

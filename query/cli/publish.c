@@ -1,6 +1,7 @@
 #include "query/cli/publish.h"
 
 #include "base/clock.h"
+#include "schema/clock_reading.h"
 #include "schema/id.h"
 #include "schema/message.h"
 #include "telemark/v1/ingest.pb-c.h"
@@ -9,7 +10,8 @@
 #define RETRY_PAUSE_NS (100 * TMK_MS)
 
 enum {
-    ID_BYTES = 16
+    ID_BYTES = 16,
+    PROBES = 3
 };
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Telemark__V1__PublishResponse, tmk_message_free)
@@ -41,7 +43,7 @@ static bool read_boot_id(uint8_t id[ID_BYTES])
     return digits == 2 * ID_BYTES;
 }
 
-static GBytes *pack_batch(const char *host, const tmk_timeline *block)
+static GBytes *pack_batch(const char *host, const tmk_timeline *block, uint64_t *boot)
 {
     uint64_t agent_id[] = {random_bits(), random_bits()};
     uint8_t boot_id[ID_BYTES] = {0};
@@ -51,6 +53,8 @@ static GBytes *pack_batch(const char *host, const tmk_timeline *block)
     origin.host = (char *)host;
     origin.boot_id = (ProtobufCBinaryData){read_boot_id(boot_id) ? ID_BYTES : 0, boot_id};
     origin.started_wall = tmk_clock_wall_ns();
+    origin.started = tmk_clock_boot_ns();
+    *boot = tmk_boot_of(&origin);
     origin.kind = TELEMARK__V1__ORIGIN_KIND__ORIGIN_KIND_TOOL;
 
     g_autoptr(GBytes) encoded = tmk_timeline_encode(block);
@@ -66,15 +70,53 @@ static GBytes *pack_batch(const char *host, const tmk_timeline *block)
     return tmk_message_pack(&batch.base);
 }
 
-static bool send_once(tmk_rpc_client *client, GBytes *batch, int64_t timeout_ns, GError **error)
+static Telemark__V1__PublishResponse *call(tmk_rpc_client *client,
+                                           const Telemark__V1__PublishRequest *request,
+                                           int64_t deadline_ns, GError **error)
 {
+    tmk_rpc_options options = {.timeout_ns = MAX(deadline_ns - tmk_clock_boot_ns(), TMK_MS)};
+    return tmk_rpc_unary(client, &telemark__v1__ingest__descriptor, "Publish", &request->base,
+                         &options, error);
+}
+
+/* Leaves the best of a few readings in `best`, if it is better. */
+static bool ask_time(tmk_rpc_client *client, int64_t deadline_ns, Telemark__V1__ClockReading *best,
+                     GError **error)
+{
+    const Telemark__V1__PublishRequest empty = TELEMARK__V1__PUBLISH_REQUEST__INIT;
+    for (int i = 0; i < PROBES; i++) {
+        tmk_round_trip trip = {.wall_offset_ns = tmk_clock_wall_offset_ns()};
+        trip.sent_ns = tmk_clock_boot_ns();
+        g_autoptr(Telemark__V1__PublishResponse) response =
+            call(client, &empty, deadline_ns, error);
+        trip.returned_ns = tmk_clock_boot_ns();
+        if (response == NULL) {
+            return false;
+        }
+        trip.received_wall_ns = response->received_wall;
+        trip.answered_wall_ns = response->answered_wall;
+        Telemark__V1__ClockReading reading;
+        if (tmk_clock_reading_of(&trip, &reading) && reading.error < best->error) {
+            *best = reading;
+        }
+    }
+    return true;
+}
+
+static bool send_once(tmk_rpc_client *client, GBytes *batch, uint64_t boot, int64_t deadline_ns,
+                      GError **error)
+{
+    Telemark__V1__ClockReading reading = {.error = INT64_MAX};
+    if (!ask_time(client, deadline_ns, &reading, error)) {
+        return false;
+    }
+    reading.boot = boot;
     ProtobufCBinaryData bytes = tmk_message_borrow_bytes(batch);
     Telemark__V1__PublishRequest request = TELEMARK__V1__PUBLISH_REQUEST__INIT;
     request.n_batches = 1;
     request.batches = &bytes;
-    g_autoptr(Telemark__V1__PublishResponse) response =
-        tmk_rpc_unary(client, &telemark__v1__ingest__descriptor, "Publish", &request.base,
-                      &(tmk_rpc_options){.timeout_ns = timeout_ns}, error);
+    request.clock = reading.error < INT64_MAX ? &reading : NULL;
+    g_autoptr(Telemark__V1__PublishResponse) response = call(client, &request, deadline_ns, error);
     if (response == NULL) {
         return false;
     }
@@ -87,12 +129,12 @@ static bool send_once(tmk_rpc_client *client, GBytes *batch, int64_t timeout_ns,
            tmk_fail(error, TMK_INVALID_ARGUMENT, "the collector refused it: %s", receipt->reason);
 }
 
-static bool send_with_retries(tmk_rpc_client *client, GBytes *batch, GError **error)
+static bool send_with_retries(tmk_rpc_client *client, GBytes *batch, uint64_t boot, GError **error)
 {
     int64_t deadline_ns = tmk_clock_boot_ns() + DEADLINE_NS;
     for (;;) {
         g_autoptr(GError) cause = NULL;
-        if (send_once(client, batch, MAX(deadline_ns - tmk_clock_boot_ns(), TMK_MS), &cause)) {
+        if (send_once(client, batch, boot, deadline_ns, &cause)) {
             return true;
         }
         tmk_code code = tmk_error_code(cause);
@@ -117,6 +159,7 @@ bool tmk_publish(tmk_target *target, const char *host, const tmk_timeline *block
         tmk_target_explain(target, error);
         return false;
     }
-    g_autoptr(GBytes) batch = pack_batch(*host != '\0' ? host : g_get_host_name(), block);
-    return send_with_retries(client, batch, error);
+    uint64_t boot = 0;
+    g_autoptr(GBytes) batch = pack_batch(*host != '\0' ? host : g_get_host_name(), block, &boot);
+    return send_with_retries(client, batch, boot, error);
 }

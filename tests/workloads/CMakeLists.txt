@@ -7,3 +7,5 @@ target_link_libraries(checkout PRIVATE tmk_sdk Threads::Threads)
 # A sanitizer would add work of its own to those below.
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "-Wall;-Wextra" LINK_OPTIONS "")
 add_executable(touch-pages touch_pages.c)
+add_library(wrong-clock MODULE wrong_clock.c)
+set_target_properties(wrong-clock PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

@@ -38,11 +38,12 @@ static void the_host_is_described_once_and_statuses_when_one_changes(void **stat
 static void the_wall_offset_changes_only_when_the_clock_is_stepped(void **state)
 {
     rig *self = *state;
-    assert_int_equal(tmk_batcher_follow_wall_clock(self->batcher, RIG_WALL_OFFSET_NS + 80, 1),
-                     RIG_WALL_OFFSET_NS);
+    tmk_batcher_follow_wall_clock(self->batcher, RIG_WALL_OFFSET_NS + 80, 1);
+    assert_int_equal(tmk_batcher_wall_offset(self->batcher), RIG_WALL_OFFSET_NS);
     tmk_batcher_add_frame(self->batcher, "toy", self->frame);
     int64_t stepped_ns = RIG_WALL_OFFSET_NS - 6 * TMK_HOUR;
-    assert_int_equal(tmk_batcher_follow_wall_clock(self->batcher, stepped_ns, 2), stepped_ns);
+    tmk_batcher_follow_wall_clock(self->batcher, stepped_ns, 2);
+    assert_int_equal(tmk_batcher_wall_offset(self->batcher), stepped_ns);
     assert_int_equal(seal(self)->wall_offset, stepped_ns);
     const Telemark__V1__Batch *before = self->stored->pdata[0];
     assert_int_equal(before->wall_offset, RIG_WALL_OFFSET_NS);
@@ -107,12 +108,15 @@ static void clock_readings_bound_the_offset_and_are_each_minutes_best(void **sta
     assert_int_equal(first->offset, 3 * TMK_SECOND + 400 * TMK_US);
     assert_in_range(first->error, 500 * TMK_US, 501 * TMK_US);
     for (int second = 1; second < 60; second++) {
-        int64_t way_ns = (second == 20 ? 200 : 700) * TMK_US;
+        int64_t way_ns = (second == 20 ? 300 : 700) * TMK_US;
         assert_null(travel(&filter, second * TMK_SECOND, way_ns, way_ns));
     }
     const Telemark__V1__ClockReading *best = travel(&filter, TMK_MINUTE, TMK_MS, TMK_MS);
     assert_int_equal(best->offset, 3 * TMK_SECOND);
-    assert_in_range(best->error, 200 * TMK_US, 201 * TMK_US);
+    assert_in_range(best->error, 300 * TMK_US, 301 * TMK_US);
+    const Telemark__V1__ClockReading *sharper =
+        travel(&filter, 61 * TMK_SECOND, 100 * TMK_US, 100 * TMK_US);
+    assert_in_range(sharper->error, 100 * TMK_US, 101 * TMK_US);
 }
 
 int main(void)
