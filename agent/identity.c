@@ -1,6 +1,7 @@
 #include "agent/identity.h"
 
 #include "agent/sources/host.h"
+#include "base/clock.h"
 #include "base/text.h"
 #include "base/values.h"
 #include "schema/limits.h"
@@ -138,6 +139,7 @@ tmk_identity *tmk_identity_new(const tmk_options *options, const tmk_state *stat
     const char *name = tmk_options_text(options, "host");
     origin->host = keep(identity, *name != '\0' ? name : g_get_host_name());
     origin->started_wall = state->started_wall_ns;
+    origin->started = tmk_clock_boot_ns();
     /* It names the boot clock that stamps the batches, so --root has no say in it. */
     if (tmk_read_uuid("/proc/sys/kernel/random/boot_id", identity->boot_id)) {
         origin->boot_id = (ProtobufCBinaryData){TMK_UUID_BYTES, identity->boot_id};

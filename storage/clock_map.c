@@ -155,7 +155,7 @@ static void map_gap(tmk_clock_map *map, Telemark__V1__Gap *gap, int64_t wall_off
                          tmk_clock_map_shift(map, tmk_saturating_add(start_ns, gap->duration)));
 }
 
-static void map_gaps(tmk_clock_map *map, const Telemark__V1__Batch *batch)
+void tmk_clock_map_gaps(tmk_clock_map *map, const Telemark__V1__Batch *batch)
 {
     for (size_t i = 0; i < batch->n_gaps; i++) {
         Telemark__V1__Gap *gap = batch->gaps[i];
@@ -171,14 +171,9 @@ static void map_gaps(tmk_clock_map *map, const Telemark__V1__Batch *batch)
     }
 }
 
-void tmk_clock_map_wall_times(tmk_clock_map *map, Telemark__V1__Batch *batch, int64_t run)
+int64_t tmk_clock_map_start(tmk_clock_map *map, const Telemark__V1__Origin *origin)
 {
-    map_gaps(map, batch);
-    Telemark__V1__Origin *origin = batch->origin;
-    if (map->measured) { /* Runs are ordered by their starts, so that of each is settled once. */
-        origin->started_wall =
-            run != 0
-                ? tmk_db_run(map->db, "SELECT started FROM tmk_runs WHERE id = ?", TMK_INT(run))
-                : tmk_wrapping_add(origin->started, tmk_clock_map_shift(map, origin->started));
-    }
+    return map->measured
+               ? tmk_wrapping_add(origin->started, tmk_clock_map_shift(map, origin->started))
+               : origin->started_wall;
 }

@@ -45,6 +45,8 @@ int64_t tmk_clock_map_bend(tmk_clock_map *map, int64_t boot_ns);
 /* Bends all times and durations of a block. Gives whether any has changed. */
 bool tmk_clock_map_bend_timeline(tmk_clock_map *map, tmk_timeline *block);
 
-/* Rewrites the wall times of a batch, its run's start and its gaps, in the store's time. `run` is 0
- * if it is new. */
-void tmk_clock_map_wall_times(tmk_clock_map *map, Telemark__V1__Batch *batch, int64_t run);
+/* Rewrites the batch's gaps in the store's time. */
+void tmk_clock_map_gaps(tmk_clock_map *map, const Telemark__V1__Batch *batch);
+
+/* When the run started, in the store's time. */
+int64_t tmk_clock_map_start(tmk_clock_map *map, const Telemark__V1__Origin *origin);

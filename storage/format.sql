@@ -16,7 +16,7 @@ CREATE TABLE tmk_hosts(
 
 CREATE TABLE tmk_runs(
   id INTEGER PRIMARY KEY, host INT, agent_id BLOB, run_id INT, boot_id BLOB, kind INT, started INT,
-  name TEXT, seat INT, joined INT, UNIQUE(host, agent_id, run_id));
+  name TEXT, seat INT, joined INT, began INT, UNIQUE(host, agent_id, run_id));
 CREATE INDEX tmk_runs_by_id ON tmk_runs(run_id, name);
 CREATE INDEX tmk_runs_by_start ON tmk_runs(host, kind, started);
 

@@ -151,7 +151,8 @@ static bool add_batch(tmk_store *store, const uint8_t *data, size_t size, tmk_re
         return true;
     }
     g_auto(tmk_clock_map) clock = tmk_clock_steer(store, place.host, batch);
-    tmk_clock_map_wall_times(&clock, batch, place.run);
+    tmk_clock_map_gaps(&clock, batch);
+    place.began = place.run == 0 ? tmk_clock_map_start(&clock, batch->origin) : 0;
     g_auto(tmk_checked_batch) checked = {.store = store, .batch = batch, .clock = &clock};
     checked.allowance = tmk_allowance_of(store->allowances, place.host);
     if (!tmk_batch_check(&checked, receipt, fault) ||

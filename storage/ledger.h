@@ -13,6 +13,7 @@ typedef struct {
     bool host_is_seen; /* Not while all that it has is an unfinished import. */
     bool held;
     int64_t range_before; /* The start of the range that ends just before it, or 0. */
+    int64_t began; /* For the caller to set if the run is new: its start, in the store's time. */
 } tmk_ledger_place;
 
 /* The last of the run's ranges that starts at or before `sequence`. */

@@ -52,7 +52,7 @@ static const char select_open[] =
     " FROM (SELECT *, (SELECT sealed FROM tmk_received WHERE run = o.run"
     "   AND first = (SELECT max(first) FROM tmk_received WHERE run = o.run)"
     "   AND EXISTS (SELECT 1 FROM tmk_runs WHERE host = o.host AND kind = 0"
-    "    AND started >= sealed AND started > o.started)) AS ended"
+    "    AND began >= sealed AND id != o.run)) AS ended"
     "  FROM tmk_open_spans o WHERE host = ? AND ts BETWEEN ? AND ?"
     "  AND arrival BETWEEN ? AND ?)";
 
