@@ -168,6 +168,10 @@ void tmk_clock_map_gaps(tmk_clock_map *map, const Telemark__V1__Batch *batch)
             tmk_clock_map_load(&other, gap->boot, gap->wall_offset);
             map_gap(&other, gap, gap->wall_offset);
         }
+        if (gap->until_start) {
+            int64_t end_ns = tmk_clock_map_start(map, batch->origin);
+            gap->duration = MAX(0, tmk_saturating_sub(end_ns, gap->start_wall));
+        }
     }
 }
 

@@ -112,6 +112,7 @@ static tmk_batch *begin_batch(tmk_batcher *batcher, const GPtrArray *gaps, int64
         .run_id = batcher->origin->run_id,
         .sequence = message->sequence,
         .sealed_wall_ns = now_ns + batcher->wall_offset_ns,
+        .wall_offset_ns = batcher->wall_offset_ns,
         .parcels = batcher->parcels_taken,
         .last = batcher->finished,
         .layouts = g_ptr_array_new_with_free_func((GDestroyNotify)tmk_layout_unref),
@@ -167,7 +168,7 @@ static void seal(tmk_batcher *batcher, int64_t now_ns)
 
 static void add_gap(tmk_batcher *batcher, tmk_gap gap)
 {
-    gap.start_ns += batcher->wall_offset_ns;
+    gap.start_ns += gap.boot != 0 ? gap.wall_offset_ns : batcher->wall_offset_ns;
     tmk_gaps_add(batcher->gaps, &gap);
     tmk_gaps_add(batcher->summary, &gap);
 }

@@ -13,7 +13,7 @@
 typedef struct {
     uint64_t run_id;
     uint64_t sequence;
-    int64_t sealed_wall_ns;
+    int64_t sealed_wall_ns, wall_offset_ns;
     uint64_t parcels; /* How many of its run end in this batch or an earlier one. */
     bool last;
     bool report;        /* It holds nothing but the gaps of lost batches. */

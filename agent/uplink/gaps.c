@@ -43,6 +43,7 @@ static Telemark__V1__Gap *append(GPtrArray *gaps, const tmk_gap *gap,
     message->start_wall = gap->start_ns;
     message->boot = gap->boot;
     message->wall_offset = gap->wall_offset_ns;
+    message->until_start = gap->until_start;
     message->extent_case = extent;
     g_ptr_array_add(gaps, message);
     return message;
@@ -109,7 +110,7 @@ tmk_gap tmk_gap_from_message(const Telemark__V1__Gap *message)
                    .duration_ns = message->duration,
                    .count = TMK_UNKNOWN_COUNT,
                    .boot = message->boot,
-                   .wall_offset_ns = message->wall_offset};
+                   .wall_offset_ns = message->wall_offset, .until_start = message->until_start};
     if (message->extent_case == TELEMARK__V1__GAP__EXTENT_COUNT) {
         gap.count = message->count;
     } else if (message->extent_case == TELEMARK__V1__GAP__EXTENT_BATCHES) {

@@ -18,6 +18,7 @@ typedef struct {
     /* Only for one from another batch: what its time was read under, as in the Gap message. */
     uint64_t boot;
     int64_t wall_offset_ns;
+    bool until_start;
 } tmk_gap;
 
 /* Of Telemark__V1__Gap, which it owns. Times in it are wall times. */

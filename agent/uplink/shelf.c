@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "schema/clock_reading.h"
 
 #define SPOOL_SOURCE "spool"
 #define RETRY_NS (10 * TMK_SECOND)
@@ -117,17 +118,38 @@ static void report_unknown_loss(tmk_shelf *shelf, const char *reason, int64_t si
                                                    .count = TMK_UNKNOWN_COUNT});
 }
 
+static uint64_t this_boot(const tmk_shelf *shelf)
+{
+    return tmk_boot_of(tmk_batcher_origin(shelf->batcher));
+}
+
+/* The wall clock may have been stepped since. Across a reboot only the collector can tell how long
+ * the gap was. */
+static void report_crash(tmk_shelf *shelf, const tmk_spool_progress *earlier)
+{
+    static const char reason[] = "the agent did not stop cleanly";
+    int64_t wall_offset_ns = earlier->boot != 0 ? earlier->wall_offset_ns : tmk_batcher_wall_offset(shelf->batcher);
+    int64_t since_ns = earlier->sealed_wall_ns - wall_offset_ns;
+    if (earlier->boot == 0 || earlier->boot == this_boot(shelf)) {
+        report_unknown_loss(shelf, reason, since_ns, shelf->started_ns);
+        return;
+    }
+    tmk_log_warn("%s; the gap is recorded", reason);
+    tmk_batcher_add_gap(shelf->batcher, &(tmk_gap){.source = TMK_AGENT_SOURCE, .reason = reason, .start_ns = since_ns,
+        .count = TMK_UNKNOWN_COUNT, .boot = earlier->boot, .wall_offset_ns = wall_offset_ns, .until_start = true});
+}
+
 /* Until its first batch, this run keeps the earlier one's progress, and so the start of its gap. */
 static void read_progress(tmk_shelf *shelf)
 {
     tmk_spool_progress earlier = tmk_spool_read_progress(shelf->spool);
-    int64_t wall_offset_ns = tmk_batcher_wall_offset(shelf->batcher);
     if (earlier.running) {
-        report_unknown_loss(shelf, "the agent did not stop cleanly",
-                            earlier.sealed_wall_ns - wall_offset_ns, shelf->started_ns);
+        report_crash(shelf, &earlier);
     } else {
         earlier.running = true;
-        earlier.sealed_wall_ns = shelf->started_ns + wall_offset_ns;
+        earlier.boot = this_boot(shelf);
+ earlier.wall_offset_ns = tmk_batcher_wall_offset(shelf->batcher);
+        earlier.sealed_wall_ns = shelf->started_ns + earlier.wall_offset_ns;
     }
     if (shelf->progress.sealed_wall_ns == 0) {
         shelf->progress = earlier;
@@ -250,11 +272,14 @@ tmk_shelved *tmk_shelf_put(tmk_shelf *shelf, const tmk_batch *batch)
     g_ptr_array_add(shelf->unwritten, shelved);
     shelf->unwritten_bytes += row.size;
     /* A report overtakes what has been read and is not sealed yet. */
-    int64_t sealed_ns = batch->report ? shelf->progress.sealed_wall_ns : batch->sealed_wall_ns;
-    shelf->progress = (tmk_spool_progress){.sealed_wall_ns = sealed_ns,
-                                           .running = !batch->last,
-                                           .run_id = batch->run_id,
-                                           .parcels = batch->parcels};
+    if (!batch->report) {
+        shelf->progress.sealed_wall_ns = batch->sealed_wall_ns;
+        shelf->progress.wall_offset_ns = batch->wall_offset_ns;
+        shelf->progress.boot = this_boot(shelf);
+    }
+    shelf->progress.running = !batch->last;
+    shelf->progress.run_id = batch->run_id;
+    shelf->progress.parcels = batch->parcels;
     if (batch->last) {
         shelf->retry_ns = 0;
     }

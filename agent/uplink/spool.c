@@ -21,7 +21,7 @@ static const char tables[] =
     "  checksum INTEGER, batch BLOB);"
     "CREATE TABLE layouts(hash INTEGER PRIMARY KEY, layout BLOB);"
     "CREATE TABLE progress(id INTEGER PRIMARY KEY, sealed_wall INTEGER, running INTEGER,"
-    "  run_id INTEGER, parcels INTEGER);"
+    "  run_id INTEGER, parcels INTEGER, wall_offset INTEGER, boot INTEGER);"
     "PRAGMA application_id = 0x544d4b53; PRAGMA user_version = 1;"
     "COMMIT;";
 
@@ -47,7 +47,7 @@ static const char *const statement_texts[STATEMENT_COUNT] = {
     [COMMIT] = "COMMIT",
     [PUT] = "REPLACE INTO batches VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
     [PUT_LAYOUT] = "REPLACE INTO layouts VALUES (?, ?)",
-    [PUT_PROGRESS] = "REPLACE INTO progress VALUES (?, ?, ?, ?, ?)",
+    [PUT_PROGRESS] = "REPLACE INTO progress VALUES (?, ?, ?, ?, ?, ?, ?)",
     [REMOVE] = "DELETE FROM batches WHERE id = ?",
     [REMOVE_LAYOUT] = "DELETE FROM layouts WHERE hash = ?",
     [LIST] = ("SELECT id, run_id, sequence, report, length(batch) + length(summary), layouts"
@@ -56,7 +56,7 @@ static const char *const statement_texts[STATEMENT_COUNT] = {
     [READ_BATCH] = "SELECT checksum, batch FROM batches WHERE id = ?",
     [READ_SUMMARY] = "SELECT summary_checksum, summary FROM batches WHERE id = ?",
     [READ_LAYOUT] = "SELECT hash, layout FROM layouts WHERE hash = ?",
-    [READ_PROGRESS] = "SELECT sealed_wall, running, run_id, parcels FROM progress",
+    [READ_PROGRESS] = "SELECT sealed_wall, running, run_id, parcels, wall_offset, boot FROM progress",
 };
 
 struct tmk_spool {
@@ -299,6 +299,8 @@ tmk_spool_progress tmk_spool_read_progress(tmk_spool *spool)
         progress.running = sqlite3_column_int(row, 1) != 0;
         progress.run_id = (uint64_t)sqlite3_column_int64(row, 2);
         progress.parcels = (uint64_t)sqlite3_column_int64(row, 3);
+ progress.wall_offset_ns = sqlite3_column_int64(row, 4);
+ progress.boot = (uint64_t)sqlite3_column_int64(row, 5);
     }
     sqlite3_reset(row);
     return progress;
@@ -364,6 +366,8 @@ void tmk_spool_put_progress(tmk_spool *spool, tmk_spool_progress progress)
     sqlite3_bind_int(put, 3, progress.running);
     sqlite3_bind_int64(put, 4, (int64_t)progress.run_id);
     sqlite3_bind_int64(put, 5, (int64_t)progress.parcels);
+ sqlite3_bind_int64(put, 6, progress.wall_offset_ns);
+ sqlite3_bind_int64(put, 7, (int64_t)progress.boot);
     apply(spool, put);
 }
 

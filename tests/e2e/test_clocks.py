@@ -214,6 +214,25 @@ def test_the_backlog_of_an_earlier_boot_keeps_that_boots_offset(fleet, collector
     assert len({row["boot_ts"] // HOUR for row in stored.clocks}) > 1
 
 
+@pytest.mark.parametrize("reboots", [False, True], ids=["stepped", "rebooted"])
+def test_the_gap_of_a_crash_lines_up_though_the_clock_changed(fleet, collector, reboots):
+    began = time.time_ns()
+    host = Host(fleet, collector.url, "crashed", Clock(fleet, -6 * HOUR, 500 * HOUR))
+    wait_until_measured(collector, host)
+    host.puppet.stop()
+    host.agent.kill()
+    killed = time.time_ns()
+    if reboots:
+        host.clock = Clock(fleet, 3 * SECOND)
+    else:
+        host.clock.move(wall=6 * HOUR)
+    host.start()
+    [gap] = collector.wait_for_rows("SELECT * FROM gaps WHERE reason LIKE '%stop cleanly'")
+    slack = 4 * collector.value("SELECT max(error) FROM clocks")
+    assert began - slack <= gap["ts"] <= killed + slack
+    assert killed - slack <= gap["ts"] + gap["dur"] <= time.time_ns() + slack
+
+
 def test_a_suspended_host_lines_up_and_its_sleep_is_a_gap(fleet):
     world = Clock(fleet)
     collector = fleet.collector(env=world.env)
