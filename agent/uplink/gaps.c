@@ -110,7 +110,8 @@ tmk_gap tmk_gap_from_message(const Telemark__V1__Gap *message)
                    .duration_ns = message->duration,
                    .count = TMK_UNKNOWN_COUNT,
                    .boot = message->boot,
-                   .wall_offset_ns = message->wall_offset, .until_start = message->until_start};
+                   .wall_offset_ns = message->wall_offset,
+                   .until_start = message->until_start};
     if (message->extent_case == TELEMARK__V1__GAP__EXTENT_COUNT) {
         gap.count = message->count;
     } else if (message->extent_case == TELEMARK__V1__GAP__EXTENT_BATCHES) {

@@ -128,15 +128,21 @@ static uint64_t this_boot(const tmk_shelf *shelf)
 static void report_crash(tmk_shelf *shelf, const tmk_spool_progress *earlier)
 {
     static const char reason[] = "the agent did not stop cleanly";
-    int64_t wall_offset_ns = earlier->boot != 0 ? earlier->wall_offset_ns : tmk_batcher_wall_offset(shelf->batcher);
+    int64_t wall_offset_ns =
+        earlier->boot != 0 ? earlier->wall_offset_ns : tmk_batcher_wall_offset(shelf->batcher);
     int64_t since_ns = earlier->sealed_wall_ns - wall_offset_ns;
     if (earlier->boot == 0 || earlier->boot == this_boot(shelf)) {
         report_unknown_loss(shelf, reason, since_ns, shelf->started_ns);
         return;
     }
     tmk_log_warn("%s; the gap is recorded", reason);
-    tmk_batcher_add_gap(shelf->batcher, &(tmk_gap){.source = TMK_AGENT_SOURCE, .reason = reason, .start_ns = since_ns,
-        .count = TMK_UNKNOWN_COUNT, .boot = earlier->boot, .wall_offset_ns = wall_offset_ns, .until_start = true});
+    tmk_batcher_add_gap(shelf->batcher, &(tmk_gap){.source = TMK_AGENT_SOURCE,
+                                                   .reason = reason,
+                                                   .start_ns = since_ns,
+                                                   .count = TMK_UNKNOWN_COUNT,
+                                                   .boot = earlier->boot,
+                                                   .wall_offset_ns = wall_offset_ns,
+                                                   .until_start = true});
 }
 
 /* Until its first batch, this run keeps the earlier one's progress, and so the start of its gap. */
@@ -148,7 +154,7 @@ static void read_progress(tmk_shelf *shelf)
     } else {
         earlier.running = true;
         earlier.boot = this_boot(shelf);
- earlier.wall_offset_ns = tmk_batcher_wall_offset(shelf->batcher);
+        earlier.wall_offset_ns = tmk_batcher_wall_offset(shelf->batcher);
         earlier.sealed_wall_ns = shelf->started_ns + earlier.wall_offset_ns;
     }
     if (shelf->progress.sealed_wall_ns == 0) {

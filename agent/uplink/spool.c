@@ -56,7 +56,8 @@ static const char *const statement_texts[STATEMENT_COUNT] = {
     [READ_BATCH] = "SELECT checksum, batch FROM batches WHERE id = ?",
     [READ_SUMMARY] = "SELECT summary_checksum, summary FROM batches WHERE id = ?",
     [READ_LAYOUT] = "SELECT hash, layout FROM layouts WHERE hash = ?",
-    [READ_PROGRESS] = "SELECT sealed_wall, running, run_id, parcels, wall_offset, boot FROM progress",
+    [READ_PROGRESS] =
+        "SELECT sealed_wall, running, run_id, parcels, wall_offset, boot FROM progress",
 };
 
 struct tmk_spool {
@@ -299,8 +300,8 @@ tmk_spool_progress tmk_spool_read_progress(tmk_spool *spool)
         progress.running = sqlite3_column_int(row, 1) != 0;
         progress.run_id = (uint64_t)sqlite3_column_int64(row, 2);
         progress.parcels = (uint64_t)sqlite3_column_int64(row, 3);
- progress.wall_offset_ns = sqlite3_column_int64(row, 4);
- progress.boot = (uint64_t)sqlite3_column_int64(row, 5);
+        progress.wall_offset_ns = sqlite3_column_int64(row, 4);
+        progress.boot = (uint64_t)sqlite3_column_int64(row, 5);
     }
     sqlite3_reset(row);
     return progress;
@@ -366,8 +367,8 @@ void tmk_spool_put_progress(tmk_spool *spool, tmk_spool_progress progress)
     sqlite3_bind_int(put, 3, progress.running);
     sqlite3_bind_int64(put, 4, (int64_t)progress.run_id);
     sqlite3_bind_int64(put, 5, (int64_t)progress.parcels);
- sqlite3_bind_int64(put, 6, progress.wall_offset_ns);
- sqlite3_bind_int64(put, 7, (int64_t)progress.boot);
+    sqlite3_bind_int64(put, 6, progress.wall_offset_ns);
+    sqlite3_bind_int64(put, 7, (int64_t)progress.boot);
     apply(spool, put);
 }
 

@@ -28,7 +28,7 @@ typedef struct {
 typedef struct {
     int64_t sealed_wall_ns;
     int64_t wall_offset_ns; /* That time was read under this offset, */
-    uint64_t boot; /* and in this boot. */
+    uint64_t boot;          /* and in this boot. */
     bool running;
     uint64_t run_id;
     uint64_t parcels; /* How many of its parcels have been put in the spool. */
