@@ -218,10 +218,12 @@ static void interceptors_nest_and_can_refuse(G_GNUC_UNUSED void **state)
 {
     g_autoptr(GString) text = trace = g_string_new("");
     g_autoptr(toy) t = toy_new();
-    tmk_rpc_dispatcher_intercept(t->dispatcher,
-                                 &(tmk_rpc_interceptor){note_before, note_after, "a"});
-    tmk_rpc_dispatcher_intercept(t->dispatcher,
-                                 &(tmk_rpc_interceptor){note_before, note_after, "b"});
+    tmk_rpc_dispatcher_intercept(
+        t->dispatcher,
+        &(tmk_rpc_interceptor){.before = note_before, .after = note_after, .data = "a"});
+    tmk_rpc_dispatcher_intercept(
+        t->dispatcher,
+        &(tmk_rpc_interceptor){.before = note_before, .after = note_after, .data = "b"});
     toy_listen(t, "tcp", NULL);
     toy_connect(t, NULL);
 
