@@ -282,3 +282,4 @@ def test_hosts_follow_a_step_of_the_collectors_clock(fleet, step):
     stored.clocks = [row for row in stored.clocks if abs(row["applied"]) > HOUR // 2]
     for moment in later:
         stored.check(moment, ahead=step)
+    collector.wait_for_rows("SELECT 1 WHERE NOT EXISTS (SELECT 1 FROM gaps WHERE source = 'agent')")
