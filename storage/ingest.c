@@ -111,18 +111,30 @@ static void write_batch(const tmk_checked_batch *checked, tmk_ledger_place *plac
     tmk_reports_add(store->db, place->host, store->state.arrival, batch);
 }
 
-static bool admit_new_host(tmk_store *store, tmk_receipt *receipt)
+static void refuse_new_host(const tmk_store *store, tmk_receipt *receipt)
 {
-    int64_t limit = store->settings.max_hosts;
-    if (limit == 0 || tmk_db_run(store->db, "SELECT count(*) FROM tmk_hosts") < limit) {
-        return true;
-    }
     g_autofree char *reason = g_strdup_printf("the store has its limit of %" G_GINT64_FORMAT
                                               " hosts; raise the collector's --max-hosts",
-                                              limit);
+                                              store->settings.max_hosts);
     refuse(receipt, reason);
     receipt->for_now = true;
-    return false;
+}
+
+static void place_batch(tmk_checked_batch *checked, tmk_ledger_place *place, tmk_receipt *receipt)
+{
+    switch (tmk_tenancy_place(checked->store, checked->batch->origin, place)) {
+    case TMK_PLACED:
+        write_batch(checked, place);
+        break;
+    case TMK_PLACE_UNDECIDED:
+        receipt->outcome = TMK_DEFERRED;
+        receipt->reason = g_strdup("another agent had this host's name a moment ago, and the "
+                                   "collector waits to see whether that one still runs");
+        break;
+    case TMK_PLACE_FULL:
+        refuse_new_host(checked->store, receipt);
+        break;
+    }
 }
 
 static bool add_batch(tmk_store *store, const uint8_t *data, size_t size, tmk_receipt *receipt,
@@ -147,7 +159,8 @@ static bool add_batch(tmk_store *store, const uint8_t *data, size_t size, tmk_re
         receipt->outcome = TMK_ALREADY_IMPORTED;
         return true;
     }
-    if (place.host == 0 && !admit_new_host(store, receipt)) {
+    if (place.host == 0 && !tmk_tenancy_has_room(store)) {
+        refuse_new_host(store, receipt);
         return true;
     }
     g_auto(tmk_clock_map) clock = tmk_clock_steer(store, place.host, batch);
@@ -160,12 +173,8 @@ static bool add_batch(tmk_store *store, const uint8_t *data, size_t size, tmk_re
         return false;
     }
     receipt->outcome = receipt->missing_layouts != NULL ? TMK_NEEDS_LAYOUTS : TMK_STORED;
-    if (receipt->outcome == TMK_STORED && !tmk_tenancy_place(store, batch->origin, &place)) {
-        receipt->outcome = TMK_DEFERRED;
-        receipt->reason = g_strdup("another agent had this host's name a moment ago, and the "
-                                   "collector waits to see whether that one still runs");
-    } else if (receipt->outcome == TMK_STORED) {
-        write_batch(&checked, &place);
+    if (receipt->outcome == TMK_STORED) {
+        place_batch(&checked, &place, receipt);
     }
     return true;
 }

@@ -107,8 +107,8 @@ static int64_t waiting_since(tmk_store *store, uint64_t run_id)
 }
 
 /* The batch comes from its own run, which is therefore alive. */
-static bool place_living(tmk_store *store, const Telemark__V1__Origin *origin,
-                         tmk_ledger_place *place)
+static tmk_placement place_living(tmk_store *store, const Telemark__V1__Origin *origin,
+                                  tmk_ledger_place *place)
 {
     bool is_new = place->run == 0;
     int64_t twin = is_new ? find_twin(store->db, origin) : 0;
@@ -124,20 +124,28 @@ static bool place_living(tmk_store *store, const Telemark__V1__Origin *origin,
     } else if (!may_be_alive(store, &held, is_new ? LONGEST_WAIT_NS : INT64_MAX)) {
         tmk_silence_open(store, place->host);
         take_name(store, origin, place);
-    } else if (!is_new || held.seen > waiting_since(store, origin->run_id) + IN_FLIGHT_NS) {
-        move_out(store, origin, place);
+    } else if (is_new && held.seen <= waiting_since(store, origin->run_id) + IN_FLIGHT_NS) {
+        return TMK_PLACE_UNDECIDED;
+    } else if (find_twin(store->db, origin) == 0 && !tmk_tenancy_has_room(store)) {
+        return TMK_PLACE_FULL;
     } else {
-        return false;
+        move_out(store, origin, place);
     }
     g_hash_table_remove(store->waiting, &origin->run_id);
-    return true;
+    return TMK_PLACED;
 }
 
-bool tmk_tenancy_place(tmk_store *store, const Telemark__V1__Origin *origin,
-                       tmk_ledger_place *place)
+bool tmk_tenancy_has_room(const tmk_store *store)
+{
+    int64_t limit = store->settings.max_hosts;
+    return limit == 0 || tmk_db_run(store->db, "SELECT count(*) FROM tmk_hosts") < limit;
+}
+
+tmk_placement tmk_tenancy_place(tmk_store *store, const Telemark__V1__Origin *origin,
+                                tmk_ledger_place *place)
 {
     if (origin->seat == 0 || origin->kind != TELEMARK__V1__ORIGIN_KIND__ORIGIN_KIND_AGENT) {
-        return true;
+        return TMK_PLACED;
     }
     if (origin->run_id == store->sender) {
         return place_living(store, origin, place);
@@ -150,5 +158,5 @@ bool tmk_tenancy_place(tmk_store *store, const Telemark__V1__Origin *origin,
             use_host(store->db, host, place);
         }
     }
-    return true;
+    return TMK_PLACED;
 }

@@ -7,7 +7,15 @@
 #include "storage/ledger.h"
 #include "storage/writer.h"
 
-/* Sets the host of a batch that is about to be recorded. Gives false, and writes nothing, if that
- * cannot be told yet. */
-bool tmk_tenancy_place(tmk_store *store, const Telemark__V1__Origin *origin,
-                       tmk_ledger_place *place);
+/* Whether the limit on hosts lets in another. */
+bool tmk_tenancy_has_room(const tmk_store *store);
+
+typedef enum {
+    TMK_PLACED,
+    TMK_PLACE_UNDECIDED, /* Whether the name's holder still runs cannot be told yet. */
+    TMK_PLACE_FULL,      /* It needs a host of its own, and there is no room. */
+} tmk_placement;
+
+/* Sets the host of a batch that is about to be recorded. Otherwise it writes nothing. */
+tmk_placement tmk_tenancy_place(tmk_store *store, const Telemark__V1__Origin *origin,
+                                tmk_ledger_place *place);

@@ -1,5 +1,6 @@
 /* Which host a run's batches go to, and when a host counts as silent. */
 #include "base/clock.h"
+#include "storage/writer.h"
 #include "tests/unit/storage/scratch_store.h"
 #include "tests/unit/unit.h"
 
@@ -91,6 +92,18 @@ static void a_clone_and_its_backlog_get_a_host_of_their_own(G_GNUC_UNUSED void *
     assert_int_equal(publish(store, &clone, (call){0}), TMK_DUPLICATE);
 }
 
+static void a_clone_counts_against_the_limit_on_hosts(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(scratch_store) store = scratch_store_new();
+    store->writer->settings.max_hosts = 1;
+    run original = {1, 0xa, 0}, clone = {2, 0xb, 0};
+    live(store, 2, &original, NULL);
+    assert_int_equal(publish(store, &clone, (call){0}), TMK_DEFERRED);
+    live(store, 3, &original, NULL);
+    assert_int_equal(publish(store, &clone, (call){0}), TMK_REFUSED);
+    expect(store, RUNS, "1 web;");
+}
+
 static void a_clone_cannot_take_the_name_while_the_collector_restarts(G_GNUC_UNUSED void **state)
 {
     g_autoptr(scratch_store) store = scratch_store_new();
@@ -177,6 +190,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_clone_and_its_backlog_get_a_host_of_their_own),
+        cmocka_unit_test(a_clone_counts_against_the_limit_on_hosts),
         cmocka_unit_test(a_clone_cannot_take_the_name_while_the_collector_restarts),
         cmocka_unit_test(a_restart_or_a_reboot_stays_one_host),
         cmocka_unit_test(a_machine_that_was_replaced_leaves_a_gap_and_moves_if_it_returns),
