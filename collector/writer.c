@@ -13,7 +13,9 @@
 enum {
     LINGER_STEPS = 10,
     ENOUGH_BYTES = 1 << 20,
-    MAX_GROUP_BYTES = 16 << 20,
+    /* A call waits for the commit that is under way, so a flood must not make that long. */
+    MAX_GROUP_BYTES = 4 << 20,
+    MAX_GROUP_BATCHES = 2048,
     MAX_BACKLOG_BYTES = 2 << 20 /* What a live call may have to wait behind. */
 };
 
@@ -82,9 +84,11 @@ static bool take_group(tmk_writer *writer, GPtrArray *group)
     if (idle_ns > 0 && writer->calls_overlap) {
         linger(writer);
     }
-    for (size_t bytes = 0; bytes < writer->group_limit_bytes && waiting(writer) > 0;) {
+    for (size_t bytes = 0, batches = 0;
+         bytes < writer->group_limit_bytes && batches < MAX_GROUP_BATCHES && waiting(writer) > 0;) {
         tmk_publication *publication = tmk_fair_queue_pop(writer->queue);
         bytes += publication->bytes;
+        batches += publication->request->n_batches;
         g_ptr_array_add(group, publication);
     }
     return group->len > 0 || !writer->stopping;

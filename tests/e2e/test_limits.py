@@ -102,6 +102,17 @@ def test_a_flooding_host_does_not_keep_the_others_out(fleet, connect):
     assert len(accepted) > 100
 
 
+def test_a_flood_of_small_batches_is_cut_into_short_commits(collector, connect):
+    link = connect(collector)
+    with closing(sqlite3.connect(collector.store, isolation_level=None)) as blocker:
+        blocker.execute("BEGIN IMMEDIATE")
+        calls = [publish(link, *[batch("a", 1)] * 1024) for _ in range(8)]
+        status(link)
+    for call in calls:
+        call.response()
+    assert status(link)["commits"] >= 4
+
+
 def test_a_stalled_http_client_blocks_nobody_and_a_chunked_request_is_understood(fleet):
     collector = fleet.collector(http="127.0.0.1:0")
     host, port = collector.wait_for_log(r"serving HTTP at http://(\S+):(\d+)").groups()
