@@ -112,6 +112,9 @@ static bool fails(char operation)
         return true;
     }
     g_string_append_c(disk.operations, operation);
+    if (disk.on_operation != NULL) {
+        disk.on_operation();
+    }
     if (disk.operations->len - 1 != self.fault_at) {
         return false;
     }

@@ -20,6 +20,7 @@ extern const char *const disk_fault_names[DISK_FAULTS];
 
 typedef struct {
     bool ignores_syncs; /* For the caller to set: with such a disk, a test must fail. */
+    void (*on_operation)(void);
     void (*on_fault)(void);
 
     GString *operations; /* A letter for each so far: (w)rite, (s)ync, (t)runcate or (d)elete. */

@@ -37,6 +37,7 @@ typedef struct {
 
 static witness record;
 static int faults, faults_during[CHORES];
+static size_t first_operation[CHORES]; /* Of each chore: the short form always tries these. */
 static char *folder;
 static const char *only_fault; /* The program's argument, if it has one. */
 
@@ -213,11 +214,32 @@ static void count_fault(void)
     }
 }
 
+static void note_chores(void)
+{
+    for (int i = 0; i < CHORES; i++) {
+        if (first_operation[i] == 0 && (record.doing >> i & 1)) {
+            first_operation[i] = disk.operations->len - 1;
+        }
+    }
+}
+
+static bool is_tried(const char *operations, size_t at, disk_fault fault)
+{
+    bool starts_chore = false;
+    for (int i = 0; i < CHORES; i++) {
+        starts_chore |= first_operation[i] == at;
+    }
+    return (only_fault == NULL || g_str_equal(only_fault, disk_fault_names[fault])) &&
+           (starts_chore || disk_is_tried(operations, at, SHORT_STRIDE));
+}
+
 static char *list_operations(void)
 {
     g_auto(life) calm = begin_life(0);
     g_autoptr(GError) error = NULL;
+    disk.on_operation = note_chores;
     live(&calm, &error);
+    disk.on_operation = NULL;
     assert_no_error(error);
     assert_in_range(calm.totals.samples_expired, 1, calm.totals.samples - 1);
     assert_in_range(calm.totals.spans_expired, 1, calm.totals.spans - 1);
@@ -230,8 +252,7 @@ static void no_fault_loses_or_doubles_what_was_acknowledged(G_GNUC_UNUSED void *
     int planned = 0;
     for (size_t at = 0; operations[at] != '\0'; at++) {
         for (disk_fault fault = 0; fault < DISK_FAULTS; fault++) {
-            if ((only_fault != NULL && !g_str_equal(only_fault, disk_fault_names[fault])) ||
-                !disk_is_tried(operations, at, SHORT_STRIDE)) {
+            if (!is_tried(operations, at, fault)) {
                 continue;
             }
             g_auto(life) self = begin_life(g_random_int());
