@@ -3,3 +3,5 @@ tmk_library(tmk_base
           option_names.c option_sources.c option_types.c options.c program.c protobuf.c text.c
           text_file.c values.c values_human.c
   USES PkgConfig::glib PkgConfig::protobuf_c PkgConfig::yajl Threads::Threads m)
+
+tmk_library(tmk_migration SOURCES migration.c USES PkgConfig::glib PkgConfig::sqlite)

@@ -252,7 +252,8 @@ static bool start_services(tmk_collector *collector, const tmk_options *options,
     if (services->writer == NULL) {
         return false;
     }
-    services->maintenance = tmk_maintenance_new(store_path, tmk_store_wal_room(&writer.store));
+    services->maintenance =
+        tmk_maintenance_new(store_path, tmk_store_wal_room(&writer.store), services->writer);
     services->orders = tmk_orders_new(tmk_options_int(options, "order-timeout"));
     tmk_services_add(services, collector->dispatcher);
     return true;

@@ -24,6 +24,7 @@ typedef struct job {
 } job;
 
 struct tmk_maintenance {
+    tmk_writer *writer;
     char *store_path, *wal_path;
     int64_t wal_room_bytes;
     GMutex lock;
@@ -34,6 +35,7 @@ struct tmk_maintenance {
 
 typedef struct {
     tmk_rpc_call *call;
+    tmk_writer *writer;
     Telemark__V1__CheckResponse totals;
 } check_relay;
 
@@ -42,13 +44,21 @@ static bool relay_fault(const Telemark__V1__CheckResponse *part, void *data, GEr
     check_relay *relay = data;
     relay->totals = *part;
     relay->totals.fault = NULL;
+    if (part->fault != NULL && g_str_has_suffix(part->fault->piece, " chunk")) {
+        bool timeline = g_str_has_prefix(part->fault->piece, "timeline");
+        tmk_writer_suspect(
+            relay->writer,
+            (tmk_chunk_id){timeline ? TMK_TIMELINE_CHUNK : TMK_FRAME_CHUNK, part->fault->id});
+    }
     return part->fault != NULL ? tmk_rpc_call_send(relay->call, &part->base, error)
                                : tmk_rpc_call_check(relay->call, error);
 }
 
 static bool check(job *task, GError **error)
 {
-    check_relay relay = {.call = task->call, .totals = TELEMARK__V1__CHECK_RESPONSE__INIT};
+    check_relay relay = {.call = task->call,
+                         .writer = task->owner->writer,
+                         .totals = TELEMARK__V1__CHECK_RESPONSE__INIT};
     return tmk_check_store(task->owner->store_path, true, relay_fault, &relay, error) &&
            tmk_rpc_call_send(task->call, &relay.totals.base, error);
 }
@@ -154,9 +164,11 @@ void tmk_maintenance_backup(tmk_maintenance *maintenance, tmk_rpc_call *call)
     submit(&maintenance->backup, call);
 }
 
-tmk_maintenance *tmk_maintenance_new(const char *store_path, int64_t wal_room_bytes)
+tmk_maintenance *tmk_maintenance_new(const char *store_path, int64_t wal_room_bytes,
+                                     tmk_writer *writer)
 {
     tmk_maintenance *maintenance = g_new0(tmk_maintenance, 1);
+    maintenance->writer = writer;
     maintenance->store_path = g_strdup(store_path);
     /* SQLite puts the WAL beside the file that a link leads to. */
     g_autofree char *real_path = realpath(store_path, NULL);

@@ -5,12 +5,15 @@
  */
 #pragma once
 
+#include "collector/writer.h"
 #include "rpc/call.h"
 
 typedef struct tmk_maintenance tmk_maintenance;
 
-/* A call is ended once it has let the WAL grow past `wal_room_bytes`. */
-tmk_maintenance *tmk_maintenance_new(const char *store_path, int64_t wal_room_bytes);
+/* A call is ended once it has let the WAL grow past `wal_room_bytes`. `writer` is told of damaged
+ * chunks, until tmk_maintenance_stop. */
+tmk_maintenance *tmk_maintenance_new(const char *store_path, int64_t wal_room_bytes,
+                                     tmk_writer *writer);
 
 /* These take the call. */
 void tmk_maintenance_check(tmk_maintenance *maintenance, tmk_rpc_call *call);

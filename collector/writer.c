@@ -5,6 +5,7 @@
 #include "collector/fair_queue.h"
 #include "collector/publication.h"
 #include "collector/wal_guard.h"
+#include "storage/reserve.h"
 
 /* A commit costs about as much CPU as fifteen batches, so while calls overlap the writer waits for
  * more: until none has come for LINGER_STEP_NS, or it has waited LINGER_STEPS times, or the calls
@@ -27,9 +28,11 @@ struct tmk_writer {
     tmk_health *health;
     uint64_t queue_limit_bytes;
     GThread *thread;
+    GAsyncQueue *suspects; /* tmk_chunk_id */
 
     /* The thread's own. */
     tmk_store *store;
+    tmk_reserve *reserve;
     int64_t next_compaction_ns;
     int64_t next_refusal_log_ns;
     bool calls_overlap;
@@ -154,16 +157,37 @@ static void log_refusals(tmk_writer *writer, const tmk_publication *publication)
     }
 }
 
+/* `failure` is NULL if the store can be written. Gives the problem as others are told it. */
+static char *report_health(tmk_writer *writer, const GError *failure)
+{
+    g_autoptr(GError) full = NULL;
+    if (failure != NULL && tmk_reserve_note_failure(writer->reserve, failure)) {
+        tmk_reserve_check(writer->reserve, &full);
+        failure = full;
+    }
+    char *problem = failure != NULL
+                        ? g_strconcat("the collector cannot store: ", failure->message, NULL)
+                        : NULL;
+    if (tmk_health_report(writer->health, problem)) {
+        tmk_log(problem == NULL ? TMK_LOG_INFO : TMK_LOG_ERROR, "%s",
+                problem == NULL ? "storing again" : problem);
+    }
+    return problem;
+}
+
+static void report_room(tmk_writer *writer)
+{
+    g_autoptr(GError) full = NULL;
+    tmk_reserve_check(writer->reserve, &full);
+    g_free(report_health(writer, full));
+}
+
 static void write_group(tmk_writer *writer, const GPtrArray *group)
 {
     g_autoptr(GError) error = NULL;
-    bool committed = commit(writer->store, group, &error);
-    g_autofree char *problem =
-        committed ? NULL : g_strconcat("the collector cannot store: ", error->message, NULL);
-    if (tmk_health_report(writer->health, problem)) {
-        tmk_log(committed ? TMK_LOG_INFO : TMK_LOG_ERROR, "%s",
-                committed ? "storing again" : problem);
-    }
+    bool committed =
+        tmk_reserve_check(writer->reserve, &error) && commit(writer->store, group, &error);
+    g_autofree char *problem = report_health(writer, error);
     account(writer, group, committed);
     for (guint i = 0; i < group->len; i++) {
         if (committed) {
@@ -183,12 +207,28 @@ static void compact(tmk_writer *writer, int64_t share_ns)
     do {
         g_autoptr(GError) error = NULL;
         if (!tmk_store_upkeep_step(writer->store, store_time(), &more, &error)) {
+            if (tmk_reserve_note_failure(writer->reserve, error)) {
+                report_room(writer);
+                writer->next_compaction_ns = tmk_clock_boot_ns() + TMK_SECOND;
+                return;
+            }
             tmk_log_error("cannot compact, so the journal grows: %s", error->message);
             writer->next_compaction_ns = tmk_clock_boot_ns() + COMPACTION_RETRY_NS;
             return;
         }
     } while (more && tmk_clock_boot_ns() < end_ns);
     writer->next_compaction_ns = more ? 0 : tmk_clock_boot_ns() + COMPACTION_PERIOD_NS;
+}
+
+static void prepare_upkeep(tmk_writer *writer)
+{
+    for (tmk_chunk_id *chunk; (chunk = g_async_queue_try_pop(writer->suspects)) != NULL;
+         g_free(chunk)) {
+        tmk_store_suspect(writer->store, *chunk);
+    }
+    if (!tmk_reserve_check(writer->reserve, NULL) && tmk_reserve_regain(writer->reserve)) {
+        report_room(writer);
+    }
 }
 
 static void *run(void *data)
@@ -203,6 +243,7 @@ static void *run(void *data)
         /* Compaction may have as long as the commit had, so that no load can starve it. */
         int64_t now_ns = tmk_clock_boot_ns();
         if (now_ns >= writer->next_compaction_ns) {
+            prepare_upkeep(writer);
             compact(writer, now_ns - began_ns);
         }
         tmk_wal_guard_step(&writer->wal_guard, writer->store, tmk_clock_boot_ns());
@@ -220,6 +261,9 @@ tmk_writer *tmk_writer_start(const char *path, const tmk_writer_settings *settin
     tmk_writer *writer = g_new0(tmk_writer, 1);
     writer->store = store;
     writer->health = health;
+    writer->suspects = g_async_queue_new_full(g_free);
+    writer->reserve = tmk_reserve_new(store);
+    report_room(writer);
     writer->queue_limit_bytes = settings->queue_bytes;
     writer->queue = tmk_fair_queue_new(settings->queue_bytes);
     int64_t wal_room = tmk_store_wal_room(&settings->store);
@@ -288,6 +332,11 @@ void tmk_writer_publish(tmk_writer *writer, tmk_rpc_call *call,
     }
 }
 
+void tmk_writer_suspect(tmk_writer *writer, tmk_chunk_id chunk)
+{
+    g_async_queue_push(writer->suspects, g_memdup2(&chunk, sizeof chunk));
+}
+
 tmk_writer_counts tmk_writer_count(tmk_writer *writer)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&writer->lock);
@@ -303,12 +352,15 @@ bool tmk_writer_stop(tmk_writer *writer, int64_t tidy_ns, GError **error)
     g_thread_join(writer->thread);
     tmk_health_report(writer->health, "the collector is stopping");
     g_autoptr(tmk_store) store = g_steal_pointer(&writer->store);
-    return tidy_ns == 0 || tmk_store_tidy(store, tidy_ns, error);
+    bool has_room = tmk_reserve_check(writer->reserve, NULL);
+    g_clear_pointer(&writer->reserve, tmk_reserve_free);
+    return tidy_ns == 0 || !has_room || tmk_store_tidy(store, tidy_ns, error);
 }
 
 void tmk_writer_free(tmk_writer *writer)
 {
     tmk_fair_queue_free(writer->queue);
+    g_async_queue_unref(writer->suspects);
     g_cond_clear(&writer->changed);
     g_mutex_clear(&writer->lock);
     g_free(writer);

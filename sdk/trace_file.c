@@ -45,7 +45,7 @@ static int read_header(file_reader *reader, sdk_file_header *header)
         return -ENOMSG;
     }
     failure = failure != 0 ? failure : read_exactly(reader, &header->version, 4);
-    if (failure == 0 && header->version != SDK_FILE_VERSION) {
+    if (failure == 0 && (header->version < 1 || header->version > SDK_FILE_VERSION)) {
         return header->version > SDK_FILE_VERSION ? -EPROTONOSUPPORT : -EBADMSG;
     }
     failure = failure != 0 ? failure : read_exactly(reader, &header->reserved, 4);

@@ -93,6 +93,12 @@ static const char *verify_timeline_chunk(tmk_catalog *catalog, int64_t id)
     return verify_summary(tmk_rows_blob(row, 0));
 }
 
+const char *tmk_chunk_verify(tmk_catalog *catalog, tmk_chunk_id chunk)
+{
+    return (chunk.kind == TMK_FRAME_CHUNK ? verify_frame_chunk : verify_timeline_chunk)(catalog,
+                                                                                        chunk.id);
+}
+
 static const char *verify_frames(tmk_catalog *catalog, const tmk_journal_entry *entry)
 {
     g_autoptr(GArray) groups = g_array_new(FALSE, FALSE, sizeof(tmk_frame_group));

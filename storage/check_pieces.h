@@ -4,6 +4,7 @@
 #pragma once
 
 #include "storage/catalog.h"
+#include "storage/store.h"
 
 typedef struct {
     const char *name;
@@ -14,6 +15,9 @@ typedef struct {
     /* Gives NULL, or what is wrong with it. */
     const char *(*verify)(tmk_catalog *catalog, int64_t id);
 } tmk_piece_kind;
+
+/* Gives NULL, or what is wrong with it. */
+const char *tmk_chunk_verify(tmk_catalog *catalog, tmk_chunk_id chunk);
 
 /* Ends with one that has no name. */
 extern const tmk_piece_kind tmk_piece_kinds[];

@@ -1,5 +1,7 @@
 #include "storage/db.h"
 
+#include <errno.h>
+
 enum {
     MAX_WARNINGS = 20
 };
@@ -10,6 +12,7 @@ struct tmk_db {
     GHashTable *statements;
     GError *error;
     GPtrArray *warnings;
+    tmk_damage *damage;
 };
 
 static void finalize(void *statement)
@@ -56,6 +59,16 @@ const char *tmk_db_path(const tmk_db *db)
     return db->path;
 }
 
+void tmk_db_set_damage(tmk_db *db, tmk_damage *damage)
+{
+    db->damage = damage;
+}
+
+tmk_damage *tmk_db_damage(const tmk_db *db)
+{
+    return db->damage;
+}
+
 bool tmk_db_ok(const tmk_db *db)
 {
     return db->error == NULL;
@@ -98,12 +111,20 @@ bool tmk_db_result(tmk_db *db, int result)
         {SQLITE_READONLY, TMK_PERMISSION_DENIED, "; check its permissions and its folder's"},
         {0, TMK_UNAVAILABLE, ""},
     };
+    /* SQLite says "full" for neither a quota, nor a sync, nor the -shm file. */
+    int cause = result == SQLITE_IOERR ? sqlite3_system_errno(db->handle) : 0;
+    const char *message = (sqlite3_errcode(db->handle) == result) ? sqlite3_errmsg(db->handle)
+                                                                  : sqlite3_errstr(result);
+    if (cause == ENOSPC || cause == EDQUOT) {
+        result = SQLITE_FULL;
+        message = g_strerror(cause);
+    }
     size_t i = 0;
     while (meanings[i].result != 0 && meanings[i].result != result) {
         i++;
     }
     tmk_db_fail(db, g_error_new(TMK_ERROR, (int)meanings[i].code, "store '%s': %s%s", db->path,
-                                sqlite3_errmsg(db->handle), meanings[i].mend));
+                                message, meanings[i].mend));
     return false;
 }
 

@@ -40,6 +40,11 @@ void tmk_db_warn(tmk_db *db, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* The warnings since the last call, as strings. The caller owns the array. */
 GPtrArray *tmk_db_take_warnings(tmk_db *db);
 
+/* See damage.h. Only the writer's connection has one. */
+typedef struct tmk_damage tmk_damage;
+void tmk_db_set_damage(tmk_db *db, tmk_damage *damage);
+tmk_damage *tmk_db_damage(const tmk_db *db);
+
 /* A parameter. Texts and blobs are borrowed until the statement is done with. */
 typedef struct {
     int type; /* SQLITE_INTEGER, _TEXT, _BLOB or _NULL; 0 ends the list. */

@@ -1,5 +1,6 @@
 #include "storage/format.h"
 
+#include "base/migration.h"
 #include "tmk_format_sql.h"
 
 #include <errno.h>
@@ -9,6 +10,10 @@
 enum {
     SMALLEST_DATABASE_BYTES = 512
 };
+
+/* format.sql is always the current format. docs/file-format.md says how to add a step. */
+static const char *const upgrades[] = {NULL};
+G_STATIC_ASSERT(G_N_ELEMENTS(upgrades) == TMK_STORE_VERSION);
 
 static bool not_a_store(const char *path, const char *what, GError **error)
 {
@@ -70,6 +75,13 @@ tmk_db *tmk_format_open_reader(const char *path, GError **error)
         not_a_store(path, "empty", error);
         return NULL;
     }
+    if (db != NULL && tmk_db_run(db, "PRAGMA user_version") < TMK_STORE_VERSION && tmk_db_ok(db)) {
+        tmk_fail(error, TMK_FAILED_PRECONDITION,
+                 "store '%s' has an older format; to upgrade it, start telemark-collector on it or "
+                 "on a copy",
+                 path);
+        return NULL;
+    }
     return g_steal_pointer(&db);
 }
 
@@ -100,6 +112,9 @@ tmk_db *tmk_format_open_writer(const char *path, GError **error)
                       "PRAGMA secure_delete = OFF;" /* Debian's default writes freed pages again. */
                       "PRAGMA cache_size = -8192;"
                       "PRAGMA temp_store = MEMORY");
+    if (tmk_db_ok(db)) {
+        tmk_db_result(db, tmk_migrate(tmk_db_handle(db), upgrades));
+    }
     return tmk_db_check(db, error) ? g_steal_pointer(&db) : NULL;
 }
 

@@ -8,10 +8,11 @@ enum {
     TMK_STORE_APPLICATION_ID = 0x544d4b44 /* "TMKD" */
 };
 
-/* Refuses a missing file, one that is not a store, and a store of a newer format. */
+/* Refuses a missing file, one that is not a store, and a store of another format. */
 tmk_db *tmk_format_open_reader(const char *path, GError **error);
 
-/* Likewise, but makes an empty file a store. The caller holds the writer's lock. */
+/* Likewise, but makes an empty file a store, and upgrades an older one. The caller holds the
+ * writer's lock. */
 tmk_db *tmk_format_open_writer(const char *path, GError **error);
 
 #define TMK_STORE_PAGE_BYTES 4096

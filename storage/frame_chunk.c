@@ -3,6 +3,7 @@
 #include "schema/column.h"
 #include "schema/limits.h"
 #include "schema/section.h"
+#include "storage/damage.h"
 
 #include <xxhash.h>
 
@@ -292,6 +293,10 @@ static bool decode(chunk_reader *reader)
 bool tmk_frame_chunk_read(tmk_db *db, int64_t id, const tmk_space *space, const int *column_of,
                           tmk_frame_table *table)
 {
+    tmk_chunk_id chunk = {TMK_FRAME_CHUNK, id};
+    if (!tmk_db_ok(db) || tmk_damage_is_stuck(db, chunk)) {
+        return false;
+    }
     g_autoptr(GPtrArray) tiles = g_ptr_array_new();
     g_autoptr(GString) stored = g_string_new(NULL);
     g_autoptr(GString) segment = g_string_new(NULL);
@@ -303,13 +308,13 @@ bool tmk_frame_chunk_read(tmk_db *db, int64_t id, const tmk_space *space, const 
                            .tiles = tiles,
                            .stored = stored,
                            .segment = segment};
-    bool read = tmk_db_ok(db) &&
-                tmk_db_result(db, sqlite3_blob_open(tmk_db_handle(db), "main", "tmk_frame_chunks",
+    bool read = tmk_db_result(db, sqlite3_blob_open(tmk_db_handle(db), "main", "tmk_frame_chunks",
                                                     "body", id, 0, &reader.blob)) &&
                 decode(&reader);
     sqlite3_blob_close(reader.blob);
     if (!read) {
         tmk_frame_table_keep(table, 0, reader.first_row);
+        tmk_damage_note(db, chunk);
     }
     return read;
 }

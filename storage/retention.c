@@ -1,6 +1,7 @@
 #include "storage/retention.h"
 
 #include "base/clock.h"
+#include "storage/damage.h"
 #include "storage/format.h"
 #include "storage/rollup.h"
 
@@ -103,11 +104,11 @@ static victim oldest(const tmk_store *store, tmk_kept kind, int64_t arrival)
 {
     static const char *const queries[TMK_KEPT_KINDS] = {
         "SELECT id, last_arrival, host, space FROM tmk_frame_chunks WHERE class = 0"
-        " ORDER BY last_arrival LIMIT 1",
+        " AND NOT tmk_is_stuck(0, id) ORDER BY last_arrival LIMIT 1",
         "SELECT id, last_arrival, host, space FROM tmk_frame_chunks WHERE class = 1"
-        " ORDER BY last_arrival LIMIT 1",
+        " AND NOT tmk_is_stuck(0, id) ORDER BY last_arrival LIMIT 1",
         "SELECT id, last_arrival, host, 0 FROM tmk_timeline_chunks WHERE class = 0"
-        " ORDER BY last_arrival LIMIT 1",
+        " AND NOT tmk_is_stuck(1, id) ORDER BY last_arrival LIMIT 1",
         "SELECT rowid, arrival, host, 0 FROM tmk_gaps ORDER BY arrival LIMIT 1",
     };
     victim found = read_victim(store->db, tmk_db_query(store->db, queries[kind]));
@@ -133,7 +134,8 @@ static victim samples_behind(const tmk_store *store, const victim *rollups)
         tmk_db_query(store->db,
                      "SELECT id, last_arrival, host, space FROM (SELECT id, first_arrival,"
                      "  last_arrival, host, space FROM tmk_frame_chunks WHERE host = ?1"
-                     "  AND space = ?2 ORDER BY last_arrival LIMIT 1) WHERE first_arrival <= ?3",
+                     "  AND space = ?2 AND NOT tmk_is_stuck(0, id) ORDER BY last_arrival LIMIT 1) "
+                     "WHERE first_arrival <= ?3",
                      TMK_INT(rollups->host), TMK_INT(-rollups->space), TMK_INT(rollups->arrival)));
 }
 
@@ -169,9 +171,11 @@ static tmk_kept choose(const tmk_store *store, int64_t arrival, victim *chosen)
     return file_bytes(store) - free_bytes(store) > room ? largest : TMK_KEPT_KINDS;
 }
 
+/* SQLite cannot move the pages of a stuck chunk. */
 static bool should_shrink(const tmk_store *store)
 {
-    return file_bytes(store) > file_room(store) && free_bytes(store) > 0;
+    return file_bytes(store) > file_room(store) && free_bytes(store) > 0 &&
+           tmk_damage_count_stuck(store->damage) == 0;
 }
 
 bool tmk_retention_is_due(const tmk_store *store, int64_t arrival)
@@ -186,6 +190,20 @@ static void note_expiry(tmk_db *db, tmk_kept kind, int64_t arrival)
                TMK_INT(kind));
 }
 
+static void delete_chunk(tmk_db *db, tmk_chunk_id chunk)
+{
+    static const char *const statements[TMK_CHUNK_KINDS] = {
+        "DELETE FROM tmk_frame_chunks WHERE id = ?",
+        "DELETE FROM tmk_timeline_chunks WHERE id = ?"};
+    if (!tmk_db_ok(db)) {
+        return;
+    }
+    tmk_db_run(db, statements[chunk.kind], TMK_INT(chunk.id));
+    if (!tmk_db_ok(db)) {
+        tmk_damage_note(db, chunk);
+    }
+}
+
 static void delete_samples(tmk_store *store, const victim *chunk)
 {
     tmk_compaction job = tmk_retention_job(store, chunk->host, TMK_KEPT_ROLLUPS);
@@ -194,7 +212,7 @@ static void delete_samples(tmk_store *store, const victim *chunk)
         tmk_rollup_advance(&job, chunk->space, tmk_store_settled(store, store->state.arrival));
         return;
     }
-    tmk_db_run(store->db, "DELETE FROM tmk_frame_chunks WHERE id = ?", TMK_INT(chunk->id));
+    delete_chunk(store->db, (tmk_chunk_id){TMK_FRAME_CHUNK, chunk->id});
     tmk_db_run(store->db,
                "UPDATE tmk_host_spaces SET expired = max(expired, ?) WHERE host = ? AND space = ?",
                TMK_INT(chunk->arrival), TMK_INT(chunk->host), TMK_INT(chunk->space));
@@ -208,13 +226,13 @@ static void delete_rollups(tmk_store *store, const victim *chunk)
         delete_samples(store, &samples);
         return;
     }
-    tmk_db_run(store->db, "DELETE FROM tmk_frame_chunks WHERE id = ?", TMK_INT(chunk->id));
+    delete_chunk(store->db, (tmk_chunk_id){TMK_FRAME_CHUNK, chunk->id});
     note_expiry(store->db, TMK_KEPT_ROLLUPS, chunk->arrival);
 }
 
 static void delete_timeline(tmk_store *store, const victim *chunk)
 {
-    tmk_db_run(store->db, "DELETE FROM tmk_timeline_chunks WHERE id = ?", TMK_INT(chunk->id));
+    delete_chunk(store->db, (tmk_chunk_id){TMK_TIMELINE_CHUNK, chunk->id});
     note_expiry(store->db, TMK_KEPT_TIMELINE, chunk->arrival);
 }
 
@@ -237,6 +255,9 @@ void tmk_retention_step(tmk_store *store)
         deleters[kind](store, &chosen);
     } else if (should_shrink(store)) {
         tmk_format_shrink(store->db, VACUUM_PAGES);
+        if (!tmk_db_ok(store->db)) { /* If it met one, SQLite does not say which. No id is 0. */
+            tmk_damage_note(store->db, (tmk_chunk_id){.id = 0});
+        }
     }
 }
 

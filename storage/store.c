@@ -2,6 +2,7 @@
 #include "storage/writer.h"
 
 #include "base/clock.h"
+#include "storage/damage.h"
 #include "storage/format.h"
 #include "storage/retention.h"
 
@@ -71,6 +72,7 @@ tmk_store *tmk_store_open(const char *path, const tmk_store_settings *settings, 
         return NULL;
     }
     store->catalog = tmk_catalog_new(store->db);
+    store->damage = tmk_damage_watch(store->db);
     store->settings = *settings;
     store->host_spaces = g_hash_table_new(NULL, NULL);
     store->allowances = tmk_allowances_new(settings);
@@ -97,6 +99,7 @@ void tmk_store_close(tmk_store *store)
     g_clear_pointer(&store->host_spaces, g_hash_table_unref);
     g_clear_pointer(&store->catalog, tmk_catalog_free);
     g_clear_pointer(&store->db, tmk_db_close);
+    g_clear_pointer(&store->damage, tmk_damage_free);
     if (store->lock >= 0) {
         close(store->lock); /* Last: closing any descriptor of a file drops SQLite's locks on it. */
     }

@@ -87,6 +87,20 @@ bool tmk_store_end_call(tmk_store *store, bool caught_up, GError **error);
  * right away. */
 bool tmk_store_upkeep_step(tmk_store *store, tmk_store_time now, bool *more, GError **error);
 
+typedef enum {
+    TMK_FRAME_CHUNK,
+    TMK_TIMELINE_CHUNK,
+    TMK_CHUNK_KINDS
+} tmk_chunk_kind;
+
+typedef struct {
+    tmk_chunk_kind kind;
+    int64_t id;
+} tmk_chunk_id;
+
+/* Has upkeep read the chunk, and list it in `gaps` if it is damaged. */
+void tmk_store_suspect(tmk_store *store, tmk_chunk_id chunk);
+
 /* For a clean stop: compacts the whole journal, joins small chunks, gives free pages back to the
  * file system and empties the WAL. After `budget_ns` it leaves the rest for the next start. */
 bool tmk_store_tidy(tmk_store *store, int64_t budget_ns, GError **error);

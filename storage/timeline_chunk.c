@@ -2,6 +2,7 @@
 
 #include "schema/column.h"
 #include "schema/limits.h"
+#include "storage/damage.h"
 #include "storage/timeline_summary.h"
 
 #include <xxhash.h>
@@ -133,14 +134,8 @@ static uint64_t checksum(tmk_reader parts, tmk_reader body, int64_t shift_ns)
                                 XXH3_64bits_withSeed(parts.at, parts.left, (uint64_t)shift_ns));
 }
 
-bool tmk_timeline_set_read(tmk_timeline_set *set, tmk_db *db, const tmk_piece *piece,
-                           unsigned tables)
+static bool read_chunk(tmk_timeline_set *set, tmk_db *db, const tmk_piece *piece, unsigned tables)
 {
-    if (piece->in_journal) {
-        tmk_journal_entry entry;
-        g_autoptr(tmk_rows) row = tmk_journal_read(db, piece->id, &entry);
-        return row != NULL && tmk_timeline_set_decode_entry(set, &entry, tables);
-    }
     g_autoptr(tmk_rows) row = tmk_db_query(
         db, "SELECT shift, checksum, parts, body FROM tmk_timeline_chunks WHERE id = ?",
         TMK_INT(piece->id));
@@ -152,6 +147,25 @@ bool tmk_timeline_set_read(tmk_timeline_set *set, tmk_db *db, const tmk_piece *p
     tmk_reader body = tmk_rows_blob(row, 3);
     return checksum(parts, body, shift_ns) == (uint64_t)sqlite3_column_int64(row, 1) &&
            decode(set, body, shift_ns, tables) && decode_parts(set, parts, tables);
+}
+
+bool tmk_timeline_set_read(tmk_timeline_set *set, tmk_db *db, const tmk_piece *piece,
+                           unsigned tables)
+{
+    if (piece->in_journal) {
+        tmk_journal_entry entry;
+        g_autoptr(tmk_rows) row = tmk_journal_read(db, piece->id, &entry);
+        return row != NULL && tmk_timeline_set_decode_entry(set, &entry, tables);
+    }
+    tmk_chunk_id chunk = {TMK_TIMELINE_CHUNK, piece->id};
+    if (!tmk_db_ok(db) || tmk_damage_is_stuck(db, chunk)) {
+        return false;
+    }
+    bool read = read_chunk(set, db, piece, tables);
+    if (!read) {
+        tmk_damage_note(db, chunk);
+    }
+    return read;
 }
 
 bool tmk_timeline_set_read_or_warn(tmk_timeline_set *set, tmk_db *db, const tmk_piece *piece,

@@ -1,6 +1,7 @@
 /* The work between commits. Each chore that is due gets a turn, so that none starves another. */
 #include "base/clock.h"
 #include "storage/compaction.h"
+#include "storage/damage.h"
 #include "storage/format.h"
 #include "storage/imports.h"
 #include "storage/retention.h"
@@ -17,7 +18,8 @@ typedef enum {
     COMPACT = 1 << 0,
     DROP_IMPORT = 1 << 1,
     RETAIN = 1 << 2,
-    SWEEP = 1 << 3
+    SWEEP = 1 << 3,
+    EXAMINE = 1 << 4
 } chore;
 
 /* A stop leaves retention and the sweep to the next start. */
@@ -25,6 +27,7 @@ static unsigned chores_due(const tmk_store *store, tmk_store_time now, bool stop
 {
     int64_t arrival = tmk_store_arrival(store, now);
     return (store->round.phase != TMK_ROUND_IDLE ? COMPACT : 0) |
+           (tmk_damage_has_suspect(store->damage) ? EXAMINE : 0) |
            (tmk_import_find_abandoned(store->db, arrival) != 0 ? DROP_IMPORT : 0) |
            (!stopping && tmk_retention_is_due(store, arrival) ? RETAIN : 0) |
            (!stopping && tmk_sweep_is_due(store, arrival) ? SWEEP : 0);
@@ -32,6 +35,9 @@ static unsigned chores_due(const tmk_store *store, tmk_store_time now, bool stop
 
 static void take_turns(tmk_store *store, unsigned chores, bool stopping)
 {
+    if (chores & EXAMINE) {
+        tmk_damage_examine_next(store->damage, store->catalog);
+    }
     if (chores & COMPACT) {
         tmk_compaction_step(store, stopping);
     }
@@ -60,15 +66,22 @@ static bool step(tmk_store *store, tmk_store_time now, bool stopping, bool *more
     }
     tmk_round round = store->round;
     tmk_sweep sweep = store->sweep;
+    size_t stuck = tmk_damage_count_stuck(store->damage);
     int64_t deadline = tmk_clock_boot_ns() + STEP_NS;
     do {
         take_turns(store, chores, stopping);
         chores = chores_due(store, now, stopping);
     } while (chores != 0 && tmk_db_ok(store->db) && tmk_clock_boot_ns() < deadline);
-    if (!tmk_store_commit(store, error)) {
+    bool committed = tmk_store_commit(store, error);
+    tmk_damage_settle(store->damage, committed);
+    if (!committed) {
         store->round = round;
         store->sweep = sweep;
-        return false;
+        *more = tmk_damage_count_stuck(store->damage) > stuck; /* The next try passes over it. */
+        if (*more) {
+            g_clear_error(error);
+        }
+        return *more;
     }
     if (!(chores & RETAIN)) {
         tmk_retention_finish(store);
@@ -89,6 +102,11 @@ bool tmk_store_upkeep_step(tmk_store *store, tmk_store_time now, bool *more, GEr
     return true;
 }
 
+void tmk_store_suspect(tmk_store *store, tmk_chunk_id chunk)
+{
+    tmk_damage_suspect(store->damage, chunk);
+}
+
 bool tmk_store_tidy(tmk_store *store, int64_t budget_ns, GError **error)
 {
     int64_t deadline = tmk_saturating_add(tmk_clock_boot_ns(), budget_ns);
@@ -98,7 +116,8 @@ bool tmk_store_tidy(tmk_store *store, int64_t budget_ns, GError **error)
             return false;
         }
     }
-    while (tmk_db_run(store->db, "PRAGMA freelist_count") > 0 && tmk_clock_boot_ns() < deadline) {
+    while (tmk_damage_count_stuck(store->damage) == 0 &&
+           tmk_db_run(store->db, "PRAGMA freelist_count") > 0 && tmk_clock_boot_ns() < deadline) {
         tmk_format_shrink(store->db, VACUUM_STEP_PAGES);
     }
     /* This reports a reader that is in its way as a row, not as an error. */

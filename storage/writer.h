@@ -40,6 +40,7 @@ struct tmk_store {
     int lock;
     tmk_db *db;
     tmk_catalog *catalog;
+    tmk_damage *damage;
     tmk_store_settings settings;
     int64_t first_arrival; /* The arrival number at `opened_ns`. */
     int64_t opened_ns, opened_wall_ns;

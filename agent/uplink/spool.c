@@ -1,5 +1,7 @@
 #include "agent/uplink/spool.h"
 
+#include "base/migration.h"
+
 #include <errno.h>
 #include <glib/gstdio.h>
 #include <sqlite3.h>
@@ -24,6 +26,10 @@ static const char tables[] =
     "  run_id INTEGER, parcels INTEGER, wall_offset INTEGER, boot INTEGER);"
     "PRAGMA application_id = 0x544d4b53; PRAGMA user_version = 1;"
     "COMMIT;";
+
+/* `tables` is always the current format. docs/file-format.md says how to add a step. */
+static const char *const upgrades[] = {NULL};
+G_STATIC_ASSERT(G_N_ELEMENTS(upgrades) == TMK_SPOOL_VERSION);
 
 typedef enum {
     BEGIN,
@@ -103,6 +109,9 @@ static int prepare(tmk_spool *spool, bool is_new)
     }
     if (code == SQLITE_OK && is_new) {
         code = sqlite3_exec(spool->db, tables, NULL, NULL, NULL);
+    }
+    if (code == SQLITE_OK) {
+        code = tmk_migrate(spool->db, upgrades);
     }
     char verdict[32] = "";
     if (code == SQLITE_OK) {

@@ -14,6 +14,7 @@ tmk_program(telemark
     command_check.c
     command_counters.c
     command_export.c
+    command_health.c
     command_hosts.c
     command_import.c import_collector.c import_file.c import_report.c import_store.c
     command_mark.c

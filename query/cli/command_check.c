@@ -135,7 +135,7 @@ static int run(const tmk_options *options)
 const tmk_command tmk_command_check = {
     .name = "check",
     .summary = "Verify every checksum in the store, and list what is damaged",
-    .description = "It changes nothing, and the collector may go on running. It prints a row for\n"
+    .description = "It repairs nothing, and the collector may go on running. It prints a row for\n"
                    "each fault, and exits with 1 if there is any.",
     .run = run,
 };

@@ -17,6 +17,7 @@ static const tmk_command *const commands[] = {
     &tmk_command_capture,  //
     &tmk_command_import,   //
     &tmk_command_export,   //
+    &tmk_command_health,   //
     &tmk_command_backup,   //
     &tmk_command_check,    //
     &tmk_command_call,     //

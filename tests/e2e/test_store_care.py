@@ -112,3 +112,59 @@ def test_a_stalled_backup_does_not_stall_ingest_and_is_ended_before_the_wal_is_t
 
     collector.cli("backup", fleet.folder / "b.db")
     assert query_store(fleet.folder / "b.db", COUNTS) == [{"samples": 600, "spans": 15000}]
+
+
+def test_a_check_puts_a_bad_chunk_in_gaps_once(fleet, filled):
+    filled.stop()
+    with closing(sqlite3.connect(filled.store)) as db, db:
+        db.execute("UPDATE tmk_frame_chunks SET body = zeroblob(length(body))")
+    collector = fleet.collector()
+    for _ in range(2):
+        collector.cli("check", status=1)
+        collector.wait_for_rows("SELECT * FROM gaps")
+    collector.stop()
+    [gap] = query_store(filled.store, "SELECT ts, dur, host, source, count, reason FROM gaps")
+    assert "of queue was damaged" in gap.pop("reason")
+    when = {"ts": NOON * 10**9, "dur": 299 * 10**9}
+    assert gap == when | {"host": "web", "source": "store", "count": None}
+
+
+def zero_a_page(store, table):
+    """As a bad sector would, in the middle of the table's first long row."""
+    with closing(sqlite3.connect(store)) as db:
+        sql = "SELECT pageno FROM dbstat WHERE name = ? AND pagetype = 'overflow' ORDER BY path"
+        page = db.execute(sql, [table]).fetchall()[2][0]
+    with open(store, "r+b") as file:
+        file.seek((page - 1) * 4096)
+        file.write(bytes(4096))
+
+
+@pytest.mark.parametrize(
+    ("table", "rows"), [("tmk_timeline_chunks", "spans"), ("tmk_frame_chunks", "samples")]
+)
+def test_a_zeroed_page_costs_its_chunk_and_retention_gets_past_it(fleet, collector, table, rows):
+    noise = random.Random(1)
+    trace = write_trace(fleet.folder / "t.json")
+    counter = {"ph": "C", "name": "queue", "pid": 1}
+    events = [event for event in json.loads(trace.read_text()) if event["ph"] == "X"] + [
+        counter | {"ts": (NOON + i) * 10**6, "args": {"depth": noise.random()}}
+        for i in range(3000)
+    ]
+    trace.write_text(json.dumps(events))
+    for host in ("a", "b"):
+        collector.cli("import", trace, "--host", host)
+    count = f"SELECT count(*) AS n FROM {rows}"
+    whole = collector.value(count)
+    collector.stop()
+    zero_a_page(collector.store, table)
+
+    result = cli("--store", collector.store, "--format", "json", "query", count)
+    assert json.loads(result.stdout) == [{"n": whole // 2}]
+    assert "is damaged" in result.stderr
+    assert " chunk" in cli("--store", collector.store, "check", status=1).stdout
+
+    collector = fleet.collector("--keep-samples", "1s", "--keep-timeline", "1s")
+    collector.cli("import", write_trace(fleet.folder / "later.json"), "--host", "c")
+    wait_for(lambda: collector.query(COUNTS) == [{"samples": 0, "spans": 0}], "retention")
+    assert collector.query("SELECT host, source FROM gaps") == [{"host": "a", "source": "store"}]
+    assert "cannot compact" not in collector.log()

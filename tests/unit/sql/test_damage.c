@@ -88,12 +88,31 @@ static void a_damaged_journal_entry_becomes_a_gap(G_GNUC_UNUSED void **state)
     assert_int_equal(count(store, "SELECT count(*) FROM gaps WHERE source = 'store'", NULL), 1);
 }
 
+static void compaction_passes_a_damaged_chunk_and_lists_it_once(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(fleet_history) history = history_new(history_seed(), TICKS);
+    g_autoptr(scratch_store) store = scratch_store_live(history, LIFE_RUNNING);
+    scratch_file_run(store->path, "UPDATE tmk_frame_chunks" SPOIL);
+    int64_t left = count(store, "SELECT count(*) FROM samples", "frame chunk");
+    for (int i = 0; i < 2; i++) {
+        scratch_store_tidy(store);
+        assert_int_equal(count(store, "SELECT journal_bytes FROM store", NULL), 0);
+        assert_int_equal(count(store, "SELECT count(*) FROM samples", "frame chunk"), left);
+        assert_int_equal(count(store,
+                               "SELECT count(*) > 0 AND count(*) = count(DISTINCT reason) FROM gaps"
+                               " WHERE source = 'store'",
+                               NULL),
+                         1);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_damaged_frame_chunk_costs_no_other_space),
         cmocka_unit_test(a_damaged_timeline_chunk_costs_its_own_records),
         cmocka_unit_test(a_damaged_journal_entry_becomes_a_gap),
+        cmocka_unit_test(compaction_passes_a_damaged_chunk_and_lists_it_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
