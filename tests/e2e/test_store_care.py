@@ -147,8 +147,7 @@ def test_a_zeroed_page_costs_its_chunk_and_retention_gets_past_it(fleet, collect
     trace = write_trace(fleet.folder / "t.json")
     counter = {"ph": "C", "name": "queue", "pid": 1}
     events = [event for event in json.loads(trace.read_text()) if event["ph"] == "X"] + [
-        counter | {"ts": (NOON + i) * 10**6, "args": {"depth": noise.random()}}
-        for i in range(3000)
+        counter | {"ts": (NOON + i) * 10**6, "args": {"depth": noise.random()}} for i in range(3000)
     ]
     trace.write_text(json.dumps(events))
     for host in ("a", "b"):
