@@ -1,4 +1,4 @@
-"""`telemark check` and `telemark backup`. tests/unit/storage/test_check.c has each kind of fault."""
+"""`telemark check`, `telemark backup` and damage. test_check.c has each kind of fault."""
 
 import json
 import os
