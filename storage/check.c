@@ -67,6 +67,7 @@ static void tell(checker *check, Telemark__V1__Fault *fault)
     if (goes_on(check)) {
         check->sink(&check->progress, check->data, &check->failure);
     }
+    check->progress.fault = NULL;
 }
 
 static void report(checker *check, Telemark__V1__Fault fault, const char *host, const char *space,
