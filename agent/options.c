@@ -2,20 +2,7 @@
 #include "agent/identity.h"
 #include "agent/plan.h"
 #include "base/clock.h"
-#include "base/values.h"
-
-#include <signal.h>
-
-static bool check_release_signal(const char *text, GError **error)
-{
-    int number;
-    return tmk_parse_signal(text, &number, error) &&
-           (number == 0 || number == SIGUSR1 || number == SIGUSR2 || number == SIGWINCH ||
-            number >= SIGRTMIN ||
-            tmk_fail(error, TMK_INVALID_ARGUMENT,
-                     "expected a signal that has no other use: USR1, USR2, WINCH, a real-time "
-                     "signal or none"));
-}
+#include "base/controls.h"
 
 static const char *const formats[] = {"table", "csv", "json", NULL};
 
@@ -83,7 +70,7 @@ static const tmk_option reading[] = {
     {.name = "release-signal",
      .type = TMK_OPTION_SIGNAL,
      .initial = "USR1",
-     .check = check_release_signal,
+     .check = tmk_check_spare_signal,
      .help = "This signal makes the agent let go of the PMU, and the next one take it again"},
     {.name = "include",
      .type = TMK_OPTION_LIST,
@@ -142,5 +129,5 @@ static const tmk_option modes[] = {
 const tmk_program tmk_agent_program = {
     .name = "telemark-agent",
     .summary = "Reads this host's counters and processes, and publishes them to a collector",
-    .tables = {publishing, tmk_credential_options, reading, modes},
+    .tables = {publishing, tmk_credential_options, reading, modes, tmk_control_options},
 };

@@ -10,9 +10,9 @@
 #include "agent/uplink/orders.h"
 #include "agent/uplink/uplink.h"
 #include "base/clock.h"
+#include "base/controls.h"
 #include "base/log.h"
 
-#include <signal.h>
 #include <unistd.h>
 
 #define FIRST_READING_NS TMK_SECOND
@@ -23,6 +23,7 @@
 #define STOP_UPLINK_NS (2 * TMK_SECOND)
 
 typedef struct {
+    tmk_controls *controls;
     tmk_rpc_client *client;
     tmk_state *state;
     tmk_identity *identity;
@@ -50,6 +51,7 @@ static void clear_agent(agent *self)
     g_clear_pointer(&self->batcher, tmk_batcher_free);
     g_clear_pointer(&self->identity, tmk_identity_free);
     g_clear_pointer(&self->state, tmk_state_close);
+    g_clear_pointer(&self->controls, tmk_controls_free);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(agent, clear_agent)
 
@@ -164,8 +166,9 @@ static bool start(agent *self, const tmk_options *options, const tmk_plan *plan,
     return true;
 }
 
-static void toggle_pmu(agent *self)
+static void toggle_pmu(void *data)
 {
+    agent *self = data;
     self->pmu_released = !self->pmu_released;
     tmk_scheduler_pause(
         self->scheduler, TMK_PERF_SOURCE,
@@ -176,7 +179,7 @@ static void toggle_pmu(agent *self)
 
 /* Batches are sealed a little after the grid's instant, when its readings are in. The delay differs
  * from host to host, so that a fleet does not publish all at once. */
-static void publish_until_stopped(agent *self, int64_t interval_ns, const sigset_t *signals)
+static void publish_until_stopped(agent *self, int64_t interval_ns)
 {
     int64_t spread_ns = MIN(interval_ns / 4, 250 * TMK_MS);
     int64_t delay_ns = (int64_t)((double)spread_ns * g_random_double_range(0.1, 1));
@@ -192,13 +195,8 @@ static void publish_until_stopped(agent *self, int64_t interval_ns, const sigset
             due_ns = tmk_grid_next(now_ns, interval_ns, offset_ns - delay_ns);
         }
         int64_t wait_ns = CLAMP(due_ns - tmk_clock_boot_ns(), 0, TMK_SECOND);
-        int number = sigtimedwait(signals, NULL,
-                                  &(struct timespec){wait_ns / TMK_SECOND, wait_ns % TMK_SECOND});
-        if (number == SIGTERM || number == SIGINT) {
+        if (!tmk_controls_wait(self->controls, wait_ns)) {
             return;
-        }
-        if (number > 0) {
-            toggle_pmu(self);
         }
     }
 }
@@ -222,27 +220,16 @@ static bool stop(agent *self)
     return ended;
 }
 
-static sigset_t block_signals(int release_signal)
-{
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGTERM);
-    sigaddset(&signals, SIGINT);
-    if (release_signal != 0) {
-        sigaddset(&signals, release_signal);
-    }
-    pthread_sigmask(SIG_BLOCK, &signals, NULL);
-    /* A closed log, or a limit on file size, is a failed write and no more. */
-    (void)signal(SIGPIPE, SIG_IGN);
-    (void)signal(SIGXFSZ, SIG_IGN);
-    return signals;
-}
-
 int tmk_agent_publish(const tmk_options *options, const tmk_plan *plan)
 {
-    sigset_t signals = block_signals((int)tmk_options_int(options, "release-signal"));
     g_autoptr(GError) error = NULL;
     g_auto(agent) self = {0};
+    self.controls = tmk_controls_new(options, &error);
+    if (self.controls == NULL ||
+        !tmk_signals_claim((int)tmk_options_int(options, "release-signal"), "--release-signal",
+                           toggle_pmu, &self, &error)) {
+        return tmk_usage_error(options, "%s", error->message);
+    }
     self.client = tmk_credentials_connect(options, NULL, &error);
     if (self.client == NULL) {
         return tmk_usage_error(options, "%s", error->message);
@@ -250,7 +237,7 @@ int tmk_agent_publish(const tmk_options *options, const tmk_plan *plan)
     if (!start(&self, options, plan, &error)) {
         return tmk_log_failure(error);
     }
-    publish_until_stopped(&self, tmk_options_int(options, "publish-interval"), &signals);
+    publish_until_stopped(&self, tmk_options_int(options, "publish-interval"));
     if (!stop(&self)) {
         _exit(TMK_EXIT_OK);
     }

@@ -12,6 +12,7 @@
 static const char *const level_names[] = {"error", "warn", "info", "debug", "trace", NULL};
 
 static atomic_int threshold = TMK_LOG_INFO;
+static atomic_bool debugging;
 static GMutex lock; /* Keeps lines whole, and guards what follows. */
 static int destination = STDERR_FILENO;
 static const char *plain_program;
@@ -82,6 +83,19 @@ bool tmk_log_open(const char *path, tmk_log_level level, GError **error)
     return true;
 }
 
+const char *const tmk_log_live_names[] = {"log-level", "log-file", NULL};
+
+bool tmk_log_configure(const tmk_options *options, GError **error)
+{
+    return tmk_log_open(tmk_options_text(options, "log-file"),
+                        (tmk_log_level)tmk_options_int(options, "log-level"), error);
+}
+
+void tmk_log_set_debugging(bool on)
+{
+    debugging = on;
+}
+
 void tmk_log_set_plain(const char *program)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
@@ -90,7 +104,7 @@ void tmk_log_set_plain(const char *program)
 
 bool tmk_log_is_enabled(tmk_log_level level)
 {
-    return (int)level <= threshold;
+    return (int)level <= threshold || (debugging && level <= TMK_LOG_DEBUG);
 }
 
 static char *format_line(int descriptor, tmk_log_level level, const char *message)

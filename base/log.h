@@ -21,6 +21,13 @@ extern const tmk_option tmk_log_options[];
  * sign, or writes to stderr if `path` is empty. On failure the log stays as it was. */
 bool tmk_log_open(const char *path, tmk_log_level level, GError **error);
 
+/* Opens the log as the options say. It takes those of tmk_log_live_names, which ends with NULL. */
+bool tmk_log_configure(const tmk_options *options, GError **error);
+extern const char *const tmk_log_live_names[];
+
+/* While it is on, debug messages are logged whatever the level. */
+void tmk_log_set_debugging(bool on);
+
 /* For a tool that people run by hand: lines on stderr read "PROGRAM: warning: ...", with no time.
  */
 void tmk_log_set_plain(const char *program);

@@ -8,6 +8,7 @@ const char *const tmk_option_names[] = {
     "collector",
     "compact-after",
     "compact-after-size",
+    "debug-signal",
     "events",
     "exclude",
     "format",

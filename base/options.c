@@ -52,17 +52,28 @@ tmk_options *tmk_options_new(const tmk_program *program, const tmk_command *comm
     return options;
 }
 
+static void copy_setting(tmk_setting *copy, const tmk_setting *original)
+{
+    tmk_setting_clear(copy);
+    *copy = *original;
+    copy->text = g_strdup(copy->text);
+    copy->list = g_strdupv(copy->list);
+    copy->origin = g_strdup(copy->origin);
+}
+
+void tmk_options_copy(tmk_options *options, const tmk_options *from, const char *name)
+{
+    copy_setting(tmk_options_find(options, name), tmk_options_find(from, name));
+}
+
 tmk_options *tmk_options_clone(const tmk_options *options)
 {
     tmk_options *clone = tmk_options_new(options->program, options->command);
     for (guint i = 0; i < options->settings->len; i++) {
-        tmk_setting *copy = &g_array_index(clone->settings, tmk_setting, i);
-        tmk_setting_clear(copy);
-        *copy = g_array_index(options->settings, tmk_setting, i);
-        copy->text = g_strdup(copy->text);
-        copy->list = g_strdupv(copy->list);
-        copy->origin = g_strdup(copy->origin);
+        copy_setting(&g_array_index(clone->settings, tmk_setting, i),
+                     &g_array_index(options->settings, tmk_setting, i));
     }
+    clone->words = options->words;
     for (guint i = 0; i < options->arguments->len; i++) {
         g_ptr_array_add(clone->arguments, g_strdup(options->arguments->pdata[i]));
     }

@@ -77,7 +77,7 @@ typedef struct {
 } tmk_command;
 
 enum {
-    TMK_MAX_OPTION_TABLES = 8
+    TMK_MAX_OPTION_TABLES = 16
 };
 
 typedef struct {

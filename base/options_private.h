@@ -18,6 +18,7 @@ struct tmk_options {
     GArray *settings;     /* tmk_setting: the program's, then the command's. */
     guint program_count;  /* How many are the program's. */
     GPtrArray *arguments; /* Ends with NULL. */
+    char **words;         /* Borrowed from main, for a reload. NULL if it was not started so. */
 };
 
 /* option_types.c */
@@ -47,6 +48,14 @@ GStrv tmk_options_names(const tmk_options *options, bool with_flag_only);
 /* Checks `text`, and takes it unless the value is from a stronger source. */
 bool tmk_setting_assign(tmk_setting *setting, const char *text, tmk_option_source source,
                         const char *origin, GError **error);
+
+/* Takes one option's value from other options of the same program. */
+void tmk_options_copy(tmk_options *options, const tmk_options *from, const char *name);
+
+/* program.c */
+
+/* Reads the flags, the environment and the config file again, and logs any warnings. */
+tmk_options *tmk_options_reread(const tmk_options *options, GError **error);
 
 /* option_flags.c */
 

@@ -59,6 +59,7 @@ static bool start(tmk_options *options, char **words, int *status)
     g_autoptr(GError) error = NULL;
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
     tmk_asked asked = TMK_ASKED_NOTHING;
+    options->words = words;
     bool read = tmk_options_read_flags(options, words, &asked, &error);
     if (read && (asked == TMK_ASKED_HELP || asked == TMK_ASKED_VERSION)) {
         *status = answer(options, asked, stdout);
@@ -79,8 +80,7 @@ static bool start(tmk_options *options, char **words, int *status)
         *status = TMK_EXIT_USAGE;
         return false;
     }
-    if (!tmk_log_open(tmk_options_text(options, "log-file"),
-                      (tmk_log_level)tmk_options_int(options, "log-level"), &error)) {
+    if (!tmk_log_configure(options, &error)) {
         *status = tmk_log_failure(error);
         return false;
     }
@@ -94,4 +94,19 @@ tmk_options *tmk_program_start(const tmk_program *program, char **argv, int *sta
     tmk_log_set_plain(program->plain_log ? program->name : NULL);
     *status = TMK_EXIT_OK;
     return start(options, argv + (*argv != NULL), status) ? g_steal_pointer(&options) : NULL;
+}
+
+tmk_options *tmk_options_reread(const tmk_options *options, GError **error)
+{
+    g_autoptr(tmk_options) fresh = tmk_options_new(options->program, NULL);
+    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
+    tmk_asked asked = TMK_ASKED_NOTHING;
+    fresh->words = options->words;
+    if (!tmk_options_read_flags(fresh, fresh->words, &asked, error) ||
+        !tmk_options_read_variables(fresh, warnings, error) ||
+        !tmk_options_read_file(fresh, warnings, error)) {
+        return NULL;
+    }
+    log_warnings(fresh, warnings);
+    return g_steal_pointer(&fresh);
 }

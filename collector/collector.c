@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 struct tmk_collector {
+    tmk_controls *controls;
     tmk_rpc_dispatcher *dispatcher;
     tmk_gate *gate; /* NULL if no token is needed. */
     tmk_services services;
@@ -313,9 +314,11 @@ static bool start_server(tmk_collector *collector, const tmk_options *options, G
     return true;
 }
 
-tmk_collector *tmk_collector_start(const tmk_options *options, GError **error)
+tmk_collector *tmk_collector_start(const tmk_options *options, tmk_controls *controls,
+                                   GError **error)
 {
     tmk_collector *collector = g_new0(tmk_collector, 1);
+    collector->controls = controls;
     collector->dispatcher = tmk_rpc_dispatcher_new();
     if (!check_addresses(options, error) ||
         !open_gate(collector, tmk_options_text(options, "access"), error) ||
