@@ -8,6 +8,11 @@
 
 #define MAX_BACK_OFF_NS TMK_MINUTE
 
+/* How long one call may hold the shared lane: half of the shortest interval. */
+#define PATIENCE_NS (5 * TMK_MS)
+/* A quick source looks slow when its thread is preempted, so this many quick readings undo that. */
+#define PROBATION_READINGS 60
+
 static const char agent_stalled[] = "the agent was stalled, or the host suspended";
 static const char source_stuck[] = "the source was stuck";
 static const char source_failed[] = "the source could not be read";
@@ -17,6 +22,8 @@ typedef struct lane lane;
 typedef struct {
     const tmk_planned_source *planned;
     lane *lane;
+    tmk_sampler *sampler; /* NULL while it is closed. Only its lane calls it. */
+    int quick_readings;   /* In a row, since it was last slow. */
     tmk_rounds rounds;
     const char *paused; /* The reason, or NULL. */
     bool yields;        /* It gives frames when it works, so a round without one is a gap. */
@@ -33,7 +40,6 @@ struct lane {
     bool ended;
     /* The thread's own. */
     tmk_host *host;
-    tmk_sampler **samplers; /* For each of the scheduler's tasks. */
     int64_t round_ns;
 };
 
@@ -47,6 +53,8 @@ struct tmk_scheduler {
     task *tasks;
     size_t task_count;
     GPtrArray *lanes;
+    lane *shared;
+    GThread *lookout;
 };
 
 static void set_status(const task *one, tmk_source_state state, const char *reason)
@@ -89,50 +97,77 @@ static void take_result(lane *self, task *one, const tmk_source_status *status, 
                                    tmk_batcher_collector_offset(scheduler->batcher));
         tmk_batcher_add_frame(scheduler->batcher, one->rounds.source, frame);
     }
-    bool failed = status->state != TMK_SOURCE_OK && status->state != TMK_SOURCE_PARTIAL;
+    bool failed = status->state != TMK_SOURCE_OK && status->state != TMK_SOURCE_PARTIAL &&
+                  status->state != TMK_SOURCE_OFF;
     one->yields = frame != NULL || (one->yields && failed);
     tmk_rounds_finish(&one->rounds, read_ns, frame == NULL && one->yields ? source_failed : NULL);
 }
 
-static void read_source(lane *self, size_t index, int64_t now_ns)
+/* Reading perf's events interrupts every CPU, which on a large host would hold up the others. */
+static bool needs_own_lane(const tmk_source *source)
 {
-    tmk_scheduler *scheduler = self->scheduler;
-    task *one = &scheduler->tasks[index];
+    return source->may_hang || g_str_equal(source->name, TMK_PERF_SOURCE);
+}
+
+static void enter_source(lane *self, task *one, int64_t now_ns)
+{
+    self->reading = one;
+    self->reading_since_ns = now_ns;
+    g_mutex_unlock(&self->scheduler->lock);
+}
+
+static void leave_source(lane *self)
+{
+    g_mutex_lock(&self->scheduler->lock);
+    self->reading = NULL;
+}
+
+static void rejoin_if_quick(lane *self, task *one)
+{
+    bool quick = tmk_clock_boot_ns() - self->reading_since_ns < PATIENCE_NS;
+    one->quick_readings = quick ? MIN(one->quick_readings + 1, PROBATION_READINGS) : 0;
+    if (one->quick_readings == PROBATION_READINGS && self != self->scheduler->shared &&
+        !needs_own_lane(one->planned->source) && !self->scheduler->stopping) {
+        one->lane = self->scheduler->shared;
+        g_cond_broadcast(&self->scheduler->orders);
+    }
+}
+
+static void read_source(lane *self, task *one, int64_t now_ns)
+{
     /* Sources that are read within a moment share one time, and the files that they both need. */
     if (self->round_ns < one->rounds.due_ns ||
         now_ns - self->round_ns > MIN(one->rounds.interval_ns / 20, TMK_MS)) {
         self->round_ns = now_ns;
     }
-    if (self->samplers[index] == NULL) {
-        self->samplers[index] =
-            tmk_sampler_new(one->planned->source, self->host, &one->planned->settings);
+    if (one->sampler == NULL) {
+        one->sampler = tmk_sampler_new(one->planned->source, self->host, &one->planned->settings);
         one->status_changes = UINT64_MAX;
     }
-    self->reading = one;
-    self->reading_since_ns = now_ns;
-    g_mutex_unlock(&scheduler->lock);
-    tmk_frame *frame = tmk_sampler_read(self->samplers[index], self->round_ns);
-    g_mutex_lock(&scheduler->lock);
-    self->reading = NULL;
-    take_result(self, one, tmk_sampler_status(self->samplers[index]), frame);
+    tmk_sampler_move(one->sampler, self->host);
+    enter_source(self, one, now_ns);
+    tmk_frame *frame = tmk_sampler_read(one->sampler, self->round_ns);
+    leave_source(self);
+    take_result(self, one, tmk_sampler_status(one->sampler), frame);
+    rejoin_if_quick(self, one);
 }
 
-static void close_source(lane *self, size_t index)
+static void close_source(lane *self, task *one)
 {
-    tmk_sampler *sampler = g_steal_pointer(&self->samplers[index]);
+    tmk_sampler *sampler = g_steal_pointer(&one->sampler);
     if (sampler != NULL) {
-        g_mutex_unlock(&self->scheduler->lock);
+        tmk_sampler_move(sampler, self->host);
+        enter_source(self, one, tmk_clock_boot_ns());
         tmk_sampler_free(sampler);
-        g_mutex_lock(&self->scheduler->lock);
+        leave_source(self);
     }
 }
 
-static void serve(lane *self, size_t index)
+static void serve(lane *self, task *one)
 {
-    task *one = &self->scheduler->tasks[index];
-    if (one->lane != self || one->paused != NULL) {
-        close_source(self, index);
-        if (one->lane == self && one->paused != NULL) {
+    if (one->paused != NULL) {
+        close_source(self, one);
+        if (one->paused != NULL) { /* It may have been resumed meanwhile. */
             set_status(one, TMK_SOURCE_OFF, one->paused);
         }
         return;
@@ -146,46 +181,60 @@ static void serve(lane *self, size_t index)
     if (now_ns < one->resting_until_ns) {
         tmk_rounds_finish(&one->rounds, now_ns, source_stuck);
     } else {
-        read_source(self, index, now_ns);
+        read_source(self, one, now_ns);
     }
 }
 
-/* The wait's clock stands still in a suspend, so no wait is long. */
-static void wait_for_round(lane *self)
+/* When the lane next has work. A wait's clock stands still in a suspend, so it is never far off. */
+static int64_t next_due(const lane *self, int64_t now_ns)
 {
-    tmk_scheduler *scheduler = self->scheduler;
-    int64_t now_ns = tmk_clock_boot_ns();
+    const tmk_scheduler *scheduler = self->scheduler;
     int64_t due_ns = now_ns + 2 * TMK_SECOND;
     for (size_t i = 0; i < scheduler->task_count; i++) {
         const task *one = &scheduler->tasks[i];
-        if (one->lane == self && (one->paused == NULL || self->samplers[i] != NULL)) {
+        if (one->lane == self && (one->paused == NULL || one->sampler != NULL)) {
             due_ns = MIN(due_ns, one->paused == NULL ? one->rounds.due_ns : now_ns);
         }
     }
-    g_cond_broadcast(&scheduler->progress);
-    if (due_ns > now_ns && !scheduler->stopping) {
+    return MAX(due_ns, now_ns);
+}
+
+static void wait_for_orders(tmk_scheduler *scheduler, int64_t duration_ns)
+{
+    if (duration_ns > 0 && !scheduler->stopping) {
         g_cond_wait_until(&scheduler->orders, &scheduler->lock,
-                          g_get_monotonic_time() + (due_ns - now_ns) / TMK_US + 2);
+                          g_get_monotonic_time() + duration_ns / TMK_US + 2);
     }
+}
+
+static size_t count_tasks(const lane *self)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < self->scheduler->task_count; i++) {
+        count += self->scheduler->tasks[i].lane == self;
+    }
+    return count;
 }
 
 static void *run_lane(void *data)
 {
     lane *self = data;
     tmk_scheduler *scheduler = self->scheduler;
-    g_autoptr(tmk_host) host = tmk_host_new(scheduler->plan->root);
-    g_autofree tmk_sampler **samplers = g_new0(tmk_sampler *, scheduler->task_count);
-    self->host = host;
-    self->samplers = samplers;
     g_mutex_lock(&scheduler->lock);
-    while (!scheduler->stopping) {
+    while (!scheduler->stopping && (self == scheduler->shared || count_tasks(self) > 0)) {
         for (size_t i = 0; i < scheduler->task_count && !scheduler->stopping; i++) {
-            serve(self, i);
+            if (scheduler->tasks[i].lane == self) {
+                serve(self, &scheduler->tasks[i]);
+            }
         }
-        wait_for_round(self);
+        g_cond_broadcast(&scheduler->progress);
+        int64_t now_ns = tmk_clock_boot_ns();
+        wait_for_orders(scheduler, next_due(self, now_ns) - now_ns);
     }
     for (size_t i = 0; i < scheduler->task_count; i++) {
-        close_source(self, i);
+        if (scheduler->tasks[i].lane == self) {
+            close_source(self, &scheduler->tasks[i]);
+        }
     }
     self->ended = true;
     g_cond_broadcast(&scheduler->progress);
@@ -198,15 +247,49 @@ static lane *add_lane(tmk_scheduler *scheduler, const char *name)
 {
     lane *added = g_new0(lane, 1);
     added->scheduler = scheduler;
+    added->host = tmk_host_new(scheduler->plan->root);
     added->thread = g_thread_new(name, run_lane, added);
     g_ptr_array_add(scheduler->lanes, added);
     return added;
 }
 
-/* Reading perf's events interrupts every CPU, which on a large host would hold up the others. */
-static bool needs_own_lane(const tmk_source *source)
+static void free_lane(void *data)
 {
-    return source->may_hang || g_str_equal(source->name, TMK_PERF_SOURCE);
+    lane *self = data;
+    g_thread_join(self->thread);
+    tmk_host_free(self->host);
+    g_free(self);
+}
+
+/* The source that is being read keeps the thread. The others take their samplers with them. */
+static void abandon_shared_lane(tmk_scheduler *scheduler)
+{
+    lane *held = scheduler->shared;
+    scheduler->shared = add_lane(scheduler, "sampling");
+    for (task *one = scheduler->tasks; one < scheduler->tasks + scheduler->task_count; one++) {
+        if (one->lane == held && one != held->reading) {
+            one->lane = scheduler->shared;
+        }
+    }
+}
+
+/* It wakes once a round, just after the shared lane should have finished. */
+static void *run_lookout(void *data)
+{
+    tmk_scheduler *scheduler = data;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&scheduler->lock);
+    while (!scheduler->stopping) {
+        const lane *shared = scheduler->shared;
+        int64_t now_ns = tmk_clock_boot_ns();
+        int64_t since_ns =
+            shared->reading != NULL ? shared->reading_since_ns : next_due(shared, now_ns);
+        if (now_ns - since_ns >= PATIENCE_NS) {
+            abandon_shared_lane(scheduler);
+        } else {
+            wait_for_orders(scheduler, since_ns + PATIENCE_NS - now_ns);
+        }
+    }
+    return NULL;
 }
 
 tmk_scheduler *tmk_scheduler_start(const tmk_plan *plan, tmk_batcher *batcher)
@@ -215,7 +298,7 @@ tmk_scheduler *tmk_scheduler_start(const tmk_plan *plan, tmk_batcher *batcher)
     *scheduler = (tmk_scheduler){.plan = plan,
                                  .batcher = batcher,
                                  .tasks = g_new(task, plan->source_count),
-                                 .lanes = g_ptr_array_new_with_free_func(g_free)};
+                                 .lanes = g_ptr_array_new_with_free_func(free_lane)};
     g_mutex_init(&scheduler->lock);
     g_cond_init(&scheduler->orders);
     g_cond_init(&scheduler->progress);
@@ -232,13 +315,11 @@ tmk_scheduler *tmk_scheduler_start(const tmk_plan *plan, tmk_batcher *batcher)
         }
     }
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&scheduler->lock);
-    lane *shared = NULL;
+    scheduler->shared = add_lane(scheduler, "sampling");
+    scheduler->lookout = g_thread_new("lookout", run_lookout, scheduler);
     for (task *one = scheduler->tasks; one < scheduler->tasks + scheduler->task_count; one++) {
-        if (needs_own_lane(one->planned->source)) {
-            one->lane = add_lane(scheduler, one->rounds.source);
-        } else {
-            one->lane = shared = shared != NULL ? shared : add_lane(scheduler, "sampling");
-        }
+        one->lane = needs_own_lane(one->planned->source) ? add_lane(scheduler, one->rounds.source)
+                                                         : scheduler->shared;
     }
     return scheduler;
 }
@@ -264,12 +345,11 @@ void tmk_scheduler_wait(tmk_scheduler *scheduler, int64_t timeout_ns)
     }
 }
 
-static void move_the_others(tmk_scheduler *scheduler, const task *stuck)
+static void forget_ended_lanes(tmk_scheduler *scheduler)
 {
-    lane *fresh = NULL;
-    for (task *one = scheduler->tasks; one < scheduler->tasks + scheduler->task_count; one++) {
-        if (one->lane == stuck->lane && one != stuck) {
-            one->lane = fresh = fresh != NULL ? fresh : add_lane(scheduler, "sampling");
+    for (guint i = scheduler->lanes->len; i-- > 0 && !scheduler->stopping;) {
+        if (((const lane *)scheduler->lanes->pdata[i])->ended) {
+            g_ptr_array_remove_index(scheduler->lanes, i);
         }
     }
 }
@@ -279,16 +359,16 @@ void tmk_scheduler_watch(tmk_scheduler *scheduler)
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&scheduler->lock);
     int64_t now_ns = tmk_clock_boot_ns();
     for (task *one = scheduler->tasks; one < scheduler->tasks + scheduler->task_count; one++) {
-        if (one->lane->reading != one ||
+        if (one->lane->reading != one || one->sampler == NULL ||
             now_ns - one->lane->reading_since_ns <= scheduler->plan->timeout_ns) {
             continue;
         }
         if (!one->stuck) {
             declare_stuck(scheduler, one);
         }
-        move_the_others(scheduler, one);
         tmk_rounds_skip(&one->rounds, now_ns, source_stuck);
     }
+    forget_ended_lanes(scheduler);
 }
 
 void tmk_scheduler_pause(tmk_scheduler *scheduler, const char *source, const char *reason)
@@ -333,9 +413,7 @@ bool tmk_scheduler_stop(tmk_scheduler *scheduler, int64_t timeout_ns)
 
 void tmk_scheduler_free(tmk_scheduler *scheduler)
 {
-    for (guint i = 0; i < scheduler->lanes->len; i++) {
-        g_thread_join(((lane *)scheduler->lanes->pdata[i])->thread);
-    }
+    g_thread_join(scheduler->lookout);
     g_ptr_array_unref(scheduler->lanes);
     g_free(scheduler->tasks);
     g_cond_clear(&scheduler->progress);

@@ -2,7 +2,8 @@
  * and missed rounds.
  *
  * It reads on lanes, each a thread. Quick sources share one; a source that may hang has its own. If
- * a quick source hangs after all, it keeps that lane and the others move to a new one.
+ * a call holds the shared lane for 5 ms, a lookout thread leaves that source the lane, until it has
+ * proved quick again, and moves the others to a new one with their baselines.
  *
  * Threads: any. No call waits for a source for longer than it says. */
 #pragma once

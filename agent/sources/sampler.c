@@ -62,6 +62,11 @@ tmk_sampler *tmk_sampler_new(const tmk_source *source, tmk_host *host,
     return sampler;
 }
 
+void tmk_sampler_move(tmk_sampler *sampler, tmk_host *host)
+{
+    sampler->context.host = host;
+}
+
 static void close_source(tmk_sampler *sampler)
 {
     g_clear_pointer(&sampler->reading, tmk_reading_free);

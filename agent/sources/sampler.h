@@ -35,6 +35,9 @@ tmk_sampler *tmk_sampler_new(const tmk_source *source, tmk_host *host,
 void tmk_sampler_free(tmk_sampler *sampler);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(tmk_sampler, tmk_sampler_free)
 
+/* Has it use another host with the same root, so that another thread can take it over. */
+void tmk_sampler_move(tmk_sampler *sampler, tmk_host *host);
+
 /* Takes one reading. The frame is borrowed until the next, and its `ts`, which is `now_ns`, may be
  * changed. Gives NULL if the source failed, is waiting to be retried, or has no tiles.
  *

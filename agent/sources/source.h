@@ -34,7 +34,7 @@ enum {
 
 /* What a source's functions are given. It stays at one address from `open` to `close`. */
 typedef struct {
-    tmk_host *host;
+    tmk_host *host; /* It may be another at each call: keep neither it nor what it lends. */
     const tmk_source_settings *settings;
     int64_t now_ns; /* On the boot clock. */
     void *state;    /* The source's own. */

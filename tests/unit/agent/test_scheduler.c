@@ -5,14 +5,16 @@
 
 static const tmk_field fields[] = {{.stream = {.name = "level", .kind = TMK_GAUGE}}};
 
-static atomic_int steady_reads, hanging_reads, open_sources;
+static atomic_int steady_reads, hanging_reads, open_sources, openings;
 static atomic_bool hang;
+static GThread *_Atomic steady_thread, *_Atomic hanging_thread;
 
 static bool open_steady(tmk_source_context *context, GError **error)
 {
     (void)context;
     (void)error;
     open_sources++;
+    openings++;
     return true;
 }
 
@@ -26,6 +28,7 @@ static bool read_steady(tmk_source_context *context, tmk_reading *reading, GErro
 {
     (void)context;
     (void)error;
+    steady_thread = g_thread_self();
     tmk_tile_set(tmk_reading_tile(reading, "", 0), 0, (uint64_t)++steady_reads);
     return true;
 }
@@ -34,6 +37,7 @@ static bool read_hanging(tmk_source_context *context, tmk_reading *reading, GErr
 {
     (void)context;
     (void)error;
+    hanging_thread = g_thread_self();
     tmk_tile_set(tmk_reading_tile(reading, "", 0), 0, (uint64_t)++hanging_reads);
     while (hang) {
         g_usleep(1000);
@@ -61,7 +65,7 @@ static tmk_plan plan = {.root = "/", .sources = planned, .source_count = 2};
 
 static tmk_scheduler *start(rig *self, bool may_hang, int64_t timeout_ns)
 {
-    steady_reads = hanging_reads = 0;
+    steady_reads = hanging_reads = openings = 0;
     hang = false;
     hanging.may_hang = may_hang;
     plan.timeout_ns = timeout_ns;
@@ -120,6 +124,22 @@ static void a_source_that_hangs_unexpectedly_is_left_behind_and_recovers(void **
     finish(scheduler);
 }
 
+/* The timeout is an hour, so the others cannot be waiting for it. */
+static void a_hang_on_the_shared_lane_neither_stops_nor_reopens_the_others(void **state)
+{
+    rig *self = *state;
+    tmk_scheduler *scheduler = start(self, false, TMK_HOUR);
+    for (int hangs = 0; hangs < 2; hangs++) {
+        RUN_UNTIL(steady_reads > 0 && hanging_thread == steady_thread);
+        hang = true;
+        int before = steady_reads;
+        RUN_UNTIL(steady_reads > before + 10 && hanging_thread != steady_thread);
+        hang = false;
+    }
+    assert_int_equal(openings, 1);
+    finish(scheduler);
+}
+
 static void a_paused_source_is_closed_and_said_to_be_off_until_it_is_resumed(void **state)
 {
     rig *self = *state;
@@ -139,6 +159,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         rig_test(a_source_that_may_hang_delays_no_other_and_does_not_hold_up_the_stop),
         rig_test(a_source_that_hangs_unexpectedly_is_left_behind_and_recovers),
+        rig_test(a_hang_on_the_shared_lane_neither_stops_nor_reopens_the_others),
         rig_test(a_paused_source_is_closed_and_said_to_be_off_until_it_is_resumed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
