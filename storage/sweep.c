@@ -93,6 +93,21 @@ static bool clear_layouts(tmk_store *store)
                       TMK_INT(store->state.arrival), TMK_INT(KEEP_LAYOUTS), TMK_INT(ROWS_AT_ONCE));
 }
 
+/* With no layout left, the journal has none of a space's frames, and no more can arrive. */
+static void clear_spaces(tmk_store *store)
+{
+    g_hash_table_remove_all(store->host_spaces);
+    tmk_db_script(
+        store->db,
+        "DELETE FROM tmk_host_spaces AS h WHERE space NOT IN (SELECT space FROM tmk_layouts)"
+        " AND NOT EXISTS (SELECT 1 FROM tmk_frame_chunks WHERE host = h.host"
+        "  AND space IN (h.space, -h.space));"
+        "DELETE FROM tmk_spaces WHERE id NOT IN (SELECT space FROM tmk_layouts"
+        " UNION SELECT abs(space) FROM tmk_host_spaces"
+        " UNION SELECT space FROM tmk_frame_chunks WHERE import != 0);"
+        "DELETE FROM tmk_streams WHERE space NOT IN (SELECT id FROM tmk_spaces)");
+}
+
 /* Gives whether the host has more to do. */
 static bool roll_next_space(tmk_store *store)
 {
@@ -117,6 +132,7 @@ void tmk_sweep_step(tmk_store *store)
         if (clear_layouts(store)) {
             return;
         }
+        clear_spaces(store);
         sweep->began = store->state.arrival;
     } else if (roll_next_space(store)) {
         return;

@@ -34,7 +34,8 @@ void tmk_session_reset(tmk_session *session)
     g_hash_table_remove_all(session->parked);
     g_ptr_array_set_size(session->untold, 0);
     g_hash_table_remove_all(session->units);
-    tmk_catalog_trim(session->catalog);
+    tmk_catalog_forget(
+        session->catalog); /* A layout that expired may return under a new space id. */
     session->now_ns = tmk_clock_wall_ns();
 }
 

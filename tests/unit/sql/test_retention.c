@@ -345,6 +345,25 @@ static void a_host_that_is_gone_leaves_nothing_behind(void **state)
     assert_answer(test->engine, counts, "'h',1,1,1,1,1");
 }
 
+static void a_space_goes_with_the_last_of_its_data_and_can_return(void **state)
+{
+    static const char counts[] = "SELECT (SELECT count(*) FROM tmk_spaces), count(*) > 0,"
+                                 " (SELECT count(*) > 0 FROM samples) FROM tmk_streams";
+    fixture *test = *state;
+    publish(test, (batch_plan){.ts = NOON, .frames = 1});
+    assert_answer(test->engine, counts, "1,1,1");
+    for (int i = 1; i <= 24; i++) {
+        scratch_store_wait(test->store, DAY_NS / 2);
+        assert_answer(test->engine,
+                      "SELECT count(*) FROM tmk_frame_chunks"
+                      " WHERE abs(space) NOT IN (SELECT id FROM tmk_spaces)",
+                      "0");
+    }
+    assert_answer(test->engine, counts, "0,0,0");
+    publish(test, (batch_plan){.ts = NOON, .frames = 1});
+    assert_answer(test->engine, counts, "1,1,1");
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -362,6 +381,7 @@ int main(void)
         TEST(a_kind_keeps_to_its_own_size_and_a_lower_limit_shrinks_the_file),
         TEST(an_import_that_is_under_way_stays_whole),
         TEST(a_flood_that_may_not_go_yet_costs_no_other_kind),
+        TEST(a_space_goes_with_the_last_of_its_data_and_can_return),
         TEST(a_host_that_is_gone_leaves_nothing_behind),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
