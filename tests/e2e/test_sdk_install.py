@@ -9,12 +9,13 @@ import pytest
 
 from support import BUILD, PATIENCE, ROOT, environment
 
-COMPILERS = {"c": ["gcc", "-std=c99"], "cpp": ["g++", "-std=c++11", "-Wold-style-cast"]}
-STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Wshadow", "-Werror"]
-
-# A library that was built with sanitizers needs them in its users too.
+# A library that was built with sanitizers needs them in its users too, and the same compiler's.
 SANITIZERS = re.search(r"^TMK_SANITIZE:\w+=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.M)[1]
 SANITIZE = [f"-fsanitize={SANITIZERS}"] if SANITIZERS else []
+CC, CXX = ("clang", "clang++") if "fuzzer" in SANITIZERS else ("gcc", "g++")
+
+COMPILERS = {"c": [CC, "-std=c99"], "cpp": [CXX, "-std=c++11", "-Wold-style-cast"]}
+STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Wshadow", "-Werror"]
 
 PROGRAM = """
 #include <stdio.h>
@@ -164,7 +165,7 @@ def test_programs_build_by_the_cmake_package(lib, tmp_path):
     out, flags = tmp_path / "build", " ".join(SANITIZE)
     search = os.pathsep.join(map(str, lib.parents[:2]))
     configure = ("cmake", "-GNinja", "-S", tmp_path, "-B", out)
-    call(*configure, CMAKE_PREFIX_PATH=search, CFLAGS=flags, CXXFLAGS=flags)
+    call(*configure, CMAKE_PREFIX_PATH=search, CC=CC, CXX=CXX, CFLAGS=flags, CXXFLAGS=flags)
     call("cmake", "--build", out)
     assert [call(out / name) for name in programs] == [OUTPUT] * 4
 
@@ -190,12 +191,12 @@ def test_only_libc_is_needed(lib):
 
 @pytest.mark.parametrize("linkage", ["dynamic", "static"])
 def test_a_plugin_that_records_can_be_unloaded(lib, tmp_path, linkage):
-    plugin = build(lib, tmp_path / "plugin.c", PLUGIN, linkage, "gcc", "-shared", "-fPIC")
+    plugin = build(lib, tmp_path / "plugin.c", PLUGIN, linkage, CC, "-shared", "-fPIC")
     (tmp_path / "host.c").write_text(HOST)
-    call("gcc", *SANITIZE, tmp_path / "host.c", "-o", tmp_path / "host")
+    call(CC, *SANITIZE, tmp_path / "host.c", "-o", tmp_path / "host")
     assert call(tmp_path / "host", plugin, TELEMARK_SOCKET=tmp_path / "none") == "111111"
 
 
 def test_recording_and_dropping_make_no_system_call(lib, tmp_path):
-    program = build(lib, tmp_path / "sealed.c", SEALED, "static", "gcc", "-O2")
+    program = build(lib, tmp_path / "sealed.c", SEALED, "static", CC, "-O2")
     call(program, TELEMARK_SOCKET=tmp_path / "none")

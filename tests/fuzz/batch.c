@@ -1,0 +1,35 @@
+/* A batch is refused, or it can be queried, exported, compacted and rolled up. */
+#include "tests/fuzz/fuzz.h"
+
+#include "tests/fuzz/sample.h"
+#include "tests/fuzz/sample_store.h"
+
+static GBytes *file;
+static tmk_store *store;
+
+static void start(void)
+{
+    file = sample_store_make();
+    store = sample_store_open();
+    for (int parts = 0; parts < 4; parts++) {
+        g_autoptr(GBytes) batch = sample_batch(4, parts & 1, parts & 2);
+        fuzz_seed_bytes(batch);
+    }
+}
+
+static void run(const uint8_t *data, size_t size)
+{
+    if (sample_store_add(store, data, size) != TMK_STORED) {
+        return;
+    }
+    g_assert(sample_store_add(store, data, size) != TMK_REFUSED);
+    if (size % 2 == 0) {
+        g_assert(sample_store_age(store));
+    }
+    g_assert(sample_store_read());
+    tmk_store_close(store);
+    sample_store_restore(file);
+    store = sample_store_open();
+}
+
+const fuzz_target fuzz_batch = {.name = "batch", .start = start, .run = run, .weight = 4};

@@ -1,0 +1,30 @@
+/* The store SAMPLE_STORE, and the queries that read all of it. Any failure aborts. */
+#pragma once
+
+#include "query/sql/engine.h"
+#include "storage/store.h"
+
+#define SAMPLE_STORE "store.db"
+
+/* Makes it with roll-ups, chunks and a journal, from batches 1 to 3. Gives the file's bytes. */
+GBytes *sample_store_make(void);
+
+/* Puts those bytes back. Nothing may have it open. */
+void sample_store_restore(GBytes *file);
+
+tmk_store *sample_store_open(void);
+
+/* Adds a batch in a transaction of its own. */
+tmk_outcome sample_store_add(tmk_store *store, const uint8_t *batch, size_t size);
+
+/* Lets a day pass, so that all is compacted and rolled up. False if that fails. */
+bool sample_store_age(tmk_store *store);
+
+/* Ends with NULL. */
+extern const char *const sample_queries[];
+
+/* Runs those, and exports. Gives whether all of that went with no error and no word of damage. */
+bool sample_store_read(void);
+
+/* Runs one statement, and formats its values as for a terminal. */
+bool sample_store_query(tmk_engine *engine, const char *sql);
