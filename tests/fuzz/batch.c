@@ -1,4 +1,4 @@
-/* A batch is refused, or it can be queried, exported, compacted and rolled up. */
+/* A published batch is refused, or it can be read, compacted and rolled up. */
 #include "tests/fuzz/fuzz.h"
 
 #include "tests/fuzz/sample.h"
@@ -12,17 +12,16 @@ static void start(void)
     file = sample_store_make();
     store = sample_store_open();
     for (int parts = 0; parts < 4; parts++) {
-        g_autoptr(GBytes) batch = sample_batch(4, parts & 1, parts & 2);
-        fuzz_seed_bytes(batch);
+        g_autoptr(GBytes) request = sample_request(4, parts & 1, parts & 2);
+        fuzz_seed_bytes(request);
     }
 }
 
 static void run(const uint8_t *data, size_t size)
 {
-    if (sample_store_add(store, data, size) != TMK_STORED) {
+    if (!sample_store_publish(store, data, size)) {
         return;
     }
-    g_assert(sample_store_add(store, data, size) != TMK_REFUSED);
     if (size % 2 == 0) {
         g_assert(sample_store_age(store));
     }

@@ -2,14 +2,17 @@
  * fuzz --target=NAME CORPUS [-FLAG...]     adds its seeds to the folder CORPUS, and fuzzes
  * fuzz --target=NAME FILE...               runs those inputs
  *
- * Paths must be absolute. The flags are libFuzzer's. */
+ * Paths must be absolute. The flags are libFuzzer's. It stops once it has had TMK_FUZZ_CPU_MS of
+ * CPU time, if that is set, so that a busy machine does as much as an idle one. */
 #include "tests/fuzz/fuzz.h"
 
 #include "base/log.h"
 
 #include <ftw.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 #include <unistd.h>
 
 #define TARGET_FLAG "--target="
@@ -140,6 +143,16 @@ static void choose(int argc, char **argv)
     exit(argc == 1 ? 0 : 2);
 }
 
+/* On this signal libFuzzer finishes its input and exits. */
+static void limit_cpu_time(int64_t ms)
+{
+    timer_t timer;
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGUSR1};
+    const struct itimerspec when = {.it_value = {ms / 1000, ms % 1000 * 1000000}};
+    g_assert(timer_create(CLOCK_PROCESS_CPUTIME_ID, &event, &timer) == 0 &&
+             timer_settime(timer, 0, &when, NULL) == 0);
+}
+
 int LLVMFuzzerInitialize(const int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -162,6 +175,11 @@ int LLVMFuzzerInitialize(const int *argc, char ***argv)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+    static bool begun;
+    if (!begun && g_getenv("TMK_FUZZ_CPU_MS") != NULL) {
+        limit_cpu_time(g_ascii_strtoll(g_getenv("TMK_FUZZ_CPU_MS"), NULL, 10));
+    }
+    begun = true;
     target->run(data, size);
     return 0;
 }

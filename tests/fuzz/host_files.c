@@ -113,7 +113,7 @@ static void read_the_rest(tmk_host *host, char **texts)
     tmk_mounts_free(mounts);
     (void)tmk_process_stat_read("proc", 2, &(tmk_process_stat){0});
     g_autoptr(tmk_thread_ids) ids = tmk_thread_ids_new("proc", 2, 1);
-    g_autoptr(tmk_identity) identity = tmk_identity_new(options, (uint8_t[TMK_UUID_BYTES]){0});
+    g_autoptr(tmk_identity) identity = tmk_identity_new(options, &(tmk_state){0});
     g_assert(g_utf8_validate(identity->host_info.cpu_model, -1, NULL));
 }
 

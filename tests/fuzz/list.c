@@ -6,6 +6,7 @@
     X(chrome)                                                                                      \
     X(chunk)                                                                                       \
     X(column)                                                                                      \
+    X(credentials)                                                                                 \
     X(frames)                                                                                      \
     X(host_files)                                                                                  \
     X(json)                                                                                        \

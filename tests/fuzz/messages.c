@@ -8,12 +8,9 @@
 #include "tmk/rpc/v1/descriptor.pb-c.h"
 
 static const ProtobufCMessageDescriptor *const types[] = {
-    &tmk__rpc__v1__request__descriptor,
-    &telemark__v1__batch__descriptor,
-    &tmk__rpc__v1__file_set__descriptor,
-    &tmk__rpc__v1__reply__descriptor,
-    &telemark__v1__publish_request__descriptor,
-    &telemark__v1__sql_request__descriptor,
+    &tmk__rpc__v1__request__descriptor,         &telemark__v1__batch__descriptor,
+    &tmk__rpc__v1__file_set__descriptor,        &tmk__rpc__v1__reply__descriptor,
+    &telemark__v1__publish_request__descriptor, &telemark__v1__sql_request__descriptor,
     &telemark__v1__sql_response__descriptor,
 };
 

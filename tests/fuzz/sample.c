@@ -1,6 +1,7 @@
 #include "tests/fuzz/sample.h"
 
 #include "base/clock.h"
+#include "telemark/v1/ingest.pb-c.h"
 
 tmk_layout *sample_layout(void)
 {
@@ -84,14 +85,11 @@ static GBytes *pack_with_reports(Telemark__V1__Batch batch)
     gap.source = "s";
     gap.extent_case = TELEMARK__V1__GAP__EXTENT_BATCHES;
     gap.batches = &lost;
-    Telemark__V1__ClockReading clock = TELEMARK__V1__CLOCK_READING__INIT;
-    clock.time = clock.offset = clock.error = TMK_SECOND;
 
     batch.host_info = &info;
     batch.n_sources = batch.n_gaps = 1;
     batch.sources = (Telemark__V1__SourceStatus *[]){&source};
     batch.gaps = (Telemark__V1__Gap *[]){&gap};
-    batch.clock = &clock;
     return tmk_message_pack(&batch.base);
 }
 
@@ -103,7 +101,8 @@ GBytes *sample_batch(uint64_t sequence, bool frames, bool timeline)
     uint8_t agent_id[16] = {1};
     Telemark__V1__Origin origin = TELEMARK__V1__ORIGIN__INIT;
     origin.agent_id = (ProtobufCBinaryData){sizeof agent_id, agent_id};
-    origin.run_id = 1;
+    origin.boot_id = origin.agent_id;
+    origin.run_id = origin.seat = 1;
     origin.host = "h";
     Telemark__V1__Batch batch = TELEMARK__V1__BATCH__INIT;
     batch.origin = &origin;
@@ -114,6 +113,26 @@ GBytes *sample_batch(uint64_t sequence, bool frames, bool timeline)
     batch.n_timeline = timeline;
     batch.timeline = &block;
     return frames == timeline ? pack_with_reports(batch) : tmk_message_pack(&batch.base);
+}
+
+GBytes *sample_request(uint64_t sequence, bool frames, bool timeline)
+{
+    g_autoptr(tmk_layout) layout = sample_layout();
+    g_autoptr(GBytes) packed = tmk_layout_pack(layout);
+    g_autoptr(GBytes) batch = sample_batch(sequence, frames, timeline);
+    Telemark__V1__ClockReading clock = TELEMARK__V1__CLOCK_READING__INIT;
+    clock.boot = 1;
+    clock.time = TMK_MINUTE;
+    clock.wall_offset = 1700000000 * TMK_SECOND;
+    clock.offset = clock.proposed = (int64_t)sequence * TMK_SECOND;
+    clock.error = TMK_MS;
+    Telemark__V1__PublishRequest request = TELEMARK__V1__PUBLISH_REQUEST__INIT;
+    request.n_layouts = frames;
+    request.layouts = (ProtobufCBinaryData[]){tmk_message_borrow_bytes(packed)};
+    request.n_batches = request.sender = 1;
+    request.batches = (ProtobufCBinaryData[]){tmk_message_borrow_bytes(batch)};
+    request.clock = &clock;
+    return tmk_message_pack(&request.base);
 }
 
 void sample_check_block(const tmk_timeline *block)

@@ -15,6 +15,9 @@ GBytes *sample_timeline(void);
 /* Of the host `h`. */
 GBytes *sample_batch(uint64_t sequence, bool frames, bool timeline);
 
+/* A PublishRequest with that batch. */
+GBytes *sample_request(uint64_t sequence, bool frames, bool timeline);
+
 /* Checks that what a reader has made would pass the collector's decoder. */
 void sample_check_block(const tmk_timeline *block);
 void sample_check_frames(GBytes *frames, const GPtrArray *layouts);

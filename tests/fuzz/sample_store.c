@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "query/cli/cells.h"
 #include "query/formats/export.h"
+#include "storage/check.h"
+#include "telemark/v1/ingest.pb-c.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/sample.h"
 
@@ -35,21 +37,36 @@ tmk_store *sample_store_open(void)
     return store;
 }
 
-static tmk_outcome add(tmk_store *store, typeof(tmk_store_add_batch) *function, const uint8_t *data,
-                       size_t size)
+static bool add(tmk_store *store, typeof(tmk_store_add_batch) *function, ProtobufCBinaryData bytes)
 {
     g_autoptr(GError) error = NULL;
     g_auto(tmk_receipt) receipt = {0};
-    (void)(tmk_store_begin(store, now, &error) && function(store, data, size, &receipt, &error) &&
-           tmk_store_commit(store, &error));
+    function(store, bytes.data, bytes.len, &receipt, &error);
     g_assert_no_error(error);
     g_assert(receipt.outcome != TMK_REFUSED || *receipt.reason != '\0');
-    return receipt.outcome;
+    return receipt.outcome == TMK_STORED;
 }
 
-tmk_outcome sample_store_add(tmk_store *store, const uint8_t *batch, size_t size)
+bool sample_store_publish(tmk_store *store, const uint8_t *data, size_t size)
 {
-    return add(store, tmk_store_add_batch, batch, size);
+    Telemark__V1__PublishRequest *request =
+        tmk_message_unpack(&telemark__v1__publish_request__descriptor, data, size, NULL);
+    if (request == NULL) {
+        return false;
+    }
+    g_assert(tmk_store_begin(store, now, NULL));
+    tmk_store_use_clock(store, request->clock);
+    tmk_store_begin_call(store, request->sender);
+    for (size_t i = 0; i < request->n_layouts; i++) {
+        add(store, tmk_store_add_layout, request->layouts[i]);
+    }
+    bool stored = false;
+    for (size_t i = 0; i < request->n_batches; i++) {
+        stored |= add(store, tmk_store_add_batch, request->batches[i]);
+    }
+    g_assert(tmk_store_end_call(store, request->caught_up, NULL) && tmk_store_commit(store, NULL));
+    tmk_message_free(request);
+    return stored;
 }
 
 static bool pass(tmk_store *store, int64_t duration_ns)
@@ -73,13 +90,10 @@ bool sample_store_age(tmk_store *store)
 static void fill(void)
 {
     g_autoptr(tmk_store) store = sample_store_open();
-    g_autoptr(tmk_layout) layout = sample_layout();
-    g_autoptr(GBytes) packed = tmk_layout_pack(layout);
-    add(store, tmk_store_add_layout, g_bytes_get_data(packed, NULL), g_bytes_get_size(packed));
     for (uint64_t sequence = 1; sequence <= 3; sequence++) {
-        g_autoptr(GBytes) batch = sample_batch(sequence, true, true);
-        g_assert(sample_store_add(store, g_bytes_get_data(batch, NULL), g_bytes_get_size(batch)) ==
-                 TMK_STORED);
+        g_autoptr(GBytes) request = sample_request(sequence, true, true);
+        g_assert(sample_store_publish(store, g_bytes_get_data(request, NULL),
+                                      g_bytes_get_size(request)));
         if (sequence == 1) {
             g_assert(sample_store_age(store));
         } else if (sequence == 2) {
@@ -158,6 +172,13 @@ static bool export_as(tmk_engine *engine, const tmk_export_format *format)
     return fuzz_outcome(result != NULL, &error);
 }
 
+static bool note_fault(const Telemark__V1__CheckResponse *part, void *sound,
+                       G_GNUC_UNUSED GError **error)
+{
+    *(bool *)sound &= part->fault == NULL;
+    return true;
+}
+
 bool sample_store_read(void)
 {
     g_autoptr(GError) error = NULL;
@@ -168,5 +189,7 @@ bool sample_store_read(void)
         sound &= sample_store_query(engine, *sql);
     }
     sound &= export_as(engine, &tmk_export_perfetto);
-    return export_as(engine, &tmk_export_chrome) && sound;
+    sound &= export_as(engine, &tmk_export_chrome);
+    return fuzz_outcome(tmk_check_store(SAMPLE_STORE, true, note_fault, &sound, &error), &error) &&
+           sound;
 }

@@ -14,8 +14,8 @@ void sample_store_restore(GBytes *file);
 
 tmk_store *sample_store_open(void);
 
-/* Adds a batch in a transaction of its own. */
-tmk_outcome sample_store_add(tmk_store *store, const uint8_t *batch, size_t size);
+/* Takes a packed PublishRequest as the collector does. Gives whether it stored a batch. */
+bool sample_store_publish(tmk_store *store, const uint8_t *data, size_t size);
 
 /* Lets a day pass, so that all is compacted and rolled up. False if that fails. */
 bool sample_store_age(tmk_store *store);
@@ -23,7 +23,8 @@ bool sample_store_age(tmk_store *store);
 /* Ends with NULL. */
 extern const char *const sample_queries[];
 
-/* Runs those, and exports. Gives whether all of that went with no error and no word of damage. */
+/* Runs those, exports and checks. Gives whether all of that went with no error and no word of
+ * damage. */
 bool sample_store_read(void);
 
 /* Runs one statement, and formats its values as for a terminal. */
