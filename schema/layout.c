@@ -210,6 +210,16 @@ tmk_layout *tmk_layout_unpack(const uint8_t *data, size_t size, GError **error)
             return NULL;
         }
     }
+    /* The store keeps the space and the tiles, and must get the same name from them again. */
+    g_autoptr(GBytes) packed = tmk_layout_pack(layout);
+    g_autoptr(GBytes) given = g_bytes_new_static(data, size);
+    if (!g_bytes_equal(packed, given)) {
+        tmk_fail(error, TMK_INVALID_ARGUMENT,
+                 "a layout of space '%s' is packed in an unusual way; write the space, then the "
+                 "tiles, and nothing else",
+                 space->name);
+        return NULL;
+    }
     layout->hash = XXH3_64bits(data, size);
     return check_tiles(layout, error) ? g_steal_pointer(&layout) : NULL;
 }

@@ -11,6 +11,8 @@ static void start(void)
 {
     file = sample_store_make();
     store = sample_store_open();
+    g_autoptr(GBytes) with_layout = sample_request(1, false, false);
+    fuzz_seed_bytes(with_layout);
     for (int parts = 0; parts < 4; parts++) {
         g_autoptr(GBytes) request = sample_request(4, parts & 1, parts & 2);
         fuzz_seed_bytes(request);
@@ -25,7 +27,7 @@ static void run(const uint8_t *data, size_t size)
     if (size % 2 == 0) {
         g_assert(sample_store_age(store));
     }
-    g_assert(sample_store_read());
+    sample_store_read(true);
     tmk_store_close(store);
     sample_store_restore(file);
     store = sample_store_open();

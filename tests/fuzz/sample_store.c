@@ -25,6 +25,22 @@ const char *const sample_queries[] = {
 };
 
 static tmk_store_time now;
+static bool must_be_sound;
+
+static void complain(const char *what)
+{
+    if (must_be_sound) {
+        g_error("a sound store gave: %s", what);
+    }
+}
+
+static void settle(bool succeeded, GError **error)
+{
+    if (*error != NULL) {
+        complain((*error)->message);
+    }
+    fuzz_outcome(succeeded, error);
+}
 
 tmk_store *sample_store_open(void)
 {
@@ -57,10 +73,10 @@ bool sample_store_publish(tmk_store *store, const uint8_t *data, size_t size)
     g_assert(tmk_store_begin(store, now, NULL));
     tmk_store_use_clock(store, request->clock);
     tmk_store_begin_call(store, request->sender);
-    for (size_t i = 0; i < request->n_layouts; i++) {
-        add(store, tmk_store_add_layout, request->layouts[i]);
-    }
     bool stored = false;
+    for (size_t i = 0; i < request->n_layouts; i++) {
+        stored |= add(store, tmk_store_add_layout, request->layouts[i]);
+    }
     for (size_t i = 0; i < request->n_batches; i++) {
         stored |= add(store, tmk_store_add_batch, request->batches[i]);
     }
@@ -108,7 +124,7 @@ GBytes *sample_store_make(void)
     char *bytes;
     size_t size;
     g_assert(g_file_get_contents(SAMPLE_STORE, &bytes, &size, NULL));
-    g_assert(sample_store_read());
+    sample_store_read(true);
     return g_bytes_new_take(bytes, size);
 }
 
@@ -119,10 +135,13 @@ void sample_store_restore(GBytes *file)
     fuzz_write(SAMPLE_STORE, g_bytes_get_data(file, NULL), (gssize)g_bytes_get_size(file));
 }
 
-static bool show(const Telemark__V1__SqlResponse *part, void *sound, G_GNUC_UNUSED GError **error)
+static bool show(const Telemark__V1__SqlResponse *part, G_GNUC_UNUSED void *data,
+                 G_GNUC_UNUSED GError **error)
 {
     for (size_t i = 0; i < part->n_warnings; i++) {
-        *(bool *)sound &= strstr(part->warnings[i], "damaged") == NULL;
+        if (strstr(part->warnings[i], "damaged") != NULL) {
+            complain(part->warnings[i]);
+        }
     }
     g_autoptr(tmk_cells) cells = tmk_cells_new(part->columns, part->n_columns);
     for (size_t i = 0; i < part->n_units; i++) {
@@ -136,13 +155,12 @@ static bool show(const Telemark__V1__SqlResponse *part, void *sound, G_GNUC_UNUS
     return true;
 }
 
-bool sample_store_query(tmk_engine *engine, const char *sql)
+void sample_store_query(tmk_engine *engine, const char *sql)
 {
     g_autoptr(GError) error = NULL;
     Telemark__V1__SqlRequest request = TELEMARK__V1__SQL_REQUEST__INIT;
     request.sql = (char *)sql;
-    bool sound = true;
-    return fuzz_outcome(tmk_engine_query(engine, &request, show, &sound, &error), &error) && sound;
+    settle(tmk_engine_query(engine, &request, show, NULL, &error), &error);
 }
 
 static bool query(void *engine, const Telemark__V1__SqlRequest *request, tmk_result_sink sink,
@@ -157,7 +175,7 @@ static bool discard(G_GNUC_UNUSED void *destination, G_GNUC_UNUSED const char *b
     return true;
 }
 
-static bool export_as(tmk_engine *engine, const tmk_export_format *format)
+static void export_as(tmk_engine *engine, const tmk_export_format *format)
 {
     g_autoptr(GError) error = NULL;
     const tmk_export_request request = {.format = format,
@@ -169,27 +187,29 @@ static bool export_as(tmk_engine *engine, const tmk_export_format *format)
                                         .source = engine,
                                         .write = discard};
     g_autoptr(tmk_export_result) result = tmk_export(&request, &error);
-    return fuzz_outcome(result != NULL, &error);
+    settle(result != NULL, &error);
 }
 
-static bool note_fault(const Telemark__V1__CheckResponse *part, void *sound,
+static bool note_fault(const Telemark__V1__CheckResponse *part, G_GNUC_UNUSED void *data,
                        G_GNUC_UNUSED GError **error)
 {
-    *(bool *)sound &= part->fault == NULL;
+    if (part->fault != NULL) {
+        complain(part->fault->piece);
+    }
     return true;
 }
 
-bool sample_store_read(void)
+void sample_store_read(bool sound)
 {
+    must_be_sound = sound;
     g_autoptr(GError) error = NULL;
     g_autoptr(tmk_engine) engine = tmk_engine_open(SAMPLE_STORE, &error);
     g_assert_no_error(error);
-    bool sound = true;
     for (const char *const *sql = sample_queries; *sql != NULL; sql++) {
-        sound &= sample_store_query(engine, *sql);
+        sample_store_query(engine, *sql);
     }
-    sound &= export_as(engine, &tmk_export_perfetto);
-    sound &= export_as(engine, &tmk_export_chrome);
-    return fuzz_outcome(tmk_check_store(SAMPLE_STORE, true, note_fault, &sound, &error), &error) &&
-           sound;
+    export_as(engine, &tmk_export_perfetto);
+    export_as(engine, &tmk_export_chrome);
+    settle(tmk_check_store(SAMPLE_STORE, true, note_fault, NULL, &error), &error);
+    must_be_sound = false;
 }

@@ -14,7 +14,7 @@ void sample_store_restore(GBytes *file);
 
 tmk_store *sample_store_open(void);
 
-/* Takes a packed PublishRequest as the collector does. Gives whether it stored a batch. */
+/* Takes a packed PublishRequest as the collector does. Gives whether it stored anything. */
 bool sample_store_publish(tmk_store *store, const uint8_t *data, size_t size);
 
 /* Lets a day pass, so that all is compacted and rolled up. False if that fails. */
@@ -23,9 +23,8 @@ bool sample_store_age(tmk_store *store);
 /* Ends with NULL. */
 extern const char *const sample_queries[];
 
-/* Runs those, exports and checks. Gives whether all of that went with no error and no word of
- * damage. */
-bool sample_store_read(void);
+/* Runs those, exports and checks. If it is `sound`, any error or word of damage aborts. */
+void sample_store_read(bool sound);
 
 /* Runs one statement, and formats its values as for a terminal. */
-bool sample_store_query(tmk_engine *engine, const char *sql);
+void sample_store_query(tmk_engine *engine, const char *sql);

@@ -40,7 +40,7 @@ static void run(const uint8_t *data, size_t size)
     g_autofree char *sql = fuzz_text(data, size);
     const struct timeval deadline = {.tv_usec = 100000};
     setitimer(ITIMER_VIRTUAL, &(struct itimerval){deadline, deadline}, NULL);
-    (void)sample_store_query(engine, sql);
+    sample_store_query(engine, sql);
     setitimer(ITIMER_VIRTUAL, &(struct itimerval){0}, NULL);
 }
 

@@ -51,7 +51,7 @@ static void run(const uint8_t *data, size_t size)
 {
     sample_store_restore(file);
     forge(data, size);
-    (void)sample_store_read();
+    sample_store_read(false);
     g_autoptr(tmk_store) store = sample_store_open();
     (void)sample_store_age(store);
 }

@@ -138,6 +138,26 @@ static void a_malformed_batch_stores_nothing_and_keeps_its_name_free(G_GNUC_UNUS
     assert_int_equal(scratch_store_add_batch(store, good), TMK_STORED);
 }
 
+/* Such a layout's hash could not be told from what the store keeps, so `check` called it damaged.
+ */
+static void a_layout_has_one_packed_form(G_GNUC_UNUSED void **state)
+{
+    const struct {
+        const char *bytes;
+        tmk_outcome outcome;
+    } forms[] = {
+        {"\x0a\x08\x0a\x01s\x1a\x03\x0a\x01v\x12\x01t", TMK_STORED},
+        {"\x12\x01t\x0a\x08\x0a\x01s\x1a\x03\x0a\x01v", TMK_REFUSED},
+        {"\x0a\x08\x0a\x01s\x1a\x03\x0a\x01v\x12\x01t\x18\x01", TMK_REFUSED},
+        {"\x0a\x0a\x0a\x01s\x1a\x03\x0a\x01v\x78\x01\x12\x01t", TMK_STORED}, /* A later Space. */
+    };
+    g_autoptr(scratch_store) store = scratch_store_new();
+    for (size_t i = 0; i < G_N_ELEMENTS(forms); i++) {
+        g_autoptr(GBytes) layout = g_bytes_new_static(forms[i].bytes, strlen(forms[i].bytes));
+        assert_int_equal(scratch_store_add_layout(store, layout), forms[i].outcome);
+    }
+}
+
 static void a_batch_waits_for_its_layouts(G_GNUC_UNUSED void **state)
 {
     g_autoptr(fleet_history) history = history_new(1, 60);
@@ -193,6 +213,7 @@ int main(void)
         cmocka_unit_test(a_file_that_is_not_a_store_is_left_alone),
         cmocka_unit_test(a_store_of_a_newer_format_is_left_alone),
         cmocka_unit_test(a_malformed_batch_stores_nothing_and_keeps_its_name_free),
+        cmocka_unit_test(a_layout_has_one_packed_form),
         cmocka_unit_test(a_batch_waits_for_its_layouts),
         cmocka_unit_test(what_was_not_committed_may_be_sent_again),
         cmocka_unit_test(damaged_batches_never_stop_compaction),
