@@ -84,13 +84,6 @@ void fuzz_write(const char *path, const void *data, gssize size)
     g_assert(g_file_set_contents_full(path, data, size, G_FILE_SET_CONTENTS_NONE, 0600, NULL));
 }
 
-bool fuzz_outcome(bool succeeded, GError **error)
-{
-    g_assert(succeeded ? *error == NULL : *error != NULL && *(*error)->message != '\0');
-    g_clear_error(error);
-    return succeeded;
-}
-
 void fuzz_blind_checksums(void)
 {
     blind = true;

@@ -40,7 +40,12 @@ GStrv fuzz_parts(const uint8_t *data, size_t size, int count);
 void fuzz_write(const char *path, const void *data, gssize size);
 
 /* Gives `succeeded`, after checking that there is a message exactly if it is false. Clears it. */
-bool fuzz_outcome(bool succeeded, GError **error);
+static inline bool fuzz_outcome(bool succeeded, GError **error)
+{
+    g_assert(succeeded ? *error == NULL : *error != NULL && *(*error)->message != '\0');
+    g_clear_error(error);
+    return succeeded;
+}
 
 /* From now on every XXH3 checksum is 0, so that changed bytes reach the decoder behind it. */
 void fuzz_blind_checksums(void);

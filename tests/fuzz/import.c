@@ -64,7 +64,7 @@ static void start_trace_file(void)
     fuzz_seed(g_mapped_file_get_contents(file), g_mapped_file_get_length(file));
 }
 
-/* seeds_armnn.py writes the seeds of `armnn`. */
+/* tests/e2e/seeds_armnn.py writes the seeds of `armnn`. */
 const fuzz_target fuzz_armnn = {.name = "armnn", .run = run, .weight = 2};
 const fuzz_target fuzz_chrome = {.name = "chrome", .start = start_chrome, .run = run, .weight = 3};
 const fuzz_target fuzz_trace_file = {

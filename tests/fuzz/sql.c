@@ -11,7 +11,7 @@ static tmk_engine *engine;
 
 static void interrupt(G_GNUC_UNUSED int number)
 {
-    tmk_engine_interrupt(engine); // NOLINT(bugprone-signal-handler): engine.h allows it.
+    tmk_engine_interrupt(engine);
 }
 
 static void start(void)
@@ -20,12 +20,14 @@ static void start(void)
     engine = tmk_engine_open(SAMPLE_STORE, NULL);
     /* These stand in for a worker's limits on memory and time. */
     sqlite3_hard_heap_limit64(32 << 20);
-    g_assert(signal(SIGVTALRM, interrupt) != SIG_ERR);
+    g_assert(sigaction(SIGVTALRM,
+                       &(struct sigaction){.sa_handler = interrupt, .sa_flags = SA_RESTART},
+                       NULL) == 0);
     fuzz_seed_texts(sample_queries);
     FUZZ_SEED_TEXTS(
         "SELECT ago('1h30m'), ns('2026-03-01T14:03:07.25+01:00'), ns('1.5s'), store_bytes()",
-        "SELECT iso(-9223372036854775807), iso(1e18), bucket(9223372036854775807, '7s'), "
-        "bucket(-5, 3)",
+        "SELECT iso(-9223372036854775807), iso(1e18)",
+        "SELECT bucket(9223372036854775807, '7s'), bucket(-5, 3)",
         "SELECT percentile(value, 99.9) FROM samples GROUP BY tile",
         "SELECT * FROM series('s.total', 9223372036854775807, -9223372036854775807, 1e30, 'tile')",
         "SELECT * FROM span_stats(-9223372036854775807, 9223372036854775807, 'h*')",

@@ -35,8 +35,8 @@ printf '%-12s %8s %10s %7s\n' target 'CPU (s)' inputs edges
 while read -r name weight; do
   corpus=$corpora/$name log=$home/logs/$name.log
   mkdir -p "$corpus"
-  if [[ -f tests/fuzz/seeds_$name.py ]]; then
-    PYTHONPATH=tests/e2e python3 -B "tests/fuzz/seeds_$name.py" "$corpus"
+  if [[ -f tests/e2e/seeds_$name.py ]]; then
+    python3 -B "tests/e2e/seeds_$name.py" "$corpus"
   fi
   export TMK_FUZZ_CPU_MS=$((seconds * 1000 * weight / total_weight + 1))
   if { time nice "$home/fuzz" "--target=$name" "$corpus" -print_final_stats=1 "-seed=${TMK_TEST_SEED:-1}" \

@@ -1,4 +1,4 @@
-"""seeds_armnn.py FOLDER: writes small Arm NN captures there. tests/e2e must be on PYTHONPATH."""
+"""seeds_armnn.py FOLDER: writes small Arm NN captures there, for tests/soak/fuzz.sh."""
 
 import gzip
 import sys
@@ -10,5 +10,6 @@ other = Capture(order=">", thread_id_bytes=8)
 other.directory("c", [other.counter(0, "n", cores=2, absolute=True, multiplier=0.5)])
 other.sample(1, {0: 1, 1: 2})
 other.network(["a", "b"], 1)
-for number, seed in enumerate([steady(1), other.finish(), gzip.compress(Capture().finish(), mtime=0)]):
+seeds = [steady(1), other.finish(), gzip.compress(Capture().finish(), mtime=0)]
+for number, seed in enumerate(seeds):
     Path(sys.argv[1], f"seed-{number}").write_bytes(seed)
