@@ -4,7 +4,10 @@ tmk_library(tmk_sources
     counter.c list.c reading.c sampler.c tile.c
     # What sources read with.
     cpu_set.c host.c keys.c mounts.c net_files.c prober.c scan.c
-    # The sources.
+    # The sources that find their devices in sys/.
+    hardware/device.c hardware/devices.c hardware/cpu_speed.c hardware/edac.c hardware/hwmon.c
+    hardware/infiniband.c hardware/numa.c hardware/rapl.c hardware/thermal.c
+    # The other sources.
     cpu.c disk.c filesystems.c interrupts.c load.c memory.c net.c pressure.c protocols.c vm.c
     perf.c
   USES tmk_base tmk_schema tmk_perf)

@@ -15,16 +15,45 @@ extern const tmk_source tmk_source_ip;
 extern const tmk_source tmk_source_interrupts;
 extern const tmk_source tmk_source_interrupts_by_cpu;
 extern const tmk_source tmk_source_softirqs;
+extern const tmk_source tmk_source_hwmon;
+extern const tmk_source tmk_source_thermal;
+extern const tmk_source tmk_source_cooling;
+extern const tmk_source tmk_source_rapl;
+extern const tmk_source tmk_source_cpufreq;
+extern const tmk_source tmk_source_throttle;
+extern const tmk_source tmk_source_numa;
+extern const tmk_source tmk_source_edac;
+extern const tmk_source tmk_source_infiniband;
+extern const tmk_source tmk_source_infiniband_errors;
 
 const tmk_source *const tmk_sources[] = {
-    &tmk_source_perf,       &tmk_source_cpu,
-    &tmk_source_memory,     &tmk_source_vm,
-    &tmk_source_load,       &tmk_source_pressure,
-    &tmk_source_disk,       &tmk_source_filesystems,
-    &tmk_source_net,        &tmk_source_tcp,
-    &tmk_source_udp,        &tmk_source_ip,
-    &tmk_source_interrupts, &tmk_source_interrupts_by_cpu,
-    &tmk_source_softirqs,   NULL,
+    &tmk_source_perf,
+    &tmk_source_cpu,
+    &tmk_source_memory,
+    &tmk_source_vm,
+    &tmk_source_load,
+    &tmk_source_pressure,
+    &tmk_source_disk,
+    &tmk_source_filesystems,
+    &tmk_source_net,
+    &tmk_source_tcp,
+    &tmk_source_udp,
+    &tmk_source_ip,
+    &tmk_source_interrupts,
+    &tmk_source_interrupts_by_cpu,
+    &tmk_source_softirqs,
+    /* The slowest come last. */
+    &tmk_source_hwmon,
+    &tmk_source_thermal,
+    &tmk_source_cooling,
+    &tmk_source_rapl,
+    &tmk_source_cpufreq,
+    &tmk_source_throttle,
+    &tmk_source_numa,
+    &tmk_source_edac,
+    &tmk_source_infiniband,
+    &tmk_source_infiniband_errors,
+    NULL,
 };
 
 const tmk_source *tmk_source_find(const char *name)

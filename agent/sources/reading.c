@@ -206,6 +206,12 @@ void tmk_reading_stuck(tmk_reading *reading, const char *format, ...)
     va_end(arguments);
 }
 
+void tmk_reading_absent(tmk_reading *reading, const char *what)
+{
+    reading->state = TMK_SOURCE_OFF;
+    g_string_printf(reading->reason, "this host has no %s", what);
+}
+
 static gboolean has_gone(G_GNUC_UNUSED void *name, void *value, void *data)
 {
     const tmk_tile *tile = value;

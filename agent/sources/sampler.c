@@ -56,7 +56,8 @@ tmk_sampler *tmk_sampler_new(const tmk_source *source, tmk_host *host,
     if (settings != NULL) {
         sampler->settings = copy_settings(settings);
     }
-    sampler->context = (tmk_source_context){.host = host, .settings = &sampler->settings};
+    sampler->context =
+        (tmk_source_context){.source = source, .host = host, .settings = &sampler->settings};
     sampler->retry_at_ns = INT64_MIN;
     sampler->status = (tmk_source_status){.state = TMK_SOURCE_OFF, .reason = g_strdup("")};
     return sampler;

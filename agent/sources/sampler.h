@@ -13,7 +13,7 @@ typedef enum {
     TMK_SOURCE_UNAVAILABLE, /* This host, or this user, does not have it. */
     TMK_SOURCE_FAILING,     /* It should work, and the last read did not. */
     TMK_SOURCE_STUCK,       /* A call has not returned. */
-    TMK_SOURCE_OFF,         /* Not asked for, or not yet read. */
+    TMK_SOURCE_OFF,         /* Not asked for, not yet read, or without hardware. */
 } tmk_source_state;
 
 /* As SourceStatus spells it: "ok", "partial", ... */

@@ -16,6 +16,10 @@ typedef struct {
     int64_t max_rate; /* The most it can grow in a second, in the stream's units. 0: unknown. */
     bool wraps_32;    /* The kernel keeps it in 32 bits. */
     bool erratic;     /* When it falls far, the value is wrong: its tile has not been reset. */
+    /* For the sources in hardware/: */
+    bool setting;     /* It seldom changes, and is read about once a minute. */
+    int64_t divisor;  /* For a stream that is real: raw units in `scale` of its own. 0 means 1. */
+    uint64_t ceiling; /* The raw value at which the hardware stops counting. 0: none. */
 } tmk_field;
 
 /* What the user chose for one source. {0} gives the defaults. Lists end with NULL. */
@@ -34,6 +38,7 @@ enum {
 
 /* What a source's functions are given. It stays at one address from `open` to `close`. */
 typedef struct {
+    const struct tmk_source *source;
     tmk_host *host; /* It may be another at each call: keep neither it nor what it lends. */
     const tmk_source_settings *settings;
     int64_t now_ns; /* On the boot clock. */
@@ -46,7 +51,7 @@ typedef struct {
 /* One reading, as a source fills it in. What it does not set is absent. */
 typedef struct tmk_reading tmk_reading;
 
-typedef struct {
+typedef struct tmk_source {
     const char *name;  /* In --sources and in the `sources` table. */
     const char *space; /* NULL: the same as `name`. */
     const char *help;
@@ -57,6 +62,8 @@ typedef struct {
     int64_t interval_ns;        /* The default for a costly source. 0: the agent's. */
     bool may_hang;              /* A read may wait long: run it off the sampling thread. */
     bool on_request;            /* Not among the default sources. */
+
+    const struct tmk_device_class *devices; /* For the functions of hardware/devices.h. */
 
     /* `open` and `close` may be NULL. An `open` that fails leaves nothing to close. When `open` or
      * `read` fails it is tried again later; the message names the cause and the mend.
@@ -98,3 +105,7 @@ void tmk_tile_identify(tmk_tile *tile, uint64_t identity);
  * why, and the mend. Several are joined. */
 void tmk_reading_partial(tmk_reading *reading, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void tmk_reading_stuck(tmk_reading *reading, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* For hardware that many hosts lack, which is no fault: makes the source "off" until its next
+ * reading, with the reason "this host has no WHAT". */
+void tmk_reading_absent(tmk_reading *reading, const char *what);

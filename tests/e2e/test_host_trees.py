@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+import hardware
 from support import run, shared_file
 
 SOURCES = "cpu,memory,vm,load,pressure,disk,net,tcp,udp,ip,interrupts,interrupts_by_cpu,softirqs"
@@ -101,10 +102,12 @@ NET = """rx_bytes rx_packets rx_errors rx_dropped rx_fifo_errors rx_frame_errors
     rx_multicast tx_bytes tx_packets tx_errors tx_dropped tx_fifo_errors tx_collisions
     tx_carrier_errors tx_compressed""".split()
 
-# What node_exporter has and these sources do not. Any other series must be matched.
+# What node_exporter has and no source does. Any other series must be matched.
 NOT_IN_THESE_SOURCES = re.compile(
-    "cooling_|edac_|hwmon_|infiniband_|rapl_|thermal_|memory_numa_|processes_|schedstat_|softnet_"
-    "|cpu_(core_throttles|package_throttles|frequency|scaling|isolated)"
+    "processes_|schedstat_|softnet_|cpu_(frequency|scaling_governor|isolated)"
+    "|hwmon_(chip_names|sensor_label)|infiniband_info"  # Texts, which our tiles' names carry.
+    r"|hwmon_(pwm_|\w+_beep|fan_(manual|output|pulses|target|tolerance))"  # A chip's set-up.
+    "|infiniband_legacy_"  # Second copies of counters.
     "|softirqs_total"  # The sums over all CPUs of what `softirqs` has for each.
 )
 
@@ -117,8 +120,8 @@ def trees(tmp_path_factory):
     return folder / "hosts"
 
 
-def read_once(root, sources=SOURCES):
-    flags = ["--root", root, "--sources", sources, "--once", "--format", "json"]
+def read_once(root, sources=SOURCES, *more):
+    flags = ["--root", root, "--sources", sources, "--once", "--format", "json", *more]
     rows = json.loads(run("telemark-agent", *flags).stdout)
     return {(row["name"], row["tile"]): row["value"] for row in rows}
 
@@ -157,7 +160,7 @@ def our_series(name, labels):
 def test_node_exporters_tree_gives_node_exporters_answers(trees):
     expected = {}
     for name, labels, value in prometheus_series(trees / "node-exporter/expected.prom"):
-        if not NOT_IN_THESE_SOURCES.match(name):
+        if not NOT_IN_THESE_SOURCES.match(name) and not hardware.SERIES.match(name):
             counter, tile, factor = our_series(name, labels)
             expected[counter, tile] = value * factor
     assert len(expected) == 492
@@ -173,6 +176,50 @@ def test_node_exporters_tree_gives_node_exporters_answers(trees):
     assert {key: ours.get(key) for key in expected} == pytest.approx(expected, rel=1e-14)
     # Nothing is made up for a column, a device or a file that the tree lacks.
     assert {key for key in ours if key[0].startswith(("disk.", "cpu.", "net."))} <= set(expected)
+
+
+def test_node_exporters_hardware_gives_node_exporters_answers(trees):
+    series = list(prometheus_series(trees / "node-exporter/expected.prom"))
+    expected = {}
+    for name, labels, value in series:
+        if hardware.SERIES.match(name) and not NOT_IN_THESE_SOURCES.match(name):
+            counter, tile = hardware.our_series(name, labels, series, MEMORY)
+            expected[counter, tile] = value * (10**6 if name.endswith("_mhz") else 1)
+    assert len(expected) == 253
+    # This port has its counts of packets only in the older place.
+    expected |= {(f"infiniband.{way}_packets", "mlx4_0/2"): 0 for way in ("rx", "tx")}
+    # node_exporter does not read these.
+    expected |= {(f"rapl.{kind}_limit", "package-0"): 4090 for kind in ("power", "burst")}
+    expected["rapl.power_limit", "package-0/core"] = 0
+
+    # The tree has isolated CPUs, which --perf-cpus lets the agent disturb.
+    ours = read_once(trees / "node-exporter", hardware.SOURCES, "--perf-cpus", "0-9")
+    assert ours.keys() == expected.keys()
+    assert [key for key in ours if ours[key] != pytest.approx(expected[key], rel=1e-14)] == []
+
+
+def test_the_procfs_trees_hardware_gives_what_its_files_say(trees):
+    root = trees / "procfs"
+    ours = read_once(root, hardware.SOURCES, "--perf-cpus", "0-9")
+
+    def number(path):
+        return int((root / "sys" / path).read_text())
+
+    for port in "hfi1_0/1", "mlx4_0/1", "mlx4_0/2", "mlx5_0/1":
+        counters = f"class/infiniband/{port.replace('/', '/ports/')}/counters"
+        assert ours["infiniband.rx_bytes", port] == 4 * number(f"{counters}/port_rcv_data")
+        assert ours["infiniband.tx_bytes", port] == 4 * number(f"{counters}/port_xmit_data")
+    assert ours["infiniband.speed", "hfi1_0/1"] == 100e9 / 8
+    assert ours["infiniband_errors.ack_timeouts", "mlx5_0/1"] == number(
+        "class/infiniband/mlx5_0/ports/1/hw_counters/local_ack_timeout_err"
+    )
+    assert ours["thermal.temperature", "1:acpitz"] == -44
+    assert ours["cooling.max_state", "2:intel_powerclamp"] == 27
+    assert ("cooling.state", "2:intel_powerclamp") not in ours
+    assert ours["cpufreq.current", "1"] == 1000 * number(
+        "devices/system/cpu/cpu1/cpufreq/cpuinfo_cur_freq"
+    )
+    assert ours["rapl.power_limit", "package-0"] == 4090
 
 
 def rows_of(path):
