@@ -14,6 +14,7 @@
 #define PROBATION_READINGS 60
 
 static const char agent_stalled[] = "the agent was stalled, or the host suspended";
+static const char source_slow[] = "the source was slow, or the agent was stalled in reading it";
 static const char source_stuck[] = "the source was stuck";
 static const char source_failed[] = "the source could not be read";
 
@@ -101,6 +102,7 @@ static void take_result(lane *self, task *one, const tmk_source_status *status, 
                   status->state != TMK_SOURCE_OFF;
     one->yields = frame != NULL || (one->yields && failed);
     tmk_rounds_finish(&one->rounds, read_ns, frame == NULL && one->yields ? source_failed : NULL);
+    tmk_rounds_skip(&one->rounds, now_ns, one->yields ? source_slow : NULL);
 }
 
 /* Reading perf's events interrupts every CPU, which on a large host would hold up the others. */

@@ -137,6 +137,7 @@ static void a_hang_on_the_shared_lane_neither_stops_nor_reopens_the_others(void 
         hang = false;
     }
     assert_int_equal(openings, 1);
+    RUN_UNTIL(rig_lost(self, "hanging", "slow") > 0);
     finish(scheduler);
 }
 
