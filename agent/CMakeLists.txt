@@ -12,4 +12,6 @@ tmk_library(tmk_agent
   USES tmk_base tmk_schema tmk_access tmk_rpc tmk_perf tmk_recording tmk_sources tmk_migration
     PkgConfig::sqlite PkgConfig::xxhash)
 
+add_subdirectory(modules)
+
 tmk_program(telemark-agent SOURCES main.c USES tmk_agent)

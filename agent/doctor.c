@@ -39,7 +39,9 @@ static void check_source(tmk_listing *listing, tmk_probe_result result)
     for (size_t i = 0; result.frame != NULL && i < result.frame->layout->space->stream_count; i++) {
         series += count_tiles_with(result.frame, i);
     }
-    g_autofree char *summary = g_strdup_printf("%s: %zu series", result.source->help, series);
+    const char *help = result.frame != NULL ? result.frame->layout->space->help : "";
+    g_autofree char *summary =
+        g_strdup_printf("%s: %zu series", *help != '\0' ? help : result.source->help, series);
     add_row(listing, result.source->name, result.state,
             result.state == TMK_SOURCE_OK ? summary : result.reason);
 }

@@ -1,4 +1,6 @@
 #include "agent/modes.h"
+#include "agent/modules/modules.h"
+#include "agent/modules/runner.h"
 #include "base/log.h"
 
 #include <locale.h>
@@ -25,17 +27,22 @@ static void leave_isolated_cpus(const char *root)
 int main(int argc, char **argv)
 {
     (void)argc;
+    if (tmk_module_runner_is_asked_for(argv)) {
+        return tmk_module_runner_main(argv);
+    }
     (void)setlocale(LC_CTYPE, "");
     int status;
     g_autoptr(tmk_options) options = tmk_program_start(&tmk_agent_program, argv, &status);
     if (options == NULL) {
         return status;
     }
+    tmk_modules_find(options);
     g_autoptr(GError) error = NULL;
     g_autoptr(tmk_plan) plan = tmk_plan_new(options, &error);
     if (plan == NULL) {
         return tmk_usage_error(options, "%s", error->message);
     }
+    tmk_modules_bar_unplanned(plan);
     bool once = tmk_options_bool(options, "once");
     bool doctor = tmk_options_bool(options, "doctor");
     if (once && doctor) {

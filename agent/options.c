@@ -1,5 +1,6 @@
 #include "access/credentials.h"
 #include "agent/identity.h"
+#include "agent/modules/modules.h"
 #include "agent/plan.h"
 #include "base/clock.h"
 #include "base/controls.h"
@@ -129,5 +130,6 @@ static const tmk_option modes[] = {
 const tmk_program tmk_agent_program = {
     .name = "telemark-agent",
     .summary = "Reads this host's counters and processes, and publishes them to a collector",
-    .tables = {publishing, tmk_credential_options, reading, modes, tmk_control_options},
+    .tables = {publishing, tmk_credential_options, reading, tmk_module_options, modes,
+               tmk_control_options},
 };

@@ -32,6 +32,8 @@ const char *const tmk_option_names[] = {
     "max-series",
     "max-size",
     "max-timeline-size",
+    "module-dir",
+    "module-log-level",
     "order-timeout",
     "perf-cpus",
     "publish-interval",

@@ -55,3 +55,11 @@ function(tmk_embed name file)
   add_library(${name} STATIC ${stem}.c ${stem}.h)
   target_include_directories(${name} SYSTEM PUBLIC ${TMK_GENERATED})
 endfunction()
+
+# tmk_module(NAME FOLDER SOURCE...): a module for the agent, left as FOLDER/NAME.so in the build.
+function(tmk_module name folder)
+  add_library(module-${name} MODULE ${ARGN})
+  target_include_directories(module-${name} PRIVATE ${PROJECT_SOURCE_DIR}/agent/modules/include)
+  set_target_properties(module-${name} PROPERTIES
+    PREFIX "" OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
+endfunction()

@@ -26,7 +26,7 @@ extern const tmk_source tmk_source_edac;
 extern const tmk_source tmk_source_infiniband;
 extern const tmk_source tmk_source_infiniband_errors;
 
-const tmk_source *const tmk_sources[] = {
+static const tmk_source *const built_in[] = {
     &tmk_source_perf,
     &tmk_source_cpu,
     &tmk_source_memory,
@@ -55,6 +55,19 @@ const tmk_source *const tmk_sources[] = {
     &tmk_source_infiniband_errors,
     NULL,
 };
+
+const tmk_source *const *tmk_sources = built_in;
+
+void tmk_sources_add(const tmk_source *source)
+{
+    static GArray *all;
+    if (all == NULL) {
+        all = g_array_new(TRUE, FALSE, sizeof source);
+        g_array_append_vals(all, built_in, G_N_ELEMENTS(built_in) - 1);
+    }
+    g_array_append_val(all, source);
+    tmk_sources = (const tmk_source *const *)all->data;
+}
 
 const tmk_source *tmk_source_find(const char *name)
 {

@@ -37,8 +37,8 @@ static tmk_space *new_space(const tmk_source *source, const tmk_source_context *
     for (size_t i = 0; i < context->field_count; i++) {
         streams[i] = context->fields[i].stream;
     }
-    return tmk_space_new(source->space != NULL ? source->space : source->name, source->help,
-                         source->tile_title, streams, context->field_count, error);
+    return tmk_space_new(source->space != NULL ? source->space : source->name, context->help,
+                         context->tile_title, streams, context->field_count, error);
 }
 
 tmk_reading *tmk_reading_new(const tmk_source *source, const tmk_source_context *context,

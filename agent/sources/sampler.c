@@ -95,6 +95,8 @@ static bool open_source(tmk_sampler *sampler, GError **error)
     const tmk_source *source = sampler->source;
     tmk_source_context *context = &sampler->context;
     context->state = NULL;
+    context->help = source->help;
+    context->tile_title = source->tile_title;
     context->fields = source->fields;
     context->field_count = source->field_count;
     if (source->open != NULL && !source->open(context, error)) {
@@ -114,7 +116,11 @@ static bool read_source(tmk_sampler *sampler, GError **error)
         return false;
     }
     tmk_reading_begin(sampler->reading);
-    return sampler->source->read(&sampler->context, sampler->reading, error);
+    bool was_read = sampler->source->read(&sampler->context, sampler->reading, error);
+    if (!was_read && sampler->source->reopens) {
+        close_source(sampler);
+    }
+    return was_read;
 }
 
 static void set_status(tmk_sampler *sampler, const tmk_source_status *latest)
@@ -148,10 +154,13 @@ static tmk_source_state state_after(const GError *error)
 /* The first retry is in the very next round, so that one bad read costs one frame. */
 static void note_failure(tmk_sampler *sampler, const GError *error)
 {
-    sampler->retry_at_ns = sampler->context.now_ns + sampler->back_off_ns;
+    tmk_source_context *context = &sampler->context;
+    sampler->retry_at_ns = context->now_ns + MAX(sampler->back_off_ns, context->rest_ns);
     sampler->back_off_ns = CLAMP(2 * sampler->back_off_ns, FIRST_BACK_OFF_NS, MAX_BACK_OFF_NS);
-    set_status(sampler,
-               &(tmk_source_status){.state = state_after(error), .reason = error->message});
+    tmk_source_state state = context->absent ? TMK_SOURCE_OFF : state_after(error);
+    set_status(sampler, &(tmk_source_status){.state = state, .reason = error->message});
+    context->rest_ns = 0;
+    context->absent = false;
 }
 
 tmk_frame *tmk_sampler_read(tmk_sampler *sampler, int64_t now_ns)

@@ -11,7 +11,8 @@
 typedef struct {
     const char *key; /* Its name in the kernel's file, for sources that read by key. */
     tmk_stream stream;
-    int64_t scale; /* The stream's units in one raw unit. 0 means 1. */
+    int64_t scale;  /* The stream's units in one raw unit. 0 means 1. */
+    bool is_signed; /* Its raw values are int64. Not for a cumulative stream. */
     /* For cumulative streams: */
     int64_t max_rate; /* The most it can grow in a second, in the stream's units. 0: unknown. */
     bool wraps_32;    /* The kernel keeps it in 32 bits. */
@@ -43,7 +44,11 @@ typedef struct {
     const tmk_source_settings *settings;
     int64_t now_ns; /* On the boot clock. */
     void *state;    /* The source's own. */
+    /* A call that fails may set these. */
+    int64_t rest_ns; /* The least time until it is tried again. */
+    bool absent;     /* The host lacks the hardware, which is no fault: the source is "off". */
     /* They start as the source's. `open` may point them at others, which last until `close`. */
+    const char *help, *tile_title;
     const tmk_field *fields;
     size_t field_count;
 } tmk_source_context;
@@ -72,10 +77,14 @@ typedef struct tmk_source {
     bool (*open)(tmk_source_context *context, GError **error);
     bool (*read)(tmk_source_context *context, tmk_reading *reading, GError **error);
     void (*close)(tmk_source_context *context);
+    bool reopens; /* After a `read` that fails it is closed, and opened afresh. */
 } tmk_source;
 
 /* Every source, ending with NULL. */
-extern const tmk_source *const tmk_sources[];
+extern const tmk_source *const *tmk_sources;
+
+/* Appends one, which is kept for good. Call it before any thread is started. */
+void tmk_sources_add(const tmk_source *source);
 
 /* By its name or its space's, in any letter case. NULL if there is none. */
 const tmk_source *tmk_source_find(const char *name);

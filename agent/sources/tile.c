@@ -59,7 +59,7 @@ static tmk_counter_verdict convert(tmk_tile_cell *cell, const tmk_field *field, 
                                    tmk_cell *value)
 {
     uint64_t raw = (uint64_t)cell->raw.integer;
-    if (field->stream.real) {
+    if (field->stream.real || field->is_signed) {
         *value = cell->raw;
         return TMK_COUNTER_GOOD;
     }
