@@ -66,8 +66,9 @@ static char *read_token(const tmk_options *options, GError **error)
     return g_steal_pointer(&token);
 }
 
-tmk_rpc_client *tmk_credentials_connect(const tmk_options *options,
-                                        const tmk_rpc_client_options *settings, GError **error)
+/* Gives them to `client`, or to a new one if that is NULL. */
+static tmk_rpc_client *use_credentials(tmk_rpc_client *client, const tmk_options *options,
+                                       const tmk_rpc_client_options *settings, GError **error)
 {
     g_autoptr(tmk_rpc_url) url = tmk_rpc_url_parse(tmk_options_text(options, "collector"), error);
     if (url == NULL) {
@@ -94,5 +95,24 @@ tmk_rpc_client *tmk_credentials_connect(const tmk_options *options,
                                   .key = tmk_options_text(options, "tls-client-key"),
                                   .authorities = tmk_options_text(options, "tls-ca"),
                                   .name = tmk_options_text(options, "tls-name")};
-    return tmk_rpc_client_new(url->text, &all, error);
+    if (client == NULL) {
+        return tmk_rpc_client_new(url->text, &all, error);
+    }
+    return tmk_rpc_client_renew(client, &all, error) ? client : NULL;
 }
+
+tmk_rpc_client *tmk_credentials_connect(const tmk_options *options,
+                                        const tmk_rpc_client_options *settings, GError **error)
+{
+    return use_credentials(NULL, options, settings, error);
+}
+
+static bool renew(void *client, const tmk_options *options, GError **error)
+{
+    return use_credentials(client, options, NULL, error) != NULL;
+}
+
+static const char *const live_names[] = {"token-file",      "token",          "tls-ca", "tls-name",
+                                         "tls-client-cert", "tls-client-key", NULL};
+
+const tmk_live_part tmk_credentials_part = {.names = live_names, .rereads = true, .apply = renew};

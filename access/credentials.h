@@ -3,7 +3,7 @@
  * Threads: any. */
 #pragma once
 
-#include "base/options.h"
+#include "base/controls.h"
 #include "rpc/client.h"
 
 extern const tmk_option tmk_credential_options[];
@@ -12,3 +12,6 @@ extern const tmk_option tmk_credential_options[];
  * the user must mend, and rather than let a token cross a network in clear. */
 tmk_rpc_client *tmk_credentials_connect(const tmk_options *options,
                                         const tmk_rpc_client_options *settings, GError **error);
+
+/* Reads the token and the TLS files again. Its data is that client. */
+extern const tmk_live_part tmk_credentials_part;

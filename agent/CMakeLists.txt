@@ -10,7 +10,7 @@ tmk_library(tmk_agent
     uplink/batcher.c uplink/clock_filter.c uplink/gaps.c uplink/orders.c uplink/outbox.c
     uplink/parcel.c uplink/refusals.c uplink/shelf.c uplink/spool.c uplink/uplink.c
   USES tmk_base tmk_schema tmk_access tmk_rpc tmk_perf tmk_recording tmk_sources tmk_migration
-    PkgConfig::sqlite PkgConfig::xxhash)
+    tmk_crash PkgConfig::sqlite PkgConfig::xxhash)
 
 add_subdirectory(modules)
 

@@ -3,7 +3,7 @@
 #include "agent/modules/modules.h"
 #include "agent/plan.h"
 #include "base/clock.h"
-#include "base/controls.h"
+#include "base/crash.h"
 
 static const char *const formats[] = {"table", "csv", "json", NULL};
 
@@ -131,5 +131,5 @@ const tmk_program tmk_agent_program = {
     .name = "telemark-agent",
     .summary = "Reads this host's counters and processes, and publishes them to a collector",
     .tables = {publishing, tmk_credential_options, reading, tmk_module_options, modes,
-               tmk_control_options},
+               tmk_control_options, tmk_crash_options},
 };

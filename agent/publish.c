@@ -10,8 +10,9 @@
 #include "agent/uplink/orders.h"
 #include "agent/uplink/uplink.h"
 #include "base/clock.h"
-#include "base/controls.h"
+#include "base/crash.h"
 #include "base/log.h"
+#include "schema/crash_events.h"
 
 #include <unistd.h>
 
@@ -125,6 +126,26 @@ static bool start_drainer(agent *self, const tmk_options *options, const tmk_pla
     return self->drainer != NULL;
 }
 
+static char *crash_record_path(const tmk_options *options)
+{
+    g_autofree char *state_path = tmk_state_path(options);
+    return g_build_filename(state_path, "crash", NULL);
+}
+
+/* They are spooled before anything starts that could crash again. */
+static void report_crashes(agent *self, const tmk_options *options)
+{
+    g_autofree char *path = crash_record_path(options);
+    g_autoptr(tmk_timeline) block =
+        tmk_crash_events_read(path, tmk_batcher_wall_offset(self->batcher));
+    if (block != NULL) {
+        tmk_batcher_add_timeline(self->batcher, TMK_AGENT_SOURCE, block);
+        tmk_batcher_seal(self->batcher, tmk_clock_boot_ns());
+        tmk_outbox_collect(self->outbox, tmk_clock_boot_ns());
+        unlink(path);
+    }
+}
+
 static bool start(agent *self, const tmk_options *options, const tmk_plan *plan, GError **error)
 {
     g_autofree char *state_path = tmk_state_path(options);
@@ -141,6 +162,7 @@ static bool start(agent *self, const tmk_options *options, const tmk_plan *plan,
     if (self->outbox == NULL) {
         return false;
     }
+    report_crashes(self, options);
     if (plan->processes) {
         self->processes = tmk_process_watcher_start(plan->root, origin, plan->process_poll_ns,
                                                     self->batcher, error);
@@ -230,10 +252,16 @@ int tmk_agent_publish(const tmk_options *options, const tmk_plan *plan)
                            toggle_pmu, &self, &error)) {
         return tmk_usage_error(options, "%s", error->message);
     }
+    g_autofree char *record = crash_record_path(options);
+    if (!tmk_crash_watch(self.controls, tmk_agent_program.name, tmk_options_text(options, "host"),
+                         record, &error)) {
+        return tmk_log_failure(error);
+    }
     self.client = tmk_credentials_connect(options, NULL, &error);
     if (self.client == NULL) {
         return tmk_usage_error(options, "%s", error->message);
     }
+    tmk_controls_add_part(self.controls, &tmk_credentials_part, self.client);
     if (!start(&self, options, plan, &error)) {
         return tmk_log_failure(error);
     }

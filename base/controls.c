@@ -28,6 +28,17 @@ const tmk_option tmk_control_options[] = {
      .check = tmk_check_spare_signal,
      .help = "This signal switches to debug logging and dumps the profile; the next one switches "
              "back"},
+    {.name = "log-message-size",
+     .type = TMK_OPTION_SIZE,
+     .initial = "4KiB",
+     .minimum = 64,
+     .help = "A longer message is cut"},
+    {.name = "log-data-size",
+     .type = TMK_OPTION_SIZE,
+     .initial = "0",
+     .maximum = 1 << 20,
+     .help = "While logging at debug, show so much of each message that is sent or received, in "
+             "hexadecimal"},
     {0},
 };
 
@@ -178,6 +189,25 @@ static bool apply_log(void *data G_GNUC_UNUSED, const tmk_options *options, GErr
     return tmk_log_configure(options, error);
 }
 
+static bool apply_sizes(void *data G_GNUC_UNUSED, const tmk_options *options,
+                        GError **error G_GNUC_UNUSED)
+{
+    tmk_log_set_sizes((size_t)tmk_options_int(options, "log-message-size"),
+                      (size_t)tmk_options_int(options, "log-data-size"));
+    return true;
+}
+
+static void add_log_parts(tmk_controls *self)
+{
+    static const char *const names[] = {"log-level", "log-file", NULL};
+    static const char *const sizes[] = {"log-message-size", "log-data-size", NULL};
+    static const tmk_live_part log_part = {.names = names, .apply = apply_log};
+    static const tmk_live_part sizes_part = {.names = sizes, .apply = apply_sizes};
+    tmk_controls_add_part(self, &log_part, NULL);
+    tmk_controls_add_part(self, &sizes_part, NULL);
+    apply_sizes(NULL, self->current, NULL);
+}
+
 static void reload(void *data)
 {
     tmk_controls *self = data;
@@ -190,7 +220,8 @@ static void reload(void *data)
     g_autoptr(GError) error = NULL;
     g_autoptr(tmk_options) fresh = tmk_options_reread(self->configured, &error);
     if (fresh == NULL || !take_edits(self, fresh, &error)) {
-        tmk_log_error("not reloaded, so nothing has changed: %s", error->message);
+        g_prefix_error(&error, "not reloaded, so nothing has changed: ");
+        tmk_log_failure(error);
         return;
     }
     tmk_options_free(self->configured);
@@ -224,7 +255,6 @@ static gboolean ring(GSource *timer, GSourceFunc callback G_GNUC_UNUSED, void *d
 tmk_controls *tmk_controls_new(const tmk_options *options, GError **error)
 {
     static GSourceFuncs timer_functions = {.dispatch = ring};
-    static const tmk_live_part log_part = {.names = tmk_log_live_names, .apply = apply_log};
     g_autoptr(tmk_controls) self = g_new0(tmk_controls, 1);
     g_mutex_init(&self->lock);
     g_hook_list_init(&self->debug_hooks, sizeof(GHook));
@@ -233,7 +263,7 @@ tmk_controls *tmk_controls_new(const tmk_options *options, GError **error)
     self->parts = g_array_new(FALSE, FALSE, sizeof(live_part));
     self->current = tmk_options_clone(options);
     self->configured = tmk_options_clone(options);
-    tmk_controls_add_part(self, &log_part, NULL);
+    add_log_parts(self);
     int debug_signal = (int)tmk_options_int(options, "debug-signal");
     bool ready = tmk_signals_open(error) &&
                  tmk_signals_claim(SIGTERM, "stopping", stop, self, error) &&

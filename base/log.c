@@ -9,12 +9,20 @@
 #include <time.h>
 #include <unistd.h>
 
+enum {
+    LEAST_TOKEN_DIGITS = 16
+};
+
 static const char *const level_names[] = {"error", "warn", "info", "debug", "trace", NULL};
 
 static atomic_int threshold = TMK_LOG_INFO;
 static atomic_bool debugging;
+static atomic_size_t message_bytes = SIZE_MAX, data_bytes;
+static atomic_int trigger_level;
+static _Atomic(tmk_log_trigger) trigger;
 static GMutex lock; /* Keeps lines whole, and guards what follows. */
-static int destination = STDERR_FILENO;
+static atomic_int destination = STDERR_FILENO;
+static int file = -1; /* Never closed, so that a crash cannot be written to some other file. */
 static const char *plain_program;
 
 static char *expand_path(const char *pattern, GError **error)
@@ -75,15 +83,16 @@ bool tmk_log_open(const char *path, tmk_log_level level, GError **error)
         }
     }
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
-    if (destination != STDERR_FILENO) {
-        close(destination);
+    if (*path != '\0' && file < 0) {
+        file = opened;
+    } else if (*path != '\0') {
+        dup3(opened, file, O_CLOEXEC);
+        close(opened);
     }
-    destination = opened;
+    destination = *path != '\0' ? file : STDERR_FILENO;
     threshold = level;
     return true;
 }
-
-const char *const tmk_log_live_names[] = {"log-level", "log-file", NULL};
 
 bool tmk_log_configure(const tmk_options *options, GError **error)
 {
@@ -94,6 +103,23 @@ bool tmk_log_configure(const tmk_options *options, GError **error)
 void tmk_log_set_debugging(bool on)
 {
     debugging = on;
+}
+
+void tmk_log_set_sizes(size_t message_size, size_t data_size)
+{
+    message_bytes = message_size;
+    data_bytes = data_size;
+}
+
+void tmk_log_set_trigger(tmk_log_level level, tmk_log_trigger function)
+{
+    trigger_level = level;
+    trigger = function;
+}
+
+int tmk_log_descriptor(void)
+{
+    return destination;
 }
 
 void tmk_log_set_plain(const char *program)
@@ -107,9 +133,34 @@ bool tmk_log_is_enabled(tmk_log_level level)
     return (int)level <= threshold || (debugging && level <= TMK_LOG_DEBUG);
 }
 
-static char *format_line(int descriptor, tmk_log_level level, const char *message)
+/* Someone may paste a token into a query or a mark. Its form is access/tokens.h's. */
+static void hide_tokens(char *bytes, size_t size)
+{
+    char *end = bytes + size;
+    for (char *at = bytes; (at = memmem(at, (size_t)(end - at), "tmk_", 4)) != NULL;) {
+        char *digits = at + 4;
+        for (at = digits; at < end && g_ascii_isxdigit(*at); at++) {
+        }
+        if (at - digits >= LEAST_TOKEN_DIGITS) {
+            memset(digits, '*', (size_t)(at - digits));
+        }
+    }
+}
+
+static char *make_safe(const char *message, size_t limit)
 {
     g_autofree char *safe = tmk_text_for_terminal(message, -1);
+    size_t size = strlen(safe);
+    hide_tokens(safe, size);
+    if (size <= limit) {
+        return g_steal_pointer(&safe);
+    }
+    size_t kept = (size_t)(g_utf8_find_prev_char(safe, safe + limit + 1) - safe);
+    return g_strdup_printf("%.*s... (%zu more bytes)", (int)kept, safe, size - kept);
+}
+
+static char *format_line(int descriptor, tmk_log_level level, const char *safe)
+{
     if (plain_program != NULL && descriptor == STDERR_FILENO) {
         return g_strdup_printf("%s: %s%s\n", plain_program,
                                level == TMK_LOG_WARN ? "warning: " : "", safe);
@@ -124,9 +175,9 @@ static char *format_line(int descriptor, tmk_log_level level, const char *messag
 }
 
 /* With the lock held. A log that cannot be written has nowhere to say so. */
-static void write_line(int descriptor, tmk_log_level level, const char *message)
+static void write_line(int descriptor, tmk_log_level level, const char *safe)
 {
-    g_autofree char *line = format_line(descriptor, level, message);
+    g_autofree char *line = format_line(descriptor, level, safe);
     for (const char *rest = line; *rest != '\0';) {
         ssize_t written = write(descriptor, rest, strlen(rest));
         if (written < 0 && errno != EINTR) {
@@ -145,16 +196,56 @@ void tmk_log(tmk_log_level level, const char *format, ...)
     va_start(arguments, format);
     g_autofree char *message = g_strdup_vprintf(format, arguments);
     va_end(arguments);
+    g_autofree char *safe = make_safe(message, message_bytes);
+    g_mutex_lock(&lock);
+    write_line(destination, level, safe);
+    g_mutex_unlock(&lock);
+    tmk_log_trigger function = trigger;
+    if (function != NULL && (int)level <= trigger_level) {
+        function(safe);
+    }
+}
+
+static void append_hex(GString *out, const void *data, size_t size, size_t shown)
+{
+    size_t searched = MIN(size, shown + LEAST_TOKEN_DIGITS);
+    g_autofree char *copy = g_memdup2(data, searched);
+    hide_tokens(copy, searched);
+    g_string_append(out, ": ");
+    for (size_t i = 0; i < shown; i++) {
+        g_string_append_printf(out, "%02x", (unsigned char)copy[i]);
+    }
+    g_string_append(out, shown < size ? "..." : "");
+}
+
+void tmk_log_payload(const void *data, size_t size, const char *format, ...)
+{
+    size_t wanted = data_bytes;
+    tmk_log_level level = wanted > 0 ? TMK_LOG_DEBUG : TMK_LOG_TRACE;
+    if (!tmk_log_is_enabled(level)) {
+        return;
+    }
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autofree char *safe = make_safe(message, message_bytes);
+    g_autoptr(GString) line = g_string_new(safe);
+    g_string_append_printf(line, ", %zu bytes", size);
+    if (wanted > 0 && size > 0) {
+        append_hex(line, data, size, MIN(size, wanted));
+    }
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
-    write_line(destination, level, message);
+    write_line(destination, level, line->str);
 }
 
 int tmk_log_failure(const GError *error)
 {
+    g_autofree char *safe = make_safe(error->message, SIZE_MAX);
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
-    write_line(destination, TMK_LOG_ERROR, error->message);
+    write_line(destination, TMK_LOG_ERROR, safe);
     if (destination != STDERR_FILENO) {
-        write_line(STDERR_FILENO, TMK_LOG_ERROR, error->message);
+        write_line(STDERR_FILENO, TMK_LOG_ERROR, safe);
     }
     return TMK_EXIT_FAILURE;
 }

@@ -1,5 +1,5 @@
 /* The levelled log: one line for each message, on stderr until it is opened elsewhere. Control
- * characters in a message are escaped, so foreign text can be passed as it is.
+ * characters in a message are escaped and tokens hidden, so foreign text can be passed as it is.
  *
  * Threads: any, but not signal handlers. A call waits for its write. */
 #pragma once
@@ -21,9 +21,18 @@ extern const tmk_option tmk_log_options[];
  * sign, or writes to stderr if `path` is empty. On failure the log stays as it was. */
 bool tmk_log_open(const char *path, tmk_log_level level, GError **error);
 
-/* Opens the log as the options say. It takes those of tmk_log_live_names, which ends with NULL. */
+/* Opens the log as the options say. */
 bool tmk_log_configure(const tmk_options *options, GError **error);
-extern const char *const tmk_log_live_names[];
+
+/* Longer messages are cut, and so much of a payload is shown. At first: no limit, and nothing. */
+void tmk_log_set_sizes(size_t message_size, size_t data_size);
+
+/* `function`, unless it is NULL, gets each message of at least `level` once that is written. */
+typedef void (*tmk_log_trigger)(const char *message);
+void tmk_log_set_trigger(tmk_log_level level, tmk_log_trigger function);
+
+/* Where the log goes now. A signal handler may call this. */
+int tmk_log_descriptor(void);
 
 /* While it is on, debug messages are logged whatever the level. */
 void tmk_log_set_debugging(bool on);
@@ -41,6 +50,9 @@ void tmk_log(tmk_log_level level, const char *format, ...) G_GNUC_PRINTF(2, 3);
 #define tmk_log_debug(...) tmk_log(TMK_LOG_DEBUG, __VA_ARGS__)
 #define tmk_log_trace(...) tmk_log(TMK_LOG_TRACE, __VA_ARGS__)
 
-/* Logs why the program must stop, on stderr too if the log is a file, and gives TMK_EXIT_FAILURE.
- */
+/* Logs a message that was sent or received: at trace, or at debug if its bytes are to be shown. */
+void tmk_log_payload(const void *data, size_t size, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+/* Logs why the program cannot do as it was told: whole, on stderr too if the log is a file, and
+ * without the trigger. Gives TMK_EXIT_FAILURE. */
 int tmk_log_failure(const GError *error);

@@ -7,6 +7,7 @@
 #include "collector/gate.h"
 #include "collector/http.h"
 #include "collector/services.h"
+#include "collector/settings.h"
 #include "rpc/server.h"
 #include "schema/limits.h"
 
@@ -225,27 +226,10 @@ static bool start_services(tmk_collector *collector, const tmk_options *options,
     services->store_path = g_canonicalize_filename(store_path, NULL);
     services->started_wall_ns = tmk_clock_wall_ns();
     services->health = tmk_health_new(collector->dispatcher);
-    tmk_queries_settings queries = {
-        .workers = (unsigned)tmk_options_int(options, "query-workers"),
-        .max_waiting = (unsigned)tmk_options_int(options, "query-queue"),
-        .timeout_ns = tmk_options_int(options, "query-timeout"),
-        .worker.memory_bytes = tmk_options_int(options, "query-memory"),
-        .worker.disk_bytes = tmk_options_int(options, "query-disk"),
-        .worker.stall_ns = tmk_options_int(options, "query-stall"),
-    };
+    tmk_queries_settings queries = tmk_settings_of_queries(options);
     services->queries = tmk_queries_start(store_path, &queries);
     tmk_writer_settings writer = {
-        .store.compact_after_ns = tmk_options_int(options, "compact-after"),
-        .store.compact_after_bytes = (uint64_t)tmk_options_int(options, "compact-after-size"),
-        .store.keep_samples_ns = tmk_options_int(options, "keep-samples"),
-        .store.keep_rollups_ns = tmk_options_int(options, "keep-rollups"),
-        .store.keep_timeline_ns = tmk_options_int(options, "keep-timeline"),
-        .store.max_bytes = tmk_options_int(options, "max-size"),
-        .store.max_samples_bytes = tmk_options_int(options, "max-samples-size"),
-        .store.max_timeline_bytes = tmk_options_int(options, "max-timeline-size"),
-        .store.max_hosts = tmk_options_int(options, "max-hosts"),
-        .store.max_host_series = tmk_options_int(options, "max-host-series"),
-        .store.max_host_names = tmk_options_int(options, "max-host-names"),
+        .store = tmk_settings_of_store(options),
         .queries = services->queries,
         .queue_bytes = (uint64_t)tmk_options_int(options, "queue-size"),
     };
@@ -328,6 +312,8 @@ tmk_collector *tmk_collector_start(const tmk_options *options, tmk_controls *con
         tmk_collector_stop(collector, NULL);
         return NULL;
     }
+    tmk_controls_add_part(controls, &tmk_exposure_part, collector->server);
+    tmk_controls_add_part(controls, &tmk_settings_part, &collector->services);
     collector->tidy_ns = tmk_options_int(options, "tidy-time");
     return collector;
 }

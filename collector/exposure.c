@@ -64,7 +64,7 @@ static void warn_of_expiry(const char *path)
     g_autoptr(GDateTime) end = own != NULL ? tmk_pem_time(&own->chain.valid_to) : NULL;
     if (end != NULL && g_date_time_difference(end, now) < WARNING_DAYS * G_TIME_SPAN_DAY) {
         g_autofree char *day = g_date_time_format(end, "%F");
-        tmk_log_warn("clients refuse the certificate '%s' after %s; renew it, and restart", path,
+        tmk_log_warn("clients refuse the certificate '%s' after %s; renew it, and reload", path,
                      day);
     }
 }
@@ -98,3 +98,12 @@ bool tmk_exposure_secure(const tmk_options *options, tmk_rpc_server *server, GEr
     warn_of_expiry(files.certificate);
     return true;
 }
+
+static bool renew(void *server, const tmk_options *options, GError **error)
+{
+    return tmk_exposure_secure(options, server, error);
+}
+
+static const char *const live_names[] = {"tls-cert", "tls-key", "tls-client-ca", NULL};
+
+const tmk_live_part tmk_exposure_part = {.names = live_names, .rereads = true, .apply = renew};

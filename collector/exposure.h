@@ -4,7 +4,7 @@
  * Threads: the main one. */
 #pragma once
 
-#include "base/options.h"
+#include "base/controls.h"
 #include "rpc/server.h"
 #include "rpc/url.h"
 
@@ -16,3 +16,6 @@ bool tmk_exposure_check(const tmk_options *options, const char *address, const t
 
 /* Gives the server its certificate, if one of the option "listen" needs it. */
 bool tmk_exposure_secure(const tmk_options *options, tmk_rpc_server *server, GError **error);
+
+/* Reads the TLS files again. Its data is that server. */
+extern const tmk_live_part tmk_exposure_part;

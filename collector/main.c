@@ -1,8 +1,10 @@
 /* telemark-collector: the process around collector.h, or one of its query workers. */
 #include "base/controls.h"
+#include "base/crash.h"
 #include "base/log.h"
 #include "collector/collector.h"
 #include "collector/exposure.h"
+#include "collector/own_crashes.h"
 #include "collector/worker_channel.h"
 #include "collector/worker_main.h"
 
@@ -11,7 +13,7 @@
 static const tmk_program program = {
     .name = "telemark-collector",
     .summary = "Stores what Telemark's agents publish in one SQLite file, and answers SQL on it.",
-    .tables = {tmk_collector_options, tmk_exposure_options, tmk_control_options},
+    .tables = {tmk_collector_options, tmk_exposure_options, tmk_control_options, tmk_crash_options},
 };
 
 /* Each agent takes a descriptor, and the usual soft limit is 1,024. */
@@ -28,6 +30,11 @@ static bool serve(const tmk_options *options, tmk_controls *controls, GError **e
 {
     g_unsetenv("TELEMARK_TOKEN"); /* A client's, which the query workers must not inherit. */
     raise_descriptor_limit();
+    g_autofree char *record =
+        g_strconcat(tmk_options_text(options, "store"), TMK_CRASH_SUFFIX, NULL);
+    if (!tmk_crash_watch(controls, program.name, "", record, error)) {
+        return false;
+    }
     tmk_collector *collector = tmk_collector_start(options, controls, error);
     if (collector == NULL) {
         return false;

@@ -8,11 +8,11 @@
 
 struct tmk_queries {
     char *store_path;
-    tmk_queries_settings settings;
     GPtrArray *runners; /* A thread for each query that may run. It relays the worker's result. */
 
     GMutex lock;
     GCond changed;
+    tmk_queries_settings settings;
     GQueue waiting; /* query */
     GQueue running; /* query */
     GQueue idle;    /* tmk_worker, the last used first. */
@@ -25,6 +25,7 @@ typedef struct {
     tmk_queries *pool;
     const Telemark__V1__SqlRequest *request;
     GSource *timer;
+    tmk_queries_settings settings; /* As they were when it came. */
     /* Under the pool's lock. */
     tmk_rpc_call *call; /* NULL once it is being ended. */
     tmk_worker *worker;
@@ -62,7 +63,7 @@ static void on_cancel(tmk_rpc_call *call G_GNUC_UNUSED, const GError *reason, vo
 static gboolean on_timeout(void *data)
 {
     query *job = data;
-    g_autofree char *limit = tmk_print_duration(job->pool->settings.timeout_ns);
+    g_autofree char *limit = tmk_print_duration(job->settings.timeout_ns);
     g_autoptr(GError) reason = g_error_new(
         TMK_ERROR, TMK_DEADLINE_EXCEEDED,
         "the query was not done within %s; narrow it, or raise the collector's --query-timeout",
@@ -74,16 +75,16 @@ static gboolean on_timeout(void *data)
     return G_SOURCE_REMOVE;
 }
 
-static tmk_worker *find_worker(tmk_queries *pool, GError **error)
+static tmk_worker *find_worker(tmk_queries *pool, const tmk_worker_limits *limits, GError **error)
 {
     for (;;) {
         g_mutex_lock(&pool->lock);
         tmk_worker *worker = g_queue_pop_head(&pool->idle);
         g_mutex_unlock(&pool->lock);
         if (worker == NULL) {
-            return tmk_worker_start(pool->store_path, &pool->settings.worker, error);
+            return tmk_worker_start(pool->store_path, limits, error);
         }
-        if (tmk_worker_is_ready(worker)) {
+        if (tmk_worker_is_ready(worker) && tmk_worker_has_limits(worker, limits)) {
             return worker;
         }
         tmk_worker_free(worker);
@@ -117,7 +118,7 @@ static void run_query(query *job)
 {
     g_autoptr(GError) error = NULL;
     int64_t began_ns = tmk_clock_boot_ns();
-    tmk_worker *worker = find_worker(job->pool, &error);
+    tmk_worker *worker = find_worker(job->pool, &job->settings.worker, &error);
     if (worker != NULL) {
         assign_worker(job, worker);
         tmk_worker_run(worker, job->request, job->call, &error);
@@ -193,17 +194,29 @@ static bool enqueue(tmk_queries *pool, query *job, GError **error)
 void tmk_queries_submit(tmk_queries *queries, tmk_rpc_call *call,
                         const Telemark__V1__SqlRequest *request)
 {
+    g_mutex_lock(&queries->lock);
+    tmk_queries_settings settings = queries->settings;
+    g_mutex_unlock(&queries->lock);
     query *job = g_atomic_rc_box_new(query);
     *job = (query){.pool = queries,
                    .request = request,
                    .call = call,
-                   .timer = g_timeout_source_new((guint)(queries->settings.timeout_ns / TMK_MS))};
+                   .settings = settings,
+                   .timer = g_timeout_source_new((guint)(settings.timeout_ns / TMK_MS))};
     g_source_set_callback(job->timer, on_timeout, g_atomic_rc_box_acquire(job),
                           g_atomic_rc_box_release);
     g_autoptr(GError) error = NULL;
     if (!enqueue(queries, job, &error)) {
         end_query(job, error);
     }
+}
+
+void tmk_queries_set_limits(tmk_queries *queries, const tmk_queries_settings *settings)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&queries->lock);
+    queries->settings.max_waiting = settings->max_waiting;
+    queries->settings.timeout_ns = settings->timeout_ns;
+    queries->settings.worker = settings->worker;
 }
 
 tmk_queries_counts tmk_queries_count(tmk_queries *queries)

@@ -20,6 +20,9 @@ typedef struct {
 
 tmk_queries *tmk_queries_start(const char *store_path, const tmk_queries_settings *settings);
 
+/* All but the number of workers, for the queries that come later. */
+void tmk_queries_set_limits(tmk_queries *queries, const tmk_queries_settings *settings);
+
 /* Takes the call. */
 void tmk_queries_submit(tmk_queries *queries, tmk_rpc_call *call,
                         const Telemark__V1__SqlRequest *request);

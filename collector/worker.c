@@ -167,3 +167,8 @@ void tmk_worker_free(tmk_worker *worker)
     close(worker->channel);
     g_free(worker);
 }
+
+bool tmk_worker_has_limits(const tmk_worker *worker, const tmk_worker_limits *limits)
+{
+    return memcmp(&worker->limits, limits, sizeof *limits) == 0;
+}

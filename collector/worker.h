@@ -30,3 +30,5 @@ bool tmk_worker_is_ready(tmk_worker *worker);
 
 /* Waits for the process to end. */
 void tmk_worker_free(tmk_worker *worker);
+
+bool tmk_worker_has_limits(const tmk_worker *worker, const tmk_worker_limits *limits);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "collector/fair_queue.h"
+#include "collector/own_crashes.h"
 #include "collector/publication.h"
 #include "collector/wal_guard.h"
 #include "storage/reserve.h"
@@ -43,6 +44,7 @@ struct tmk_writer {
     GCond changed;
     tmk_fair_queue *queue; /* tmk_publication, by connection. */
     size_t backlog_bytes;  /* Of calls that could have waited, queued or being committed. */
+    tmk_store_settings *new_limits; /* Until the thread takes them. */
     bool stopping;
     tmk_writer_counts counts;
 };
@@ -86,6 +88,10 @@ static bool take_group(tmk_writer *writer, GPtrArray *group)
     }
     if (idle_ns > 0 && writer->calls_overlap) {
         linger(writer);
+    }
+    if (writer->new_limits != NULL) {
+        tmk_store_set_limits(writer->store, writer->new_limits);
+        g_clear_pointer(&writer->new_limits, g_free);
     }
     for (size_t bytes = 0, batches = 0;
          bytes < writer->group_limit_bytes && batches < MAX_GROUP_BATCHES && waiting(writer) > 0;) {
@@ -258,6 +264,7 @@ tmk_writer *tmk_writer_start(const char *path, const tmk_writer_settings *settin
     if (store == NULL) {
         return NULL;
     }
+    tmk_own_crashes_store(store, path, store_time());
     tmk_writer *writer = g_new0(tmk_writer, 1);
     writer->store = store;
     writer->health = health;
@@ -332,6 +339,13 @@ void tmk_writer_publish(tmk_writer *writer, tmk_rpc_call *call,
     }
 }
 
+void tmk_writer_set_limits(tmk_writer *writer, const tmk_store_settings *settings)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&writer->lock);
+    g_free(writer->new_limits);
+    writer->new_limits = g_memdup2(settings, sizeof *settings);
+}
+
 void tmk_writer_suspect(tmk_writer *writer, tmk_chunk_id chunk)
 {
     g_async_queue_push(writer->suspects, g_memdup2(&chunk, sizeof chunk));
@@ -363,5 +377,6 @@ void tmk_writer_free(tmk_writer *writer)
     g_async_queue_unref(writer->suspects);
     g_cond_clear(&writer->changed);
     g_mutex_clear(&writer->lock);
+    g_free(writer->new_limits);
     g_free(writer);
 }

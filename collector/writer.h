@@ -25,6 +25,9 @@ tmk_writer *tmk_writer_start(const char *path, const tmk_writer_settings *settin
 void tmk_writer_publish(tmk_writer *writer, tmk_rpc_call *call,
                         const Telemark__V1__PublishRequest *request);
 
+/* See tmk_store_set_limits. They hold from the next transaction. */
+void tmk_writer_set_limits(tmk_writer *writer, const tmk_store_settings *settings);
+
 /* See tmk_store_suspect. */
 void tmk_writer_suspect(tmk_writer *writer, tmk_chunk_id chunk);
 

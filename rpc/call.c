@@ -1,5 +1,6 @@
 #include "rpc/call_private.h"
 
+#include "base/log.h"
 #include "base/protobuf.h"
 #include "rpc/metadata.h"
 
@@ -177,6 +178,8 @@ static void cancel_if_too_large(tmk_rpc_call *call, GBytes *message)
 
 static void push_locked(tmk_rpc_call *call, GBytes *message)
 {
+    tmk_log_payload(g_bytes_get_data(message, NULL), g_bytes_get_size(message), "answered %s to %s",
+                    call->arrival.method, call->arrival.peer);
     g_queue_push_tail(&call->messages, g_bytes_ref(message));
     call->window_bytes += g_bytes_get_size(message) + FRAMING_BYTES;
 }

@@ -106,6 +106,22 @@ static tmk_rpc_client_options with_defaults(const tmk_rpc_client_options *given)
     return options;
 }
 
+bool tmk_rpc_client_renew(tmk_rpc_client *client, const tmk_rpc_client_options *options,
+                          GError **error)
+{
+    tmk_rpc_client_tls *tls = NULL;
+    if (client->url->scheme == TMK_RPC_TLS &&
+        (tls = tmk_rpc_client_tls_new(&options->tls, client->url->host, error)) == NULL) {
+        return false;
+    }
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&client->lock);
+    g_clear_pointer(&client->tls, tmk_rpc_client_tls_free);
+    client->tls = tls;
+    g_clear_pointer(&client->metadata, g_ptr_array_unref);
+    tmk_rpc_metadata_add_all(&client->metadata, options->metadata);
+    return true;
+}
+
 tmk_rpc_client *tmk_rpc_client_new(const char *url, const tmk_rpc_client_options *options,
                                    GError **error)
 {
@@ -116,19 +132,15 @@ tmk_rpc_client *tmk_rpc_client_new(const char *url, const tmk_rpc_client_options
     tmk_rpc_client *client = g_atomic_rc_box_new0(tmk_rpc_client);
     client->url = parsed;
     client->options = with_defaults(options);
-    tmk_rpc_metadata_add_all(&client->metadata, client->options.metadata);
-    client->options.metadata = NULL;
     client->redial = (tmk_rpc_timer){.owner = client, .fire = dial, .unref = tmk_rpc_client_unref};
     client->calls_by_id = g_hash_table_new(g_int64_hash, g_int64_equal);
     g_mutex_init(&client->lock);
     g_cond_init(&client->changed);
-    if (parsed->scheme == TMK_RPC_TLS) {
-        client->tls = tmk_rpc_client_tls_new(&client->options.tls, parsed->host, error);
-        if (client->tls == NULL) {
-            tmk_rpc_client_unref(client);
-            return NULL;
-        }
+    if (!tmk_rpc_client_renew(client, &client->options, error)) {
+        tmk_rpc_client_unref(client);
+        return NULL;
     }
+    client->options.metadata = NULL;
     client->options.tls = (tmk_rpc_tls_files){0};
     dial(client);
     return client;

@@ -39,6 +39,11 @@ typedef struct {
 tmk_rpc_client *tmk_rpc_client_new(const char *url, const tmk_rpc_client_options *options,
                                    GError **error);
 
+/* Takes the metadata for later calls, and reads the TLS files for later connections. The rest of
+ * `options` is ignored. On failure nothing changes. */
+bool tmk_rpc_client_renew(tmk_rpc_client *client, const tmk_rpc_client_options *options,
+                          GError **error);
+
 /* Fails every call, open or future, and every wait with TMK_CANCELLED, and hangs up. This is how
  * one thread stops the others that use the client. */
 void tmk_rpc_client_cancel(tmk_rpc_client *client);

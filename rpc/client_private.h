@@ -10,12 +10,12 @@
 struct tmk_rpc_client {
     tmk_rpc_url *url;
     tmk_rpc_client_options options;
-    tmk_rpc_client_tls *tls; /* Or NULL. */
-    GPtrArray *metadata;
     tmk_rpc_timer redial;
 
     GMutex lock;
     GCond changed;
+    tmk_rpc_client_tls *tls; /* Or NULL. */
+    GPtrArray *metadata;
     tmk_rpc_link *link; /* NULL between attempts. */
     bool connected;
     bool cancelled;

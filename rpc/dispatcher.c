@@ -1,5 +1,6 @@
 #include "rpc/call_private.h"
 
+#include "base/log.h"
 #include "base/protobuf.h"
 #include "rpc/health.h"
 #include "tmk/rpc/v1/reflection.pb-c.h"
@@ -175,6 +176,7 @@ static const route *admit(tmk_rpc_call *call, const uint8_t *request, size_t siz
 
 void tmk_rpc_dispatch(tmk_rpc_call *call, const uint8_t *request, size_t size)
 {
+    tmk_log_payload(request, size, "got %s from %s", call->arrival.method, call->arrival.peer);
     tmk_rpc_call_ref(call); /* The handler's, until it ends the call. */
     if (call->deadline_ns != TMK_RPC_NO_DEADLINE) {
         tmk_rpc_timer_start(&call->timer, call->deadline_ns);

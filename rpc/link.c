@@ -59,6 +59,7 @@ static void clear_link(void *data)
     g_ptr_array_unref(link->idle_exchanges);
     g_mutex_clear(&link->lock);
     g_mutex_clear(&link->closing_dialer);
+    g_clear_pointer(&link->options.tls, tmk_rpc_client_tls_free);
     link->options.release(link->options.data);
 }
 
@@ -410,6 +411,7 @@ tmk_rpc_link *tmk_rpc_link_open(const tmk_rpc_link_options *options)
 
     tmk_rpc_link *link = g_atomic_rc_box_new0(tmk_rpc_link);
     link->options = *options;
+    link->options.tls = options->tls != NULL ? g_atomic_rc_box_acquire(options->tls) : NULL;
     link->watchdog = (tmk_rpc_timer){.owner = link, .fire = on_watchdog, .unref = unref_link};
     link->dialer_users = 1;
     link->exchanges = g_ptr_array_new_with_free_func(g_free);

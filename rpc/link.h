@@ -13,8 +13,8 @@ typedef struct tmk_rpc_link tmk_rpc_link;
 
 typedef struct {
     const tmk_rpc_url *url;
-    const tmk_rpc_client_tls *tls; /* For tls+tcp://. It must last as long as `url`. */
-    unsigned attempt;              /* Picks among the host's addresses. */
+    tmk_rpc_client_tls *tls; /* For tls+tcp://. The link takes a reference. */
+    unsigned attempt;        /* Picks among the host's addresses. */
     size_t max_message_bytes;
     int64_t patience_ns;
 

@@ -1,6 +1,7 @@
 #include "rpc/server_private.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "rpc/envelope.h"
 #include "rpc/socket.h"
 #include "rpc/transport.h"
@@ -23,6 +24,7 @@ static void clear_server(void *data)
     tmk_rpc_server *server = data;
     tmk_rpc_dispatcher_free(server->dispatcher);
     g_clear_pointer(&server->tls, nng_tls_config_free);
+    g_clear_pointer(&server->former_tls, nng_tls_config_free);
     g_array_unref(server->listeners);
     g_ptr_array_unref(server->urls);
     g_hash_table_unref(server->peers);
@@ -77,8 +79,22 @@ tmk_rpc_server *tmk_rpc_server_new(tmk_rpc_dispatcher *dispatcher,
 
 bool tmk_rpc_server_use_tls(tmk_rpc_server *server, const tmk_rpc_tls_files *files, GError **error)
 {
-    server->tls = tmk_rpc_tls_for_server(files, error);
-    return server->tls != NULL;
+    nng_tls_config *config = tmk_rpc_tls_for_server(files, error);
+    if (config == NULL) {
+        return false;
+    }
+    for (unsigned i = 0; i < server->listeners->len; i++) {
+        nng_listener listener = g_array_index(server->listeners, nng_listener, i);
+        if (g_str_has_prefix(server->urls->pdata[i], "tls+") &&
+            nng_listener_set_ptr(listener, NNG_OPT_TLS_CONFIG, config) != 0) {
+            tmk_log_warn("with this version of nng, a new certificate at %s needs a restart",
+                         (const char *)server->urls->pdata[i]);
+        }
+    }
+    g_clear_pointer(&server->former_tls, nng_tls_config_free);
+    server->former_tls = server->tls;
+    server->tls = config;
+    return true;
 }
 
 static bool explain_listen(int result, GError **error)

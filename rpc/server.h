@@ -22,7 +22,8 @@ typedef struct {
 tmk_rpc_server *tmk_rpc_server_new(tmk_rpc_dispatcher *dispatcher,
                                    const tmk_rpc_server_options *options, GError **error);
 
-/* Once, before it listens at tls+tcp://. */
+/* Before it listens at tls+tcp://. Called again, it renews the files for later connections, but for
+ * the one that nng is already waiting for. On failure nothing changes. */
 bool tmk_rpc_server_use_tls(tmk_rpc_server *server, const tmk_rpc_tls_files *files, GError **error);
 
 /* Starts to serve at `url` (see rpc/url.h), and may be called for several. Gives the URL in full,

@@ -18,7 +18,8 @@ struct tmk_rpc_server {
     tmk_rpc_dispatcher *dispatcher;
     tmk_rpc_server_options options;
     nng_socket socket;
-    struct nng_tls_config *tls; /* Or NULL. */
+    struct nng_tls_config *tls;        /* Or NULL. */
+    struct nng_tls_config *former_tls; /* nng 1.5 may be about to use it, with no reference. */
     GArray *listeners;
     GPtrArray *urls;
 

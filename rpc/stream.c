@@ -3,6 +3,7 @@
 #include "rpc/client_private.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "rpc/call.h"
 #include "rpc/metadata.h"
 
@@ -119,6 +120,7 @@ static bool send_start_locked(tmk_rpc_stream *stream, GError **error)
     if (!check_size_locked(stream, &request, error)) {
         return false;
     }
+    tmk_log_payload(request.message.data, request.message.len, "sent %s", stream->method);
     tmk_rpc_link_send(stream->client->link, &request);
     g_clear_pointer(&stream->request, g_bytes_unref);
     stream->asking = true;
@@ -244,6 +246,7 @@ static void accept_locked(tmk_rpc_stream *stream, const tmk_rpc_reply *reply)
     stream->asking = false;
     for (size_t i = 0; i < reply->n_messages; i++) {
         const ProtobufCBinaryData *message = &reply->messages[i];
+        tmk_log_payload(message->data, message->len, "got an answer to %s", stream->method);
         g_queue_push_tail(&stream->messages, g_bytes_new(message->data, message->len));
         stream->held_bytes += message->len + OVERHEAD_BYTES;
     }
@@ -290,10 +293,12 @@ static tmk_rpc_stream *new_stream(tmk_rpc_client *client, const tmk_rpc_stream_s
         options.timeout_ns != 0 ? tmk_rpc_time_after(options.timeout_ns) : TMK_RPC_NO_DEADLINE;
     stream->timer = (tmk_rpc_timer){.owner = stream, .fire = on_timer, .unref = unref_stream};
     g_cond_init(&stream->changed);
+    g_mutex_lock(&client->lock);
     for (unsigned i = 0; client->metadata != NULL && i < client->metadata->len; i += 2) {
         tmk_rpc_metadata_add(&stream->metadata, client->metadata->pdata[i],
                              client->metadata->pdata[i + 1]);
     }
+    g_mutex_unlock(&client->lock);
     tmk_rpc_metadata_add_all(&stream->metadata, options.metadata);
     return stream;
 }

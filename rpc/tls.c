@@ -89,7 +89,7 @@ tmk_rpc_client_tls *tmk_rpc_client_tls_new(const tmk_rpc_tls_files *files, const
                     name, nng_strerror(result));
         return NULL;
     }
-    tmk_rpc_client_tls *tls = g_new(tmk_rpc_client_tls, 1);
+    tmk_rpc_client_tls *tls = g_atomic_rc_box_new(tmk_rpc_client_tls);
     tls->config = g_steal_pointer(&config);
     tls->failure = g_strdup_printf(
         "the TLS handshake failed; check that it speaks TLS, that its certificate is in date, has "
@@ -99,9 +99,14 @@ tmk_rpc_client_tls *tmk_rpc_client_tls_new(const tmk_rpc_tls_files *files, const
     return tls;
 }
 
-void tmk_rpc_client_tls_free(tmk_rpc_client_tls *tls)
+static void clear_client_tls(void *data)
 {
+    tmk_rpc_client_tls *tls = data;
     nng_tls_config_free(tls->config);
     g_free(tls->failure);
-    g_free(tls);
+}
+
+void tmk_rpc_client_tls_free(tmk_rpc_client_tls *tls)
+{
+    g_atomic_rc_box_release_full(tls, clear_client_tls);
 }

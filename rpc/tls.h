@@ -16,6 +16,7 @@ struct nng_tls_config;
 /* Starts nng's threads. Release the result with nng_tls_config_free. */
 struct nng_tls_config *tmk_rpc_tls_for_server(const tmk_rpc_tls_files *files, GError **error);
 
+/* A g_atomic_rc_box. */
 typedef struct {
     struct nng_tls_config *config;
     char *failure; /* What to say of a failed handshake. nng does not tell which check it failed. */

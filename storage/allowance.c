@@ -39,16 +39,22 @@ static char *explain(int64_t limit, const char *what, const char *option)
                            limit, what, option);
 }
 
+void tmk_allowances_set_limits(tmk_allowances *allowances, const tmk_store_settings *settings)
+{
+    g_free(allowances->too_many_series);
+    g_free(allowances->too_many_names);
+    allowances->max_series = settings->max_host_series ?: INT64_MAX;
+    allowances->max_names = settings->max_host_names ?: INT64_MAX;
+    allowances->too_many_series = explain(settings->max_host_series, "series", "max-host-series");
+    allowances->too_many_names =
+        explain(settings->max_host_names, "counter names", "max-host-names");
+}
+
 tmk_allowances *tmk_allowances_new(const tmk_store_settings *settings)
 {
-    tmk_allowances *all = g_new(tmk_allowances, 1);
-    *all = (tmk_allowances){
-        .max_series = settings->max_host_series ?: INT64_MAX,
-        .max_names = settings->max_host_names ?: INT64_MAX,
-        .too_many_series = explain(settings->max_host_series, "series", "max-host-series"),
-        .too_many_names = explain(settings->max_host_names, "counter names", "max-host-names"),
-        .hosts = g_hash_table_new_full(NULL, NULL, NULL, free_allowance),
-    };
+    tmk_allowances *all = g_new0(tmk_allowances, 1);
+    all->hosts = g_hash_table_new_full(NULL, NULL, NULL, free_allowance);
+    tmk_allowances_set_limits(all, settings);
     return all;
 }
 

@@ -91,6 +91,15 @@ tmk_store *tmk_store_open(const char *path, const tmk_store_settings *settings, 
     return tmk_db_check(store->db, error) ? g_steal_pointer(&store) : NULL;
 }
 
+void tmk_store_set_limits(tmk_store *store, const tmk_store_settings *settings)
+{
+    tmk_store_settings before = store->settings;
+    store->settings = *settings;
+    store->settings.max_bytes = before.max_bytes;
+    store->settings.compact_after_bytes = before.compact_after_bytes;
+    tmk_allowances_set_limits(store->allowances, settings);
+}
+
 void tmk_store_close(tmk_store *store)
 {
     g_clear_pointer(&store->scratch, tmk_timeline_free);

@@ -37,6 +37,9 @@ int64_t tmk_store_wal_room(const tmk_store_settings *settings);
 tmk_store *tmk_store_open(const char *path, const tmk_store_settings *settings, tmk_store_time now,
                           GError **error);
 
+/* Between transactions. It takes all but `max_bytes` and `compact_after_bytes`, and never waits. */
+void tmk_store_set_limits(tmk_store *store, const tmk_store_settings *settings);
+
 /* Rolls back an open transaction. Nothing that was committed depends on this call. */
 void tmk_store_close(tmk_store *store);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(tmk_store, tmk_store_close)

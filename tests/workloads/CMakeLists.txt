@@ -3,6 +3,8 @@ add_executable(sdk-puppet puppet.c puppet_mischief.c puppet_spaces.c puppet_thre
 target_link_libraries(sdk-puppet PRIVATE tmk_sdk Threads::Threads)
 add_executable(checkout checkout.c)
 target_link_libraries(checkout PRIVATE tmk_sdk Threads::Threads)
+add_executable(crasher crasher.c)
+target_link_libraries(crasher PRIVATE tmk_crash nng::nng)
 
 # A sanitizer would add work of its own to those below.
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "-Wall;-Wextra" LINK_OPTIONS "")
