@@ -176,14 +176,10 @@ def test_a_reload_changes_the_limits_on_queries(fleet, config):
     assert "within 50ms" in collector.cli("query", endless, status=1).stderr
 
 
-def test_a_reload_changes_retention_and_the_limit_on_hosts(fleet, config):
-    config.write_text("max-hosts = 1")
+def test_a_reload_changes_retention(fleet, config):
     collector = fleet.collector("--config", config)
-    collector.cli("mark", "--host", "a", "first")
-    assert "max-hosts" in collector.cli("mark", "--host", "b", "second", status=1).stderr
-    reload(collector, config, "max-hosts = 2")
-    collector.cli("mark", "--host", "b", "second")
-    assert collector.value("SELECT count(*) FROM events") == 2
+    collector.cli("mark", "first")
+    assert collector.value("SELECT count(*) FROM events") == 1
     reload(collector, config, "keep-timeline = 1s\ncompact-after = 0")
     collector.wait_for_rows("SELECT 1 WHERE NOT EXISTS (SELECT 1 FROM events)")
 

@@ -153,7 +153,8 @@ def test_debug_runs_the_command_with_no_shell_and_overrides_freeze(fleet, start)
 
 
 def test_the_real_gdb_sees_the_fault():
-    flags = ["--handle-errors", "debug", "--gdb-command", "gdb -nx -batch -readnever -ex bt"]
+    gdb = "gdb -nx -batch -iex 'set debuginfod enabled off' -ex bt"
+    flags = ["--handle-errors", "debug", "--gdb-command", gdb]
     shown = run(CRASHER, *flags, status=-signal.SIGSEGV).stdout
     assert re.search(r"(?s)signal handler called.*write_to_forbidden_page", shown)
 
