@@ -97,7 +97,7 @@ static bool secure(const tmk_options *options, GError **error)
                     "%s for: %s\n"
                     "Clients must dial one of those. To add one, run this again with it.\n%s\n",
                     !issued           ? "Kept the certificate"
-                    : had_certificate ? "Restart the collector, which has a new certificate"
+                    : had_certificate ? "Send HUP to the collector, which has a new certificate"
                                       : "Made a certificate",
                     listed,
                     had_tokens ? "Kept the tokens." : "Made the tokens agent, reader and admin.");

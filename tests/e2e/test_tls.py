@@ -70,7 +70,7 @@ def test_running_it_again_changes_nothing_and_a_new_name_only_the_certificate(fl
     before = contents(access.folder)
     assert "Kept the certificate" in Access(fleet, "collector.example.com").printed
     assert contents(access.folder) == before
-    assert "Restart the collector" in Access(fleet, "new.example.com", "::1").printed
+    assert "Send HUP to the collector" in Access(fleet, "new.example.com", "::1").printed
     changed = [path.name for path, data in contents(access.folder).items() if before[path] != data]
     assert changed == ["collector.pem"]
     collector = access.collector()
