@@ -4,9 +4,10 @@ tmk_library(tmk_agent
   SOURCES doctor.c grid.c identity.c listing.c once.c options.c plan.c probe.c publish.c rounds.c
     scheduler.c state.c
     apps/drainer.c apps/listener.c apps/open_spans.c apps/program.c apps/roster.c apps/thread_ids.c
-    timeline/connector.c timeline/exec_names.c timeline/process_stat.c timeline/process_watcher.c
+    timeline/connector.c timeline/exec_names.c timeline/process_cgroup.c timeline/process_watcher.c
     timeline/processes.c timeline/sched_cpus.c timeline/sched_names.c timeline/sched_recorder.c
     timeline/sched_rows.c timeline/sched_slicer.c timeline/sched_windows.c
+    timeline/reboot.c
     uplink/batcher.c uplink/clock_filter.c uplink/gaps.c uplink/orders.c uplink/outbox.c
     uplink/parcel.c uplink/refusals.c uplink/shelf.c uplink/spool.c uplink/uplink.c
   USES tmk_base tmk_schema tmk_access tmk_rpc tmk_perf tmk_recording tmk_sources tmk_migration

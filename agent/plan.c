@@ -1,6 +1,7 @@
 #include "agent/plan.h"
 
 #include "agent/apps/drainer.h"
+#include "agent/state.h"
 #include "agent/timeline/process_watcher.h"
 #include "base/clock.h"
 #include "base/text.h"
@@ -188,6 +189,9 @@ static bool check_events(const char *root, const char *text, GError **error)
 static bool read_settings(tmk_plan *plan, const tmk_options *options, tmk_source_settings *settings,
                           GError **error)
 {
+    if (!tmk_options_bool(options, "once") && !tmk_options_bool(options, "doctor")) {
+        settings->state_path = plan->state_path = tmk_state_path(options);
+    }
     settings->max_series = (size_t)tmk_options_int(options, "max-series");
     const char *const *events =
         keep_list(plan, tmk_parse_list(tmk_options_text(options, "events")));
@@ -241,6 +245,7 @@ tmk_plan *tmk_plan_new(const tmk_options *options, GError **error)
 void tmk_plan_free(tmk_plan *plan)
 {
     g_ptr_array_unref(plan->lists);
+    g_free(plan->state_path);
     g_free(plan->sources);
     g_free(plan);
 }

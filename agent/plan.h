@@ -7,6 +7,7 @@
 
 /* The source that holds the PMU. */
 #define TMK_PERF_SOURCE "perf"
+#define TMK_PMU_SOURCES "*perf" /* A glob of it and cgroup_perf. */
 
 extern const tmk_program tmk_agent_program;
 
@@ -33,6 +34,7 @@ typedef struct {
     tmk_sched_settings sched;
     bool applications; /* Whether the source `sdk` is on. */
     tmk_cpu_set cpus;
+    char *state_path; /* NULL with --once and --doctor. */
     GPtrArray *lists; /* The string lists that the settings point to. */
 } tmk_plan;
 

@@ -1,6 +1,7 @@
 #include "agent/probe.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -29,7 +30,7 @@ static void *read_once(void *data)
 {
     attempt *one = data;
     one->frame = tmk_sampler_read(one->sampler, tmk_clock_boot_ns());
-    if (one->frame != NULL && g_str_equal(one->planned->source->name, TMK_PERF_SOURCE)) {
+    if (one->frame != NULL && tmk_glob_match(TMK_PMU_SOURCES, one->planned->source->name)) {
         g_usleep(PERF_COUNTING_US);
         one->frame = tmk_sampler_read(one->sampler, tmk_clock_boot_ns());
     }

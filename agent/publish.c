@@ -7,6 +7,7 @@
 #include "agent/modes.h"
 #include "agent/scheduler.h"
 #include "agent/timeline/process_watcher.h"
+#include "agent/timeline/reboot.h"
 #include "agent/uplink/orders.h"
 #include "agent/uplink/uplink.h"
 #include "base/clock.h"
@@ -163,6 +164,7 @@ static bool start(agent *self, const tmk_options *options, const tmk_plan *plan,
         return false;
     }
     report_crashes(self, options);
+    tmk_reboot_report(state_path, self->identity, self->batcher);
     if (plan->processes) {
         self->processes = tmk_process_watcher_start(plan->root, origin, plan->process_poll_ns,
                                                     self->batcher, error);
@@ -193,7 +195,7 @@ static void toggle_pmu(void *data)
     agent *self = data;
     self->pmu_released = !self->pmu_released;
     tmk_scheduler_pause(
-        self->scheduler, TMK_PERF_SOURCE,
+        self->scheduler, TMK_PMU_SOURCES,
         self->pmu_released ? "the PMU was released on request; send the agent its --release-signal "
                              "again to take it back"
                            : NULL);

@@ -4,6 +4,7 @@
 #include "agent/rounds.h"
 #include "agent/sources/sampler.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "base/values.h"
 
 #define MAX_BACK_OFF_NS TMK_MINUTE
@@ -149,6 +150,11 @@ static void read_source(lane *self, task *one, int64_t now_ns)
     tmk_sampler_move(one->sampler, self->host);
     enter_source(self, one, now_ns);
     tmk_frame *frame = tmk_sampler_read(one->sampler, self->round_ns);
+    tmk_timeline *events = tmk_sampler_events(one->sampler);
+    if (events != NULL) {
+        tmk_batcher_add_timeline(self->scheduler->batcher, one->rounds.source, events);
+        tmk_timeline_clear(events);
+    }
     leave_source(self);
     take_result(self, one, tmk_sampler_status(one->sampler), frame);
     rejoin_if_quick(self, one);
@@ -377,7 +383,7 @@ void tmk_scheduler_pause(tmk_scheduler *scheduler, const char *source, const cha
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&scheduler->lock);
     for (task *one = scheduler->tasks; one < scheduler->tasks + scheduler->task_count; one++) {
-        if (g_str_equal(one->rounds.source, source)) {
+        if (tmk_glob_match(source, one->rounds.source)) {
             tmk_rounds_report(&one->rounds);
             one->paused = reason;
             one->rounds.due_ns = 0;

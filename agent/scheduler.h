@@ -22,7 +22,7 @@ void tmk_scheduler_wait(tmk_scheduler *scheduler, int64_t timeout_ns);
 /* Finds the sources that are stuck. Call it at least once a second. */
 void tmk_scheduler_watch(tmk_scheduler *scheduler);
 
-/* Closes the source and says `reason`, a literal, in its status. NULL opens it again. */
+/* Closes the sources that match a glob, with `reason`, a literal, as status. NULL opens them. */
 void tmk_scheduler_pause(tmk_scheduler *scheduler, const char *source, const char *reason);
 
 /* False if a lane is still stuck after `timeout_ns`: then it cannot be freed, and what it borrowed

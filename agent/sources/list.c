@@ -25,6 +25,11 @@ extern const tmk_source tmk_source_numa;
 extern const tmk_source tmk_source_edac;
 extern const tmk_source tmk_source_infiniband;
 extern const tmk_source tmk_source_infiniband_errors;
+extern const tmk_source tmk_source_cgroup;
+extern const tmk_source tmk_source_cgroup_quota;
+extern const tmk_source tmk_source_cgroup_perf;
+extern const tmk_source tmk_source_top;
+extern const tmk_source tmk_source_oom;
 
 static const tmk_source *const built_in[] = {
     &tmk_source_perf,
@@ -53,6 +58,11 @@ static const tmk_source *const built_in[] = {
     &tmk_source_edac,
     &tmk_source_infiniband,
     &tmk_source_infiniband_errors,
+    &tmk_source_cgroup,
+    &tmk_source_cgroup_quota,
+    &tmk_source_cgroup_perf,
+    &tmk_source_top,
+    &tmk_source_oom,
     NULL,
 };
 

@@ -12,6 +12,7 @@ struct tmk_reading {
     tmk_space *space;
     const char *const *exclude;
     size_t max_tiles;
+    bool may_be_empty;
 
     GHashTable *tiles; /* Owns every tile, kept or not, by name. */
     GPtrArray *order;  /* The tiles of this reading, then the rest of the previous one's. */
@@ -58,6 +59,7 @@ tmk_reading *tmk_reading_new(const tmk_source *source, const tmk_source_context 
         .space = space,
         .exclude = chosen ? settings->exclude : source->exclude,
         .max_tiles = MIN(max_tiles, TMK_MAX_TILES),
+        .may_be_empty = source->may_be_empty,
         .tiles =
             g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)tmk_tile_free),
         .order = g_ptr_array_new(),
@@ -95,7 +97,7 @@ static bool matches_any(const char *const *globs, const char *name)
     return false;
 }
 
-static bool is_excluded(const tmk_reading *reading, const char *name)
+bool tmk_reading_excludes(const tmk_reading *reading, const char *name)
 {
     const char *const *include = reading->context->settings->include;
     return name[0] != '\0' && (matches_any(reading->exclude, name) ||
@@ -130,7 +132,7 @@ static tmk_tile *find_or_add(tmk_reading *reading, const char *name, size_t leng
     tmk_tile *tile = g_hash_table_lookup(reading->tiles, copy);
     if (tile == NULL) {
         tile = tmk_tile_new(copy);
-        tile->excluded = is_excluded(reading, copy);
+        tile->excluded = tmk_reading_excludes(reading, copy);
         g_hash_table_insert(reading->tiles, tile->name, tile);
     }
     return tile;
@@ -269,7 +271,7 @@ tmk_frame *tmk_reading_finish(tmk_reading *reading, tmk_source_status *status)
                             "%zu series are over the cap and left out; exclude some tiles or raise "
                             "--max-series",
                             status->refused_series);
-    } else if (reading->kept == 0 && reading->state == TMK_SOURCE_OK) {
+    } else if (reading->kept == 0 && reading->state == TMK_SOURCE_OK && !reading->may_be_empty) {
         tmk_reading_partial(reading, "%s",
                             reading->seen > 0
                                 ? "every tile is excluded; check --include and --exclude"

@@ -184,6 +184,12 @@ tmk_frame *tmk_sampler_read(tmk_sampler *sampler, int64_t now_ns)
     return frame;
 }
 
+tmk_timeline *tmk_sampler_events(const tmk_sampler *sampler)
+{
+    tmk_timeline *events = sampler->context.events;
+    return events != NULL && tmk_timeline_records(events) > 0 ? events : NULL;
+}
+
 const tmk_source_status *tmk_sampler_status(const tmk_sampler *sampler)
 {
     return &sampler->status;

@@ -6,6 +6,7 @@
 
 #include "agent/sources/source.h"
 #include "schema/frame.h"
+#include "schema/timeline.h"
 
 typedef enum {
     TMK_SOURCE_OK,
@@ -44,6 +45,9 @@ void tmk_sampler_move(tmk_sampler *sampler, tmk_host *host);
  * `now_ns` is on the boot clock. Give the samplers of a host the same value in one round, and a
  * file that several of them need is read once. */
 tmk_frame *tmk_sampler_read(tmk_sampler *sampler, int64_t now_ns);
+
+/* What the source has put on the timeline, or NULL. The caller takes it by clearing the block. */
+tmk_timeline *tmk_sampler_events(const tmk_sampler *sampler);
 
 /* Borrowed until the next read. */
 const tmk_source_status *tmk_sampler_status(const tmk_sampler *sampler);

@@ -31,6 +31,7 @@ typedef struct {
                                    `include` has any. */
     const tmk_cpu_set *cpus;    /* Where reading may interrupt. NULL: all but isolated CPUs. */
     size_t max_series;          /* Tiles times streams. 0: TMK_DEFAULT_MAX_SERIES. */
+    const char *state_path;     /* The state folder. NULL unless the agent publishes. */
 } tmk_source_settings;
 
 enum {
@@ -51,6 +52,8 @@ typedef struct {
     const char *help, *tile_title;
     const tmk_field *fields;
     size_t field_count;
+    /* NULL, or a block that `open` makes and `close` frees. What `read` adds to it is published. */
+    struct tmk_timeline *events;
 } tmk_source_context;
 
 /* One reading, as a source fills it in. What it does not set is absent. */
@@ -66,6 +69,7 @@ typedef struct tmk_source {
     const char *const *exclude; /* Globs of the tiles that are left out by default. */
     int64_t interval_ns;        /* The default for a costly source. 0: the agent's. */
     bool may_hang;              /* A read may wait long: run it off the sampling thread. */
+    bool may_be_empty;          /* Having no tiles is no shortfall. */
     bool on_request;            /* Not among the default sources. */
 
     const struct tmk_device_class *devices; /* For the functions of hardware/devices.h. */
@@ -97,7 +101,10 @@ typedef struct tmk_tile tmk_tile;
  * do nothing. Tiles are found fastest when they come in the same order each time. */
 tmk_tile *tmk_reading_tile(tmk_reading *reading, const char *name, size_t length);
 
-/* The same, for a tile that is named by a number, such as a CPU. */
+/* Whether --include and --exclude leave such a tile out: for a source that chooses among many. */
+bool tmk_reading_excludes(const tmk_reading *reading, const char *name);
+
+/* The same as tmk_reading_tile, for a tile that is named by a number, such as a CPU. */
 tmk_tile *tmk_reading_numbered_tile(tmk_reading *reading, unsigned number);
 
 /* `field` is an index in the context's fields. A cumulative field is given its raw total. */

@@ -1,8 +1,8 @@
 #include "agent/timeline/process_watcher.h"
 
+#include "agent/sources/process_stat.h"
 #include "agent/timeline/connector.h"
 #include "agent/timeline/exec_names.h"
-#include "agent/timeline/process_stat.h"
 #include "agent/timeline/processes.h"
 #include "base/clock.h"
 #include "schema/id.h"

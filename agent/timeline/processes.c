@@ -1,6 +1,7 @@
 #include "agent/timeline/processes.h"
 
-#include "agent/timeline/process_stat.h"
+#include "agent/sources/process_stat.h"
+#include "agent/timeline/process_cgroup.h"
 #include "base/clock.h"
 #include "schema/id.h"
 
@@ -12,7 +13,9 @@
 enum {
     PID_BITS = 22, /* The kernel's own limit. */
     NO_STATUS = -1,
-    REREADS_PER_SCAN = 50
+    REREADS_PER_SCAN = 50,
+    CGROUP_REREADS = 20, /* In a round of reports. */
+    YOUNG_REPORTS = 3
 };
 
 /* How far the time of a fork's event may lie from the start time in /proc. */
@@ -26,6 +29,8 @@ typedef struct {
     int status;
     unsigned first_scan, last_scan;
     char name[TMK_PROCESS_NAME_SIZE];
+    char *cgroups;   /* From tmk_process_cgroups, or NULL. */
+    uint8_t reports; /* The rounds of them that it has seen, up to YOUNG_REPORTS. */
     bool kernel_thread;
     bool exiting;     /* Its main thread has gone. */
     bool exec_named;  /* The name is already that of the next exec. */
@@ -40,11 +45,18 @@ struct tmk_processes {
     int64_t tick_ns;
     GHashTable *by_pid;
     GArray *exiting; /* Pids. */
-    unsigned scans;
+    unsigned scans, reports;
     tmk_timeline *block;
     void (*drain)(void *data);
     void *drain_data;
 };
+
+static void free_process(void *data)
+{
+    process *one = data;
+    g_clear_pointer(&one->cgroups, g_ref_string_release);
+    g_free(one);
+}
 
 tmk_processes *tmk_processes_new(const char *proc_path, uint64_t id_base, tmk_timeline *block,
                                  void (*drain)(void *data), void *data)
@@ -54,7 +66,7 @@ tmk_processes *tmk_processes_new(const char *proc_path, uint64_t id_base, tmk_ti
         .proc_path = g_strdup(proc_path),
         .id_base = id_base,
         .tick_ns = TMK_SECOND / sysconf(_SC_CLK_TCK),
-        .by_pid = g_hash_table_new_full(g_int_hash, g_int_equal, NULL, g_free),
+        .by_pid = g_hash_table_new_full(g_int_hash, g_int_equal, NULL, free_process),
         .exiting = g_array_new(false, false, sizeof(int)),
         .block = block,
         .drain = drain,
@@ -126,9 +138,9 @@ static int64_t intern_args(tmk_processes *table, const process *one, tmk_span_st
     } else {
         g_snprintf(end, sizeof end, ",\"exit_code\":%d", WEXITSTATUS(one->status));
     }
-    char args[96];
-    g_snprintf(args, sizeof args, "{\"ppid\":%d%s%s}", one->parent, end,
-               one->name_unseen ? ",\"name_unseen\":true" : "");
+    g_autofree char *args = g_strdup_printf("{\"ppid\":%d%s%s%s}", one->parent,
+                                            one->cgroups != NULL ? one->cgroups : "", end,
+                                            one->name_unseen ? ",\"name_unseen\":true" : "");
     return tmk_timeline_intern(table->block, args);
 }
 
@@ -195,6 +207,7 @@ static process *add_from_stat(tmk_processes *table, int pid, const tmk_process_s
     one->kernel_thread = stat->kernel_thread;
     /* An earlier run may have reported what the first scan finds, so its end must supersede. */
     one->reported = table->scans == 1;
+    one->reports = one->reported ? YOUNG_REPORTS : 0;
     rename_process(one, stat->name);
     return one;
 }
@@ -348,13 +361,34 @@ bool tmk_processes_scan(tmk_processes *table, bool thorough, int64_t now_ns, GEr
     return true;
 }
 
+/* The kernel does not tell of a move. Most come right after the fork or with an exec; the other
+ * processes take turns. */
+static void follow_cgroups(const tmk_processes *table, process *one, unsigned stride)
+{
+    bool young = one->reports < YOUNG_REPORTS;
+    one->reports += young;
+    if (one->kernel_thread || one->exiting ||
+        !(young || one->changed || ((unsigned)one->pid + table->reports) % stride == 0)) {
+        return;
+    }
+    char *cgroups = tmk_process_cgroups(table->proc_path, one->pid);
+    if (cgroups != NULL) {
+        one->changed |= cgroups != one->cgroups;
+        g_clear_pointer(&one->cgroups, g_ref_string_release);
+        one->cgroups = cgroups;
+    }
+}
+
 void tmk_processes_report_open(tmk_processes *table, bool all)
 {
+    unsigned stride = g_hash_table_size(table->by_pid) / CGROUP_REREADS + 1;
+    table->reports++;
     GHashTableIter iterator;
     void *value;
     g_hash_table_iter_init(&iterator, table->by_pid);
     while (g_hash_table_iter_next(&iterator, NULL, &value)) {
         process *one = value;
+        follow_cgroups(table, one, stride);
         if (all || one->changed) {
             report(table, one, TMK_SPAN_OPEN);
         }

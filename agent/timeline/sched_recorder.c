@@ -1,6 +1,6 @@
 #include "agent/timeline/sched_recorder.h"
 
-#include "agent/timeline/process_stat.h"
+#include "agent/sources/process_stat.h"
 #include "agent/timeline/sched_cpus.h"
 #include "schema/limits.h"
 

@@ -8,6 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import part_cgroups
 import part_fleet
 import part_rollups
 import part_sched
@@ -22,6 +23,7 @@ PARTS = {
     "fleet": part_fleet,
     "rollups": part_rollups,
     "sched": part_sched,
+    "cgroups": part_cgroups,
     "sdk": part_sdk,
     "spans": part_spans,
 }

@@ -315,7 +315,8 @@ def test_short_processes_have_their_names_and_exits_and_threads_are_left_out(fle
     with subprocess.Popen(["sh", "-c", script]) as shell:
         pass
     [span] = collector.wait_for_rows(f"SELECT * FROM spans WHERE pid = {shell.pid} AND dur > 0")
-    assert json.loads(span["args"]) == {"ppid": os.getpid(), "signal": signal.SIGTERM}
+    args = {key: value for key, value in json.loads(span["args"]).items() if "cgroup" not in key}
+    assert args == {"ppid": os.getpid(), "signal": signal.SIGTERM}
     children = collector.query(
         "SELECT name, args ->> 'exit_code' AS code, count(*) AS n FROM spans "
         f"WHERE parent_id = {span['id']} GROUP BY 1, 2 ORDER BY 1"

@@ -8,6 +8,7 @@ typedef struct {
     char name[64]; /* Any bytes. */
     int parent;
     int64_t start_ticks; /* Since the boot. */
+    int64_t user_ticks, system_ticks, major_faults, threads, resident_pages;
     bool kernel_thread;
     bool ended; /* A zombie, with no thread left. */
 } tmk_process_stat;

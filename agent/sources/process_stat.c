@@ -1,4 +1,4 @@
-#include "agent/timeline/process_stat.h"
+#include "agent/sources/process_stat.h"
 
 #include <fcntl.h>
 #include <glib.h>
@@ -12,13 +12,22 @@ enum {
     STATE = 3,
     PARENT = 4,
     FLAGS = 9,
+    MAJOR_FAULTS = 12,
+    USER = 14,
+    SYSTEM = 15,
     THREADS = 20,
-    START = 22
+    START = 22,
+    RESIDENT = 24
 };
 
 enum {
     KERNEL_THREAD_FLAG = 0x00200000
 };
+
+static bool is_time(int64_t ticks)
+{
+    return ticks >= 0 && ticks < INT64_C(1) << 38;
+}
 
 static bool parse(char *text, tmk_process_stat *stat)
 {
@@ -33,8 +42,8 @@ static bool parse(char *text, tmk_process_stat *stat)
     char state = cursor[2];
     cursor += 3;
 
-    int64_t fields[START + 1];
-    for (int i = STATE + 1; i <= START; i++) {
+    int64_t fields[RESIDENT + 1];
+    for (int i = STATE + 1; i <= RESIDENT; i++) {
         char *end;
         fields[i] = strtoll(cursor, &end, 10);
         if (end == cursor) {
@@ -44,9 +53,14 @@ static bool parse(char *text, tmk_process_stat *stat)
     }
     stat->parent = (int)fields[PARENT];
     stat->start_ticks = fields[START];
+    stat->user_ticks = fields[USER];
+    stat->system_ticks = fields[SYSTEM];
+    stat->major_faults = fields[MAJOR_FAULTS];
+    stat->threads = fields[THREADS];
+    stat->resident_pages = fields[RESIDENT];
     stat->kernel_thread = (fields[FLAGS] & KERNEL_THREAD_FLAG) != 0;
     stat->ended = (state == 'Z' || state == 'X') && fields[THREADS] <= 1;
-    return fields[START] >= 0 && fields[START] < INT64_C(1) << 39;
+    return is_time(fields[START]) && is_time(fields[USER]) && is_time(fields[SYSTEM]);
 }
 
 bool tmk_process_stat_read(const char *proc_path, int pid, tmk_process_stat *stat)

@@ -1,0 +1,52 @@
+"""Real cgroups for a test, which makes them and removes them."""
+
+import os
+import subprocess
+import uuid
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+
+def mount_of(controller):
+    """The folder of the v1 hierarchy that has the controller; with None, that of v2."""
+    for line in Path("/proc/self/mounts").read_text().splitlines():
+        _, point, kind, options, *_ = line.split()
+        if kind == "cgroup2" if controller is None else controller in options.split(","):
+            return Path(point)
+    return None
+
+
+@contextmanager
+def child_cgroup(controller=None):
+    """Gives the folder of a new cgroup, which is v1's if the controller is there, and its path."""
+    mount = mount_of(controller) or mount_of(None)
+    if mount is None or not os.access(mount, os.W_OK):
+        pytest.skip("this user cannot make cgroups here")
+    if controller and not mount_of(controller):
+        if controller not in (mount / "cgroup.subtree_control").read_text().split():
+            pytest.skip(f"the {controller} controller is off")
+    folder = mount / f"telemark-test-{uuid.uuid4().hex[:8]}"
+    folder.mkdir()
+    try:
+        yield folder, f"/{folder.name}"
+    finally:
+        folder.rmdir()
+
+
+def limit_cpu(folder, quota_us):
+    """Of each 100 ms."""
+    v2 = folder / "cpu.max"
+    (v2 if v2.exists() else folder / "cpu.cfs_quota_us").write_text(str(quota_us))
+
+
+@contextmanager
+def running_in(folder, *command):
+    """Runs the command in the cgroup, and kills it afterwards."""
+    script = 'echo $$ > "$0/cgroup.procs" && exec "$@"'
+    with subprocess.Popen(["sh", "-c", script, folder, *command], stdin=subprocess.PIPE) as child:
+        try:
+            yield child
+        finally:
+            child.kill()
