@@ -1,4 +1,4 @@
-"""The module nvidia, as the agent finds it by default, on the mock of tests/workloads/mock_nvml.c."""
+"""The module nvidia, where the agent finds it by default, on tests/workloads/mock_nvml.c."""
 
 import ctypes.util
 import json
