@@ -14,6 +14,7 @@
 #include "base/crash.h"
 #include "base/log.h"
 #include "schema/crash_events.h"
+#include "base/supervisor.h"
 
 #include <unistd.h>
 
@@ -212,6 +213,7 @@ static void publish_until_stopped(agent *self, int64_t interval_ns)
         tmk_batcher_follow_wall_clock(self->batcher, tmk_clock_wall_offset_ns(), now_ns);
         int64_t offset_ns = tmk_batcher_collector_offset(self->batcher);
         tmk_scheduler_watch(self->scheduler);
+        tmk_supervisor_tick();
         if (now_ns >= due_ns) {
             if (due_ns != 0) {
                 seal(self, MIN(GATHER_NS, spread_ns));
@@ -228,6 +230,7 @@ static void publish_until_stopped(agent *self, int64_t interval_ns)
 /* False if a thread is stuck, so that nothing can be freed. */
 static bool stop(agent *self)
 {
+    tmk_supervisor_stopping();
     bool ended = tmk_scheduler_stop(self->scheduler, STOP_SOURCES_NS);
     if (self->processes != NULL) {
         ended &= tmk_process_watcher_stop(self->processes, STOP_SOURCES_NS);
@@ -267,6 +270,7 @@ int tmk_agent_publish(const tmk_options *options, const tmk_plan *plan)
     if (!start(&self, options, plan, &error)) {
         return tmk_log_failure(error);
     }
+    tmk_supervisor_ready();
     publish_until_stopped(&self, tmk_options_int(options, "publish-interval"));
     if (!stop(&self)) {
         _exit(TMK_EXIT_OK);

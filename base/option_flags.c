@@ -172,6 +172,9 @@ bool tmk_options_read_flags(tmk_options *options, char **words, tmk_asked *asked
             return false;
         }
     }
+    if (line.asked == TMK_ASKED_NOTHING && *tmk_options_text(options, "generate") != '\0') {
+        line.asked = TMK_ASKED_GENERATE;
+    }
     *asked = line.asked;
     const tmk_command *command = options->command;
     if (line.asked == TMK_ASKED_NOTHING && command != NULL &&

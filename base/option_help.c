@@ -21,26 +21,29 @@ static void append_wrapped(GString *out, const char *margin, const char *text)
     }
 }
 
-static void append_option(GString *out, const tmk_option *option)
+char *tmk_option_spelling(const tmk_option *option)
 {
-    bool is_bool = option->type == TMK_OPTION_BOOL;
-    bool has_default = option->initial != NULL && *option->initial != '\0';
-    g_string_append(out, "  ");
+    GString *out = g_string_new(NULL);
     if (option->letter != '\0') {
         g_string_append_printf(out, "-%c, ", option->letter);
     }
     g_autofree char *name =
         option->no_flag ? tmk_option_variable(option->name) : g_strconcat("--", option->name, NULL);
     g_string_append(out, name);
-    if (!is_bool) {
+    if (option->type != TMK_OPTION_BOOL) {
         g_string_append_printf(out, "%c%s", option->no_flag ? '=' : ' ',
                                tmk_option_placeholder(option));
     } else if (g_strcmp0(option->initial, "true") == 0) {
         g_string_append_printf(out, ", --no-%s", option->name);
     }
-    g_string_append_c(out, '\n');
+    return g_string_free(out, FALSE);
+}
 
-    g_autoptr(GString) text = g_string_new(option->help);
+char *tmk_option_meaning(const tmk_option *option)
+{
+    bool is_bool = option->type == TMK_OPTION_BOOL;
+    bool has_default = option->initial != NULL && *option->initial != '\0';
+    GString *text = g_string_new(option->help);
     if (option->choices != NULL) {
         g_autofree char *syntax = tmk_option_syntax(option);
         g_string_append_printf(text, ": %s", syntax);
@@ -48,7 +51,15 @@ static void append_option(GString *out, const tmk_option *option)
     if (has_default && !option->secret && !(is_bool && g_str_equal(option->initial, "false"))) {
         g_string_append_printf(text, " (default: %s)", option->initial);
     }
-    append_wrapped(out, "        ", text->str);
+    return g_string_free(text, FALSE);
+}
+
+static void append_option(GString *out, const tmk_option *option)
+{
+    g_autofree char *spelling = tmk_option_spelling(option);
+    g_autofree char *meaning = tmk_option_meaning(option);
+    g_string_append_printf(out, "  %s\n", spelling);
+    append_wrapped(out, "        ", meaning);
 }
 
 static void append_options(GString *out, const char *title, const GArray *settings, guint first,
@@ -151,5 +162,27 @@ void tmk_options_append_config(const tmk_options *options, GString *out)
             tmk_options_find(options, setting->option->name) == setting) {
             append_setting(out, setting);
         }
+    }
+}
+
+void tmk_options_append_template(const tmk_options *options, GString *out)
+{
+    g_autoptr(tmk_options) defaults = tmk_options_new(options->program, NULL);
+    g_string_append_printf(out,
+                           "# The config file of %s. Each key shows its default: to change one,\n"
+                           "# take away the # before it. --print-config shows what is in effect.\n",
+                           options->program->name);
+    for (guint i = 0; i < defaults->settings->len; i++) {
+        const tmk_setting *setting = &g_array_index(defaults->settings, tmk_setting, i);
+        const tmk_option *option = setting->option;
+        if (option->flag_only || g_str_equal(option->name, "config")) {
+            continue;
+        }
+        g_autofree char *syntax = tmk_option_syntax(option);
+        g_autofree char *help = g_strdup_printf("%s (%s).", option->help, syntax);
+        g_autofree char *value = quote(option->initial != NULL ? option->initial : setting->text);
+        g_string_append_c(out, '\n');
+        append_wrapped(out, "# ", help);
+        g_string_append_printf(out, "#%s =%s%s\n", option->name, *value != '\0' ? " " : "", value);
     }
 }

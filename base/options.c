@@ -4,6 +4,9 @@
 #include "base/log.h"
 #include "base/text.h"
 
+/* In the order of `generators` in program.c. */
+static const char *const generated[] = {"man", "config", "bash", "zsh", NULL};
+
 static const tmk_option common_options[] = {
     {.name = "config",
      .placeholder = "FILE",
@@ -12,6 +15,11 @@ static const tmk_option common_options[] = {
      .type = TMK_OPTION_BOOL,
      .initial = "true",
      .help = "Warn of unknown keys in the config file and of unused TELEMARK_ variables"},
+    {.name = "generate",
+     .type = TMK_OPTION_ENUM,
+     .choices = generated,
+     .flag_only = true,
+     .help = "Print the man page, a commented config file or a shell's completion, and exit"},
     {0},
 };
 

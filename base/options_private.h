@@ -63,7 +63,8 @@ typedef enum {
     TMK_ASKED_NOTHING,
     TMK_ASKED_HELP,
     TMK_ASKED_VERSION,
-    TMK_ASKED_CONFIG
+    TMK_ASKED_CONFIG,
+    TMK_ASKED_GENERATE
 } tmk_asked;
 
 /* Reads the flags, the command and its arguments. `words` does not hold the program's name. */
@@ -86,3 +87,21 @@ extern const char *const tmk_option_names[];
 
 void tmk_options_append_help(const tmk_options *options, GString *out);
 void tmk_options_append_config(const tmk_options *options, GString *out);
+
+/* A config file of the defaults, all commented out. */
+void tmk_options_append_template(const tmk_options *options, GString *out);
+
+/* Such as "-o, --output FILE". */
+char *tmk_option_spelling(const tmk_option *option);
+
+/* Its help, with its choices and its default. */
+char *tmk_option_meaning(const tmk_option *option);
+
+/* option_manual.c */
+
+void tmk_options_append_manual(const tmk_options *options, GString *out);
+
+/* option_completion.c */
+
+void tmk_options_append_bash(const tmk_options *options, GString *out);
+void tmk_options_append_zsh(const tmk_options *options, GString *out);

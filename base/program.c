@@ -26,6 +26,14 @@ int tmk_usage_error(const tmk_options *options, const char *format, ...)
     return TMK_EXIT_USAGE;
 }
 
+/* By the choice of --generate. */
+static void (*const generators[])(const tmk_options *options, GString *out) = {
+    tmk_options_append_manual,
+    tmk_options_append_template,
+    tmk_options_append_bash,
+    tmk_options_append_zsh,
+};
+
 static int answer(const tmk_options *options, tmk_asked asked, FILE *stream)
 {
     g_autoptr(GString) text = g_string_new(NULL);
@@ -33,6 +41,8 @@ static int answer(const tmk_options *options, tmk_asked asked, FILE *stream)
         tmk_options_append_help(options, text);
     } else if (asked == TMK_ASKED_CONFIG) {
         tmk_options_append_config(options, text);
+    } else if (asked == TMK_ASKED_GENERATE) {
+        generators[tmk_options_int(options, "generate")](options, text);
     } else {
         g_string_printf(text, "%s %s\n", options->program->name, TMK_VERSION);
     }
@@ -61,7 +71,7 @@ static bool start(tmk_options *options, char **words, int *status)
     tmk_asked asked = TMK_ASKED_NOTHING;
     options->words = words;
     bool read = tmk_options_read_flags(options, words, &asked, &error);
-    if (read && (asked == TMK_ASKED_HELP || asked == TMK_ASKED_VERSION)) {
+    if (read && asked != TMK_ASKED_NOTHING && asked != TMK_ASKED_CONFIG) {
         *status = answer(options, asked, stdout);
         return false;
     }

@@ -2,6 +2,7 @@
 #include "base/controls.h"
 #include "base/crash.h"
 #include "base/log.h"
+#include "base/supervisor.h"
 #include "collector/collector.h"
 #include "collector/exposure.h"
 #include "collector/own_crashes.h"
@@ -39,8 +40,11 @@ static bool serve(const tmk_options *options, tmk_controls *controls, GError **e
     if (collector == NULL) {
         return false;
     }
-    while (tmk_controls_wait(controls, -1)) {
+    tmk_supervisor_ready();
+    while (tmk_controls_wait(controls, TMK_SECOND)) {
+        tmk_supervisor_tick();
     }
+    tmk_supervisor_stopping();
     tmk_log_info("stopping");
     if (!tmk_collector_stop(collector, error)) {
         g_prefix_error(error, "what was acknowledged is stored, but tidying failed: ");

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/supervisor.h"
 #include "collector/fair_queue.h"
 #include "collector/own_crashes.h"
 #include "collector/publication.h"
@@ -242,6 +243,7 @@ static void *run(void *data)
     tmk_writer *writer = data;
     g_autoptr(GPtrArray) group = g_ptr_array_new();
     for (; take_group(writer, group); g_ptr_array_set_size(group, 0)) {
+        tmk_supervisor_pulse("writer");
         int64_t began_ns = tmk_clock_boot_ns();
         if (group->len > 0) {
             write_group(writer, group);

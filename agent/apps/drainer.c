@@ -5,6 +5,7 @@
 
 #include "agent/apps/roster.h"
 #include "base/clock.h"
+#include "base/supervisor.h"
 
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -162,9 +163,10 @@ static void *run(void *data)
     for (int64_t began_ns = tmk_clock_boot_ns(); take_turn(drainer);
          began_ns = tmk_clock_boot_ns()) {
         int64_t took_ns = tmk_clock_boot_ns() - began_ns;
+        tmk_supervisor_pulse("apps");
         int timeout_ms = drainer->period_ms;
         if (g_queue_is_empty(tmk_roster_apps(drainer->roster))) {
-            timeout_ms = -1;
+            timeout_ms = TMK_PULSE_NS / TMK_MS;
         } else if (drainer->serving.ticket != 0 || took_ns >= timeout_ms * TMK_MS) {
             timeout_ms = 0;
         }

@@ -3,6 +3,7 @@
 #include "agent/uplink/clock_filter.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/supervisor.h"
 
 #define CALL_TIMEOUT_NS (30 * TMK_SECOND)
 #define MIN_PAUSE_NS (250 * TMK_MS)
@@ -231,8 +232,8 @@ static void wait_for_work(tmk_uplink *uplink)
     int64_t until_ns = uplink->stop_ns != 0    ? uplink->stop_ns
                        : uplink->retry_ns != 0 ? uplink->retry_ns
                        : backlog_ns > now_ns   ? backlog_ns
-                                               : now_ns + TMK_HOUR;
-    int64_t until_us = monotonic_deadline_us(until_ns);
+                                               : INT64_MAX;
+    int64_t until_us = monotonic_deadline_us(MIN(until_ns, now_ns + TMK_PULSE_NS));
     while (!uplink->woken && g_cond_wait_until(&uplink->work, &uplink->lock, until_us)) {
     }
     uplink->woken = false;
@@ -267,6 +268,7 @@ static void *run(void *data)
 {
     tmk_uplink *uplink = data;
     while (take_turn(uplink)) {
+        tmk_supervisor_pulse("uplink");
     }
     size_t left = tmk_outbox_batch_count(uplink->outbox);
     if (left > 0) {
