@@ -181,9 +181,9 @@ void tmk_options_append_zsh(const tmk_options *options, GString *out)
     g_string_append(out,
                     ")\nlocal curcontext=$curcontext state state_descr line\n"
                     "local -A opt_args\n"
-                    "_arguments -C -A '-*' $flags '1: :->command' '*:: :->rest' && return\n"
+                    "_arguments -C -A '-*' $flags '1: :->command' '*:: :->rest'\n"
                     "[[ $state == command ]] && { _describe command commands; return }\n"
-                    "[[ $state == rest ]] || return\n"
+                    "[[ $state == rest ]] || return 0\n"
                     "case $words[1] in\n");
     for (const tmk_command *const *command = program->commands; *command != NULL; command++) {
         g_string_append_printf(out, "  %s) flags+=(\n", (*command)->name);

@@ -8,6 +8,8 @@ static void append_text(GString *out, const char *text)
         gunichar letter = g_utf8_get_char(next);
         if (letter == '.' && out->str[out->len - 1] == '\n') {
             g_string_append(out, "\\&.");
+        } else if (letter == ',' && g_ascii_isalpha(next[1])) {
+            g_string_append(out, ",\\:"); /* A long list may break here. */
         } else if (letter == '-') {
             g_string_append(out, "\\-");
         } else if (letter > '~' || strchr("\\'`\"^~", *next) != NULL) {
