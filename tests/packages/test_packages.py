@@ -25,7 +25,7 @@ mount -o remount,bind,rw $tree && mount --make-rshared / &&
   exec /lib/systemd/systemd --unit=basic.target
 """
 FOR_SYSTEMD = [
-    *("--cap-add=SYS_ADMIN", "--cap-add=PERFMON", "--security-opt=apparmor=unconfined"),
+    *("--cap-add=SYS_ADMIN", "--security-opt=apparmor=unconfined"),
     *("--cgroupns=private", "--env=container=docker", "--tmpfs=/run", "--tmpfs=/run/lock"),
     *("--tmpfs=/home/data:size=3m", "--tmpfs=/tmp/scratch:size=5m"),
 ]
@@ -153,12 +153,15 @@ def record_spans(server, total):
 
 
 def test_the_daemons_start_as_users_of_their_own(server):
-    for name, capabilities in {"telemark-agent": 1 << 38, "telemark-collector": 0}.items():
+    # Docker 20.10 cannot give a container CAP_PERFMON, so the agent asks for it in vain.
+    for name, capabilities in {"telemark-agent": "cap_perfmon", "telemark-collector": ""}.items():
+        assert server.unit(name, "AmbientCapabilities") == capabilities
+        assert server.unit(name, "CapabilityBoundingSet") == capabilities
         assert server.unit(name, "ActiveState") == "active"
         assert server.unit(name, "UnitFileState") == "enabled"
         process = f"/proc/{server.unit(name, 'MainPID')}"
         assert server.run(f"stat -c %U {process}") == f"{name}\n"
-        assert f"CapEff:\t{capabilities:016x}" in server.run(f"cat {process}/status")
+        assert "NoNewPrivs:\t1" in server.run(f"cat {process}/status")
     assert server.rows("SELECT DISTINCT host FROM samples WHERE name = 'cpu.user'") == [
         {"host": "server"}
     ]
