@@ -13,8 +13,8 @@
 #include "base/clock.h"
 #include "base/crash.h"
 #include "base/log.h"
-#include "schema/crash_events.h"
 #include "base/supervisor.h"
+#include "schema/crash_events.h"
 
 #include <unistd.h>
 

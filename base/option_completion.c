@@ -178,18 +178,20 @@ void tmk_options_append_zsh(const tmk_options *options, GString *out)
         append_zsh_text(out, (*command)->summary, "\\");
         g_string_append(out, "'\n");
     }
-    g_string_append(out,
-                    ")\nlocal curcontext=$curcontext state state_descr line\n"
-                    "local -A opt_args\n"
-                    "_arguments -C -A '-*' $flags '1: :->command' '*:: :->rest'\n"
-                    "[[ $state == command ]] && { _describe command commands; return }\n"
-                    "[[ $state == rest ]] || return 0\n"
-                    "case $words[1] in\n");
+    g_string_append(out, ")\nlocal -a names=(${commands%%:*})\n"
+                         "local at=${words[(i)(${(~j:|:)names})]}\n"
+                         "if ((at >= CURRENT)); then\n"
+                         "  _arguments $flags '1:command:{_describe command commands}'\n"
+                         "  return\n"
+                         "fi\n"
+                         "words=(\"${(@)words[at,-1]}\")\n"
+                         "((CURRENT -= at - 1))\n"
+                         "case $words[1] in\n");
     for (const tmk_command *const *command = program->commands; *command != NULL; command++) {
         g_string_append_printf(out, "  %s) flags+=(\n", (*command)->name);
         append_zsh_flags(out, options, *command);
         g_string_append_printf(out, "    '*:argument:%s') ;;\n",
-                               names_path((*command)->arguments) ? "_files" : " ");
+                               names_path((*command)->arguments) ? "_files" : "_nothing");
     }
     g_string_append(out, "esac\n_arguments $flags\n");
 }
