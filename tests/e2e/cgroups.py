@@ -24,9 +24,9 @@ def child_cgroup(controller=None):
     mount = mount_of(controller) or mount_of(None)
     if mount is None or not os.access(mount, os.W_OK):
         pytest.skip("this user cannot make cgroups here")
-    if controller and not mount_of(controller):
-        if controller not in (mount / "cgroup.subtree_control").read_text().split():
-            pytest.skip(f"the {controller} controller is off")
+    on_v2 = controller and not mount_of(controller)
+    if on_v2 and controller not in (mount / "cgroup.subtree_control").read_text().split():
+        pytest.skip(f"the {controller} controller is off")
     folder = mount / f"telemark-test-{uuid.uuid4().hex[:8]}"
     folder.mkdir()
     try:

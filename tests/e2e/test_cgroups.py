@@ -37,12 +37,15 @@ def test_real_throttling_is_joined_to_a_process_older_than_the_agent(fleet, coll
 
 def test_a_process_that_is_moved_has_its_new_cgroup(fleet, collector):
     fleet.agent(collector, "web-1", "--sources", "process", *QUICK)
-    with child_cgroup() as (first, before), child_cgroup() as (second, after):
-        with running_in(first, "cat") as child:
-            span = f"SELECT 1 FROM spans WHERE pid = {child.pid} AND args ->> 'cgroup' = "
-            collector.wait_for_rows(f"{span} '{before}'")
-            (second / "cgroup.procs").write_text(str(child.pid))
-            collector.wait_for_rows(f"{span} '{after}'")
+    with (
+        child_cgroup() as (first, before),
+        child_cgroup() as (second, after),
+        running_in(first, "cat") as child,
+    ):
+        span = f"SELECT 1 FROM spans WHERE pid = {child.pid} AND args ->> 'cgroup' = "
+        collector.wait_for_rows(f"{span} '{before}'")
+        (second / "cgroup.procs").write_text(str(child.pid))
+        collector.wait_for_rows(f"{span} '{after}'")
 
 
 def test_a_real_cgroups_counters_are_the_kernels(fleet, collector):
