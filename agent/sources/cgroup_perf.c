@@ -271,7 +271,7 @@ static void close_source(tmk_source_context *context)
 {
     perf_state *state = context->state;
     g_ptr_array_unref(state->counted);
-    for (size_t i = 0; state->problems != NULL && i < state->events->event_count; i++) {
+    for (size_t i = 0; i < context->field_count; i++) {
         g_clear_error(&state->problems[i]);
     }
     g_free((void *)state->problems);

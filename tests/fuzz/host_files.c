@@ -5,8 +5,8 @@
 #include "agent/identity.h"
 #include "agent/plan.h"
 #include "agent/sources/mounts.h"
+#include "agent/sources/process_stat.h"
 #include "agent/sources/sampler.h"
-#include "agent/timeline/process_stat.h"
 #include "base/clock.h"
 #include "tests/fuzz/sample.h"
 
