@@ -1,0 +1,37 @@
+# An agent that watches the host on which it runs. See docs/docker.md.
+#
+#   TELEMARK_COLLECTOR=tls+tcp://collector.example.com:7470 \
+#     docker compose -p telemark-agent -f docker/agent.yaml up --build -d
+
+services:
+  agent:
+    image: ${TMK_IMAGE:-telemark}
+    pull_policy: never
+    build:
+      context: ..
+      dockerfile: docker/Dockerfile
+      args:
+        BASE: ${TMK_BASE:-debian:12-slim}
+    command: [start-agent, --root, /host]
+    restart: unless-stopped
+    read_only: true
+    cap_drop: [ALL]
+    # For per-CPU events and the schedule. Engines before 23 need TMK_CAPABILITY=SYS_ADMIN.
+    cap_add: ["${TMK_CAPABILITY:-PERFMON}", IPC_LOCK]
+    pid: host # Its processes, and their ids in spans and the schedule.
+    network_mode: host # Its name, its interfaces, and the kernel's process connector.
+    volumes:
+      - /:/host:ro # With its submounts.
+      - ${TMK_CREDENTIALS:-/etc/telemark}:/etc/telemark/credentials:ro
+      - ${TMK_SOCKET_DIR:-socket}:/run/telemark
+      - state:/var/lib/telemark
+    environment:
+      TELEMARK_COLLECTOR: ${TELEMARK_COLLECTOR:?set it to the URL of the collector}
+      TELEMARK_TLS_CA: /etc/telemark/credentials/ca.pem
+      TELEMARK_TOKEN_FILE: /etc/telemark/credentials/agent.token
+      TELEMARK_LABELS: ${TELEMARK_LABELS:-}
+      TELEMARK_SCHED: ${TELEMARK_SCHED:-ring}
+
+volumes:
+  socket: {}
+  state: {}
