@@ -16,8 +16,11 @@ services:
     restart: unless-stopped
     read_only: true
     cap_drop: [ALL]
-    # For per-CPU events and the schedule. Engines before 23 need TMK_CAPABILITY=SYS_ADMIN.
-    cap_add: ["${TMK_CAPABILITY:-PERFMON}", IPC_LOCK]
+    # Without any of these the agent runs on, and says what is missing.
+    cap_add:
+      - ${TMK_CAPABILITY:-PERFMON} # Per-CPU events and the schedule. Before Docker 23: SYS_ADMIN.
+      - IPC_LOCK # The schedule's rings.
+      - NET_ADMIN # The kernel's process connector.
     pid: host # Its processes, and their ids in spans and the schedule.
     network_mode: host # Its name, its interfaces, and the kernel's process connector.
     volumes:

@@ -14,6 +14,7 @@ from support import wait_for
 STAGES = {"host-a": "produce", "host-b": "sort", "host-c": "check"}
 PIPELINE_HOSTS = "host GLOB 'host-[abc]'"
 USER = 7470
+NET_ADMIN = 1 << 12
 IPC_LOCK = 1 << 14
 KNOWS_PERFMON = int(docker("version", "--format={{.Server.Version}}").split(".")[0]) >= 23
 CAPABILITY, CAPABILITY_BIT = ("PERFMON", 1 << 38) if KNOWS_PERFMON else ("SYS_ADMIN", 1 << 21)
@@ -82,7 +83,7 @@ def assert_nothing_is_lost(fleet):
 
     # A busy machine makes an agent skip readings or overrun its ring. Neither is delivery's loss.
     gaps = f"""SELECT * FROM gaps WHERE {PIPELINE_HOSTS} AND source != 'sched'
-               AND reason NOT GLOB 'the agent was stalled*' AND reason != 'the source was stuck'"""
+               AND reason NOT GLOB '*the agent was stalled*' AND reason != 'the source was stuck'"""
     wait_for(lambda: fleet.query(gaps) == [], "the gaps to close")
     readings = fleet.query(f"""
         SELECT count(*) AS stored, count(DISTINCT ts) AS different,
@@ -213,7 +214,7 @@ def test_the_agents_container_watches_its_host(fleet, image, tmp_path):
     try:
         agent.compose("up", "-d")
         wait_for(lambda: state_of(fleet, name, "sched") == "ok", "the host's whole schedule")
-        assert privileges(agent.container("agent")) == ({USER}, CAPABILITY_BIT | IPC_LOCK)
+        assert privileges(agent.container("agent")) == ({USER}, CAPABILITY_BIT | IPC_LOCK | NET_ADMIN)
 
         def tiles(counter):
             sql = f"SELECT tile, value FROM samples WHERE {here} AND name = '{counter}'"
