@@ -30,7 +30,7 @@ COPY --from=source /src /src
 RUN cmake -S /src -B /build -G Ninja --log-level=WARNING -DBUILD_TESTING=OFF \
       -DCMAKE_BUILD_TYPE=Release -DCMAKE_C_FLAGS_RELEASE='-O2 -DNDEBUG' \
  && cmake --build /build --parallel "$(nproc)" -- --quiet \
- && DESTDIR=/staged cmake --install /build --strip >/dev/null \
+ && DESTDIR=/staged cmake --install /build >/dev/null \
  && rm -r /build
 
 FROM libraries
