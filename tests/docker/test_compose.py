@@ -68,8 +68,8 @@ def privileges(container):
 def assert_nothing_is_lost(fleet):
     """Every span and reading from the start until now is stored, once."""
     now = fleet.value("SELECT now()")
-    caught_up = f"""SELECT count(DISTINCT host) = 3 FROM spans
-                    WHERE {PIPELINE_HOSTS} AND name IN ('produce', 'sort', 'check') AND ts > {now}"""
+    caught_up = f"""SELECT count(DISTINCT host) = 3 FROM spans WHERE {PIPELINE_HOSTS}
+                    AND name IN ('produce', 'sort', 'check') AND ts > {now}"""
     wait_for(lambda: fleet.value(caught_up), "new spans from each host")
 
     # The pipeline numbers its batches, which Telemark knows nothing of.
@@ -88,7 +88,8 @@ def assert_nothing_is_lost(fleet):
     readings = fleet.query(f"""
         SELECT count(*) AS stored, count(DISTINCT ts) AS different,
                (max(ts) - min(ts)) / 1e9 AS seconds,
-               (SELECT total(count) FROM gaps g WHERE g.host = s.host AND source = 'memory') AS missed
+               (SELECT total(count) FROM gaps g
+                WHERE g.host = s.host AND source = 'memory') AS missed
         FROM samples s WHERE {PIPELINE_HOSTS} AND name = 'memory.total' GROUP BY host""")
     assert len(readings) == 3
     for row in readings:
@@ -214,7 +215,10 @@ def test_the_agents_container_watches_its_host(fleet, image, tmp_path):
     try:
         agent.compose("up", "-d")
         wait_for(lambda: state_of(fleet, name, "sched") == "ok", "the host's whole schedule")
-        assert privileges(agent.container("agent")) == ({USER}, CAPABILITY_BIT | IPC_LOCK | NET_ADMIN)
+        assert privileges(agent.container("agent")) == (
+            {USER},
+            CAPABILITY_BIT | IPC_LOCK | NET_ADMIN,
+        )
 
         def tiles(counter):
             sql = f"SELECT tile, value FROM samples WHERE {here} AND name = '{counter}'"
