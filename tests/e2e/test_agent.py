@@ -57,7 +57,7 @@ def wait_for_state(collector, source, condition):
 def assert_each_round_is_stored_or_a_gap(collector, times, interval):
     assert times[1] - times[0] >= 0.49 * interval
     times = times[1:]  # The first reading is off the grid.
-    # A batch's gaps are joined, so one that counts later rounds may begin before the second reading.
+    # A batch's gaps are joined, so one that counts later rounds may begin before these.
     gaps = collector.query(f"SELECT * FROM gaps WHERE source = 'memory' AND ts <= {times[-1]}")
     missed = sum(gap["count"] for gap in gaps)
     first = min([times[0] // interval, *((gap["ts"] + interval // 2) // interval for gap in gaps)])
