@@ -151,6 +151,7 @@ G_GNUC_NORETURN static void handle(const siginfo_t *info, const char *logged)
     if (plan->backtrace) {
         tmk_crash_report_backtrace(); /* Before the halt: it needs the loader's lock. */
     }
+    tmk_crash_report_close(); /* The halt may need its descriptor. */
     halt_other_threads();
     if (plan->mailer != NULL) {
         set_deadline(REPORT_SECONDS + MAIL_MS / 1000);
@@ -165,7 +166,9 @@ G_GNUC_NORETURN static void handle(const siginfo_t *info, const char *logged)
     die_of(info != NULL ? info->si_signo : SIGABRT);
 }
 
-static void on_signal(int number G_GNUC_UNUSED, siginfo_t *info, void *context G_GNUC_UNUSED)
+/* Before a call that does not return, the sanitizer would take memory and open a file. */
+__attribute__((no_sanitize_address)) static void
+on_signal(int number G_GNUC_UNUSED, siginfo_t *info, void *context G_GNUC_UNUSED)
 {
     handle(info, NULL);
 }

@@ -33,6 +33,7 @@ bool tmk_crash_report_prepare(GError **error);
 /* Logs and records the cause: `info`, or else the message that was logged. */
 void tmk_crash_report_cause(const tmk_crash_plan *plan, const siginfo_t *info, const char *logged);
 void tmk_crash_report_backtrace(void);
+void tmk_crash_report_close(void);
 
 /* Logs a line, which ends with a line feed. */
 void tmk_crash_report_note(const char *note);

@@ -192,6 +192,11 @@ void tmk_crash_report_backtrace(void)
     }
 }
 
+void tmk_crash_report_close(void)
+{
+    close(record);
+}
+
 int tmk_crash_report_mail(const tmk_crash_plan *plan)
 {
     static text body;

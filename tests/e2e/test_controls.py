@@ -187,7 +187,9 @@ def test_a_reload_changes_retention(fleet, config):
 def test_a_reload_changes_the_limit_on_series(fleet, config):
     config.write_text("max-host-series = 1")
     collector = fleet.collector("--config", config)
-    fleet.agent(collector, "web-1", "--sources", "cpu", "--interval=50ms", "--publish-interval=50ms")
+    fleet.agent(
+        collector, "web-1", "--sources", "cpu", "--interval=50ms", "--publish-interval=50ms"
+    )
     collector.wait_for_rows("SELECT 1 FROM gaps WHERE reason LIKE '%max-host-series%'")
     reload(collector, config, "")
     collector.wait_for_rows("SELECT 1 FROM samples WHERE name = 'cpu.user'")
