@@ -81,7 +81,8 @@ ZSH_DRIVER = r"""
 zmodload zsh/zpty
 zpty shell zsh -f -i
 zpty -w shell "cd $1; fpath=($1 \$fpath); autoload compinit; compinit -D -u; bindkey -e
-show() { print -r -- \"<\"\"<\$BUFFER>\"\">\"; BUFFER= }; zle -N show; bindkey '^T' show; echo se''t"
+show() { print -r -- \"<\"\"<\$BUFFER>\"\">\"; BUFFER= }; zle -N show; bindkey '^T' show
+echo se''t"
 zpty -r shell shown '*set[[:cntrl:]]*'
 for line in $@[2,-1]; do
   zpty -wn shell "$line"$'\t\C-t'
