@@ -16,12 +16,18 @@ struct tmk_controls {
     bool debugging;
     GMutex lock; /* Held for a whole change, and guards what follows. */
     bool stopping;
+    tmk_change_observer observer;
+    void *observer_data;
     GArray *parts;           /* live_part */
     tmk_options *current;    /* In force. */
     tmk_options *configured; /* As the flags, the environment and the file last had them. */
 };
 
 const tmk_option tmk_control_options[] = {
+    {.name = "tuning-path",
+     .placeholder = "PATH",
+     .help = "Make a named pipe here, and take the name=value lines that are written to it as "
+             "changes of options. Empty: none"},
     {.name = "debug-signal",
      .type = TMK_OPTION_SIGNAL,
      .initial = "USR2",
@@ -107,6 +113,17 @@ static char *show(const tmk_options *options, const char *name)
                                                     : g_strdup("(empty)");
 }
 
+static void tell_observer(const tmk_controls *self, const tmk_options *next, const char *name,
+                          const char *origin)
+{
+    g_autofree char *before = tmk_options_get(self->current, name, NULL);
+    g_autofree char *after = tmk_options_get(next, name, NULL);
+    if (self->observer != NULL) {
+        self->observer(self->observer_data,
+                       &(tmk_change){next->program->name, origin, name, before, after});
+    }
+}
+
 /* With the lock held. Puts `next` in force, and gives what that changed. */
 static GStrv change(tmk_controls *self, const tmk_options *next, bool reloading, const char *origin,
                     GError **error)
@@ -123,12 +140,27 @@ static GStrv change(tmk_controls *self, const tmk_options *next, bool reloading,
             g_autofree char *line = g_strdup_printf("%s: %s -> %s", *name, before, after);
             tmk_log_info("%s changed %s", origin, line);
             g_strv_builder_add(changes, line);
+            tell_observer(self, next, *name, origin);
         }
     }
     tmk_options_free(self->current);
     self->current = tmk_options_clone(next);
     g_main_context_wakeup(NULL);
     return g_strv_builder_end(changes);
+}
+
+static bool check_live(const tmk_controls *self, const char *name, GError **error)
+{
+    return is_live(self, name) ||
+           tmk_fail(error, TMK_FAILED_PRECONDITION,
+                    "%s cannot change while %s runs; set it in the config file and restart", name,
+                    self->current->program->name);
+}
+
+static bool check_running(const tmk_controls *self, GError **error)
+{
+    return !self->stopping ||
+           tmk_fail(error, TMK_UNAVAILABLE, "%s is stopping", self->current->program->name);
 }
 
 static bool assign(const tmk_controls *self, tmk_options *next, const char *assignment,
@@ -140,20 +172,14 @@ static bool assign(const tmk_controls *self, tmk_options *next, const char *assi
                         "expected name=value, such as log-level=debug");
     }
     g_autofree char *name = tmk_option_fold_name(halves[0]);
-    return tmk_options_set(next, name, g_strstrip(halves[1]), error) &&
-           (is_live(self, name) ||
-            tmk_fail(error, TMK_FAILED_PRECONDITION,
-                     "%s cannot change while %s runs; set it in the config file and restart", name,
-                     next->program->name));
+    return tmk_options_set(next, name, g_strstrip(halves[1]), error) && check_live(self, name, error);
 }
 
 GStrv tmk_controls_tune(tmk_controls *controls, const char *const *assignments, const char *origin,
                         GError **error)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&controls->lock);
-    if (controls->stopping) {
-        g_set_error(error, TMK_ERROR, TMK_UNAVAILABLE, "%s is stopping",
-                    controls->current->program->name);
+    if (!check_running(controls, error)) {
         return NULL;
     }
     g_autoptr(tmk_options) next = tmk_options_clone(controls->current);
@@ -161,6 +187,31 @@ GStrv tmk_controls_tune(tmk_controls *controls, const char *const *assignments, 
         if (!assign(controls, next, *assignment, error)) {
             return NULL;
         }
+    }
+    return change(controls, next, false, origin, error);
+}
+
+GStrv tmk_controls_reset(tmk_controls *controls, const char *const *names, const char *origin,
+                         GError **error)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&controls->lock);
+    if (!check_running(controls, error)) {
+        return NULL;
+    }
+    g_autoptr(tmk_options) next = tmk_options_clone(controls->current);
+    for (guint i = 0; *names == NULL && i < controls->parts->len; i++) {
+        const tmk_live_part *part = g_array_index(controls->parts, live_part, i).part;
+        for (const char *const *name = part->names; *name != NULL; name++) {
+            tmk_options_copy(next, controls->configured, *name);
+        }
+    }
+    for (const char *const *given = names; *given != NULL; given++) {
+        g_autofree char *known = tmk_options_get(next, *given, error);
+        g_autofree char *name = tmk_option_fold_name(*given);
+        if (known == NULL || !check_live(controls, name, error)) {
+            return NULL;
+        }
+        tmk_options_copy(next, controls->configured, name);
     }
     return change(controls, next, false, origin, error);
 }
@@ -313,4 +364,17 @@ tmk_options *tmk_controls_options(tmk_controls *controls)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&controls->lock);
     return tmk_options_clone(controls->current);
+}
+
+tmk_options *tmk_controls_configured(tmk_controls *controls)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&controls->lock);
+    return tmk_options_clone(controls->configured);
+}
+
+void tmk_controls_observe(tmk_controls *controls, tmk_change_observer observer, void *data)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&controls->lock);
+    controls->observer = observer;
+    controls->observer_data = data;
 }

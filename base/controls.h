@@ -4,7 +4,7 @@
  * Both daemons run GLib's default main context on their main thread, so a part may add a timer or a
  * descriptor to it. It claims a signal of its own with base/signals.h.
  *
- * Threads: the main one, but any may call tmk_controls_tune and tmk_controls_options. */
+ * Threads: the main one, but any may tune, reset and ask for the options. */
 #pragma once
 
 #include "base/options.h"
@@ -49,5 +49,23 @@ void tmk_controls_add_part(tmk_controls *controls, const tmk_live_part *part, vo
 GStrv tmk_controls_tune(tmk_controls *controls, const char *const *assignments, const char *origin,
                         GError **error);
 
+/* The same for giving `names` their configured values again. With no names: every live option. */
+GStrv tmk_controls_reset(tmk_controls *controls, const char *const *names, const char *origin,
+                         GError **error);
+
 /* A copy of the values in force. The caller owns it. */
 tmk_options *tmk_controls_options(tmk_controls *controls);
+
+/* The same of what the flags, the environment and the config file last said. */
+tmk_options *tmk_controls_configured(tmk_controls *controls);
+
+/* One option's change, with its values as they may be shown. */
+typedef struct {
+    const char *program, *origin;
+    const char *name, *before, *after;
+} tmk_change;
+
+typedef void (*tmk_change_observer)(void *data, const tmk_change *change);
+
+/* The one observer is told of each change once it is in force, on the terms of a live part. */
+void tmk_controls_observe(tmk_controls *controls, tmk_change_observer observer, void *data);

@@ -5,6 +5,7 @@
 
 const char *const tmk_option_names[] = {
     "access",
+    "categories",
     "collector",
     "compact-after",
     "compact-after-size",
@@ -44,6 +45,7 @@ const char *const tmk_option_names[] = {
     "module-log-level",
     "order-timeout",
     "perf-cpus",
+    "pmu",
     "publish-interval",
     "query-disk",
     "query-memory",
@@ -73,5 +75,6 @@ const char *const tmk_option_names[] = {
     "tls-name",
     "token",
     "token-file",
+    "tuning-path",
     NULL,
 };

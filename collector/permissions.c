@@ -59,6 +59,7 @@ static const rule rules[] = {
     {"telemark.v1.Admin/Status", READ, NULL},
     {"telemark.v1.Admin/Flush", ADMIN_ALONE, NULL},
     {"telemark.v1.Admin/Capture", ADMIN_ALONE, NULL},
+    {"telemark.v1.Admin/Tune", ADMIN_ALONE, NULL},
     {"telemark.v1.Admin/CheckStore", ADMIN_ALONE, NULL},
     {"telemark.v1.Admin/Backup", ADMIN_ALONE, NULL},
 };

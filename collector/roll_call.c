@@ -1,19 +1,23 @@
 #include "collector/roll_call.h"
 
+#include "base/protobuf.h"
+#include "schema/message.h"
+
 enum {
-    MAX_ANSWER_BYTES = 512
+    MAX_ANSWER_BYTES = 1024,
+    MAX_TUNE_RESULT_BYTES = 32 << 10
 };
 
 typedef struct {
     const void *agent;
     uint64_t run_id;
-    Telemark__V1__HostAnswer answer; /* Owns its strings. */
+    Telemark__V1__HostAnswer answer; /* Owns its strings and `tune`. */
     Telemark__V1__CaptureResult capture;
 } entry;
 
 struct tmk_roll_call {
     tmk_rpc_call *call;
-    bool is_capture;
+    Telemark__V1__Order__ActionCase action;
     int64_t start_wall_ns, end_wall_ns; /* A capture's window. */
     uint64_t first_order_id;
     int64_t deadline_ns;
@@ -26,6 +30,7 @@ static void free_entry(void *data)
     entry *item = data;
     g_free(item->answer.host);
     g_free(item->answer.message);
+    tmk_message_free(item->answer.tune);
     g_free(item);
 }
 
@@ -35,13 +40,13 @@ tmk_roll_call *tmk_roll_call_new(tmk_rpc_call *call, const Telemark__V1__Order *
     tmk_roll_call *roll = g_new(tmk_roll_call, 1);
     *roll = (tmk_roll_call){
         .call = call,
+        .action = order->action_case,
         .first_order_id = first_order_id,
         .deadline_ns = deadline_ns,
         .entries = g_ptr_array_new_with_free_func(free_entry),
         .awaited = g_hash_table_new(NULL, NULL),
     };
     if (order->action_case == TELEMARK__V1__ORDER__ACTION_CAPTURE) {
-        roll->is_capture = true;
         roll->start_wall_ns = order->capture->start_wall;
         roll->end_wall_ns = order->capture->end_wall;
     }
@@ -72,6 +77,21 @@ void tmk_roll_call_excuse(tmk_roll_call *roll, const void *agent, tmk_code code,
     item->answer.code = code;
 }
 
+static void keep_tune_result(entry *item, const Telemark__V1__TuneResult *result)
+{
+    g_autoptr(GBytes) packed = tmk_message_pack(&result->base);
+    size_t size = g_bytes_get_size(packed);
+    if (size <= MAX_TUNE_RESULT_BYTES) {
+        item->answer.tune = tmk_message_unpack(&telemark__v1__tune_result__descriptor,
+                                               g_bytes_get_data(packed, NULL), size, NULL);
+    }
+    if (item->answer.tune == NULL) {
+        g_free(item->answer.message);
+        item->answer.message = g_strdup("the agent obeyed, but its values are too long to show");
+        item->answer.code = TMK_RESOURCE_EXHAUSTED;
+    }
+}
+
 void tmk_roll_call_record(tmk_roll_call *roll, const Telemark__V1__AnswerRequest *answer,
                           const char *host)
 {
@@ -83,7 +103,10 @@ void tmk_roll_call_record(tmk_roll_call *roll, const Telemark__V1__AnswerRequest
         return;
     }
     tmk_roll_call_excuse(roll, item->agent, (tmk_code)answer->code, answer->message);
-    if (roll->is_capture && answer->capture != NULL) {
+    if (roll->action == TELEMARK__V1__ORDER__ACTION_TUNE && answer->tune != NULL) {
+        keep_tune_result(item, answer->tune);
+    }
+    if (roll->action == TELEMARK__V1__ORDER__ACTION_CAPTURE && answer->capture != NULL) {
         telemark__v1__capture_result__init(&item->capture);
         item->capture.sched_held = answer->capture->sched_held;
         item->capture.sched_rows = answer->capture->sched_rows;
@@ -105,11 +128,12 @@ static void reply(const tmk_roll_call *roll, Telemark__V1__HostAnswer **answers)
 {
     Telemark__V1__FlushResponse flush = TELEMARK__V1__FLUSH_RESPONSE__INIT;
     Telemark__V1__CaptureResponse capture = TELEMARK__V1__CAPTURE_RESPONSE__INIT;
-    flush.n_answers = capture.n_answers = roll->entries->len;
-    flush.answers = capture.answers = answers;
+    Telemark__V1__TuneResponse tune = TELEMARK__V1__TUNE_RESPONSE__INIT;
+    flush.n_answers = capture.n_answers = tune.n_answers = roll->entries->len;
+    flush.answers = capture.answers = tune.answers = answers;
     capture.start_wall = roll->start_wall_ns;
     capture.end_wall = roll->end_wall_ns;
-    tmk_rpc_call_reply(roll->call, roll->is_capture ? &capture.base : &flush.base);
+    tmk_rpc_call_reply(roll->call, roll->action == TELEMARK__V1__ORDER__ACTION_CAPTURE ? &capture.base : roll->action == TELEMARK__V1__ORDER__ACTION_TUNE ? &tune.base : &flush.base);
 }
 
 void tmk_roll_call_conclude(tmk_roll_call *roll)

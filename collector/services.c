@@ -5,6 +5,10 @@
 #include "telemark/v1/admin.pb-c.h"
 #include "tmk_schema_proto.h"
 
+enum {
+    MAX_TUNE_BYTES = 4096 /* Every agent is sent a copy. */
+};
+
 static void on_publish(tmk_rpc_call *call, const void *request, void *data)
 {
     tmk_writer_publish(((tmk_services *)data)->writer, call, request);
@@ -55,6 +59,21 @@ static void on_capture(tmk_rpc_call *call, const void *message, void *data)
     tmk_orders_send(((tmk_services *)data)->orders, call, request->hosts, order, request->after);
 }
 
+static void on_tune(tmk_rpc_call *call, const void *message, void *data)
+{
+    const Telemark__V1__TuneRequest *request = message;
+    Telemark__V1__Tune show = TELEMARK__V1__TUNE__INIT;
+    Telemark__V1__Order order = TELEMARK__V1__ORDER__INIT;
+    order.action_case = TELEMARK__V1__ORDER__ACTION_TUNE;
+    order.tune = request->tune != NULL ? request->tune : &show;
+    if (telemark__v1__tune__get_packed_size(order.tune) > MAX_TUNE_BYTES) {
+        tmk_rpc_call_fail(call, TMK_INVALID_ARGUMENT,
+                          "one tuning may have %d bytes in all; send it in parts", MAX_TUNE_BYTES);
+        return;
+    }
+    tmk_orders_send(((tmk_services *)data)->orders, call, request->hosts, order, 0);
+}
+
 static void on_check(tmk_rpc_call *call, const void *request G_GNUC_UNUSED, void *data)
 {
     tmk_maintenance_check(((tmk_services *)data)->maintenance, call);
@@ -103,7 +122,7 @@ static const tmk_rpc_method query_methods[] = {
 
 static const tmk_rpc_method admin_methods[] = {
     {"Status", on_status},    {"Flush", on_flush},   {"Capture", on_capture},
-    {"CheckStore", on_check}, {"Backup", on_backup}, {0},
+    {"Tune", on_tune}, {"CheckStore", on_check}, {"Backup", on_backup}, {0},
 };
 
 static const tmk_rpc_service all_services[] = {

@@ -10,8 +10,13 @@ static uint32_t category_count;
 static sdk_category *slots[SLOTS];
 
 /* Two copies, so that a reader never waits for a writer. The version says which one is whole. */
-static char rule_copies[2][SDK_RULES_BYTES];
-static uint32_t rules_version;
+typedef struct {
+    char copies[2][SDK_RULES_BYTES];
+    uint32_t version;
+} rule_book;
+
+static rule_book own_rules, agent_rules;
+static bool is_recording;
 
 /* A "*" stands for any run of characters. */
 static bool matches(const char *pattern, const char *end, const char *name)
@@ -38,10 +43,9 @@ static bool matches(const char *pattern, const char *end, const char *name)
     return pattern == end;
 }
 
-static bool allows(const char *rules, const char *name)
+static bool allows(const char *rules, const char *name, bool enabled)
 {
     static const char spaces[] = " \t\r\n";
-    bool enabled = true;
     while (*rules != '\0') {
         const char *start = rules + strspn(rules, spaces);
         const char *end = start + strcspn(start, ",");
@@ -60,19 +64,32 @@ static bool allows(const char *rules, const char *name)
     return enabled;
 }
 
+static uint32_t version_of(rule_book *book)
+{
+    return __atomic_load_n(&book->version, __ATOMIC_SEQ_CST);
+}
+
+static bool book_allows(rule_book *book, uint32_t version, const char *name, bool enabled)
+{
+    char rules[SDK_RULES_BYTES] = "";
+    for (size_t i = 0; i < sizeof rules - 1 && (i == 0 || rules[i - 1] != '\0'); i++) {
+        rules[i] = SDK_LOAD(book->copies[version % 2][i]);
+    }
+    return allows(rules, name, enabled);
+}
+
 /* Repeats if the rules changed meanwhile, so that a stale verdict never stays. */
 static void follow_rules(sdk_category *category)
 {
-    uint32_t version;
+    uint32_t own;
+    uint32_t agents;
     do {
-        version = __atomic_load_n(&rules_version, __ATOMIC_SEQ_CST);
-        char rules[SDK_RULES_BYTES] = "";
-        for (size_t i = 0; i < sizeof rules - 1 && (i == 0 || rules[i - 1] != '\0'); i++) {
-            rules[i] = SDK_LOAD(rule_copies[version % 2][i]);
-        }
-        __atomic_store_n(&category->enabled, version != 0 && allows(rules, category->name),
-                         __ATOMIC_SEQ_CST);
-    } while (version != __atomic_load_n(&rules_version, __ATOMIC_SEQ_CST));
+        own = version_of(&own_rules);
+        agents = version_of(&agent_rules);
+        bool enabled = book_allows(&own_rules, own, category->name, true);
+        enabled = book_allows(&agent_rules, agents, category->name, enabled);
+        __atomic_store_n(&category->enabled, enabled && SDK_LOAD(is_recording), __ATOMIC_SEQ_CST);
+    } while (own != version_of(&own_rules) || agents != version_of(&agent_rules));
 }
 
 static sdk_category *add(const char *name, size_t length)
@@ -112,17 +129,34 @@ sdk_category *tmk_sdk_category(const char *name)
     }
 }
 
-void tmk_sdk_categories_apply(const char *rules)
+static void rewrite(rule_book *book, const char *rules)
 {
-    char *copy = rule_copies[(SDK_LOAD(rules_version) + 1) % 2];
+    char *copy = book->copies[(version_of(book) + 1) % 2];
     for (size_t i = 0, length = strlen(rules); i <= length; i++) {
         SDK_STORE(copy[i], rules[i]);
     }
-    SDK_ADD(rules_version, 1);
+    SDK_ADD(book->version, 1);
     follow_rules(&other);
     for (size_t i = 0; i < SDK_MAX_CATEGORIES; i++) {
         if (__atomic_load_n(&categories[i].listed, __ATOMIC_SEQ_CST)) {
             follow_rules(&categories[i]);
         }
     }
+}
+
+void tmk_sdk_categories_apply(const char *rules)
+{
+    /* In this order, no category is on for a moment by rules that are no longer meant. */
+    if (rules != NULL) {
+        rewrite(&own_rules, rules);
+    }
+    if (SDK_LOAD(is_recording) != (rules != NULL)) {
+        SDK_STORE(is_recording, rules != NULL);
+        rewrite(&own_rules, sdk_or_empty(rules));
+    }
+}
+
+void tmk_sdk_categories_overrule(const char *rules)
+{
+    rewrite(&agent_rules, rules);
 }

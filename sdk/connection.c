@@ -1,10 +1,10 @@
 #include "sdk/connection.h"
 
+#include "sdk/categories.h"
 #include "sdk/clock.h"
 #include "sdk/descriptor.h"
 #include "sdk/handshake.h"
 
-#include <errno.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -16,12 +16,14 @@ enum {
     CHECK_MS = 1000 /* How soon it notices that the program closed the socket. */
 };
 
+_Static_assert((int)TMK_HANDSHAKE_RULES_BYTES <= (int)SDK_RULES_BYTES, "the rules must fit");
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t stop_asked = PTHREAD_COND_INITIALIZER;
 
 static struct {
     char path[TMK_SOCKET_PATH_BYTES];
-    bool path_is_default, running, up;
+    bool path_is_default, running, up, has_rules;
     sdk_descriptor buffer, socket;
     pthread_t thread;
 } connection;
@@ -70,9 +72,13 @@ static void hang_up(void)
 {
     SDK_STORE(connection.up, false);
     sdk_descriptor_close(&connection.socket);
+    if (connection.has_rules) { /* Nobody would be left to undo them. */
+        tmk_sdk_categories_overrule("");
+        connection.has_rules = false;
+    }
 }
 
-/* Waits, without the lock, for the agent to speak or go. No message of its means anything yet. */
+/* Waits, without the lock, for the agent to speak or go. */
 static bool stays_connected(void)
 {
     struct pollfd watched = {.fd = connection.socket.number, .events = POLLIN};
@@ -82,9 +88,13 @@ static bool stays_connected(void)
     if (!sdk_descriptor_is_ours(&connection.socket)) {
         return false;
     }
-    char ignored;
-    ssize_t size = recv(watched.fd, &ignored, sizeof ignored, MSG_DONTWAIT);
-    return size > 0 || (size < 0 && errno == EAGAIN);
+    char rules[TMK_HANDSHAKE_RULES_BYTES];
+    tmk_handshake_message message = tmk_handshake_receive_rules(watched.fd, rules);
+    if (message == TMK_HANDSHAKE_RULES) {
+        tmk_sdk_categories_overrule(rules);
+        connection.has_rules = true;
+    }
+    return message != TMK_HANDSHAKE_CLOSED;
 }
 
 static void *keep_connected(void *unused)

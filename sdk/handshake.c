@@ -12,12 +12,18 @@ enum {
     MAGIC = 0x534b4d54, /* "TMKS" */
     HELLO = 1,
     WAKE = 2,
+    RULES = 3,
 };
 
 /* Later versions may send more after it. */
 typedef struct {
     uint32_t magic, type;
 } packet;
+
+typedef struct {
+    packet head;
+    char text[TMK_HANDSHAKE_RULES_BYTES]; /* Sent up to its NUL. */
+} rules_packet;
 
 /* Room for exactly one descriptor: the kernel closes any more. */
 typedef union {
@@ -96,4 +102,28 @@ bool tmk_handshake_send_wake(int connection)
 {
     packet wake = {MAGIC, WAKE};
     return send(connection, &wake, sizeof wake, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
+}
+
+bool tmk_handshake_send_rules(int connection, const char *rules)
+{
+    rules_packet message = {.head = {MAGIC, RULES}};
+    size_t length = strnlen(rules, sizeof message.text - 1);
+    memcpy(message.text, rules, length);
+    return send(connection, &message, sizeof(packet) + length + 1, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
+}
+
+tmk_handshake_message tmk_handshake_receive_rules(int connection,
+                                                  char rules[TMK_HANDSHAKE_RULES_BYTES])
+{
+    rules_packet got;
+    ssize_t size = recv(connection, &got, sizeof got, MSG_DONTWAIT);
+    if (size <= 0) {
+        return size < 0 && errno == EAGAIN ? TMK_HANDSHAKE_NOTHING : TMK_HANDSHAKE_CLOSED;
+    }
+    if ((size_t)size <= sizeof(packet) || got.head.magic != MAGIC || got.head.type != RULES ||
+        memchr(got.text, '\0', (size_t)size - sizeof(packet)) == NULL) {
+        return TMK_HANDSHAKE_OTHER;
+    }
+    memcpy(rules, got.text, (size_t)size - sizeof(packet));
+    return TMK_HANDSHAKE_RULES;
 }

@@ -12,7 +12,8 @@
 #define TMK_SYSTEM_SOCKET "/run/telemark/agent.sock"
 
 enum {
-    TMK_SOCKET_PATH_BYTES = 108 /* With the NUL. */
+    TMK_SOCKET_PATH_BYTES = 108, /* With the NUL. */
+    TMK_HANDSHAKE_RULES_BYTES = 1024 /* The same. */
 };
 
 /* Where this user's agent listens by default: TMK_SYSTEM_SOCKET for root; for others
@@ -24,6 +25,7 @@ typedef enum {
     TMK_HANDSHAKE_NOTHING, /* No message is waiting. */
     TMK_HANDSHAKE_HELLO,   /* With a descriptor for tmk_tap_attach, which the caller must close. */
     TMK_HANDSHAKE_WAKE,    /* The program is waiting for room or a flush: drain and release now. */
+    TMK_HANDSHAKE_RULES,   /* From the agent: its rules for categories. */
     TMK_HANDSHAKE_OTHER,   /* From a later version: ignore it. */
     TMK_HANDSHAKE_CLOSED,
     TMK_HANDSHAKE_INVALID, /* Not this protocol: close the connection. */
@@ -32,6 +34,11 @@ typedef enum {
 /* Takes one message, and never blocks. Sets `*descriptor` for a hello, and otherwise to -1. */
 tmk_handshake_message tmk_handshake_receive(int connection, int *descriptor);
 
+/* `rules` fits in TMK_HANDSHAKE_RULES_BYTES. It never blocks or raises SIGPIPE. */
+bool tmk_handshake_send_rules(int connection, const char *rules);
+
 /* The program's side. They never block or raise SIGPIPE. */
 bool tmk_handshake_send_hello(int connection, int descriptor);
 bool tmk_handshake_send_wake(int connection);
+/* Gives RULES, having filled in `rules`, or else NOTHING, OTHER or CLOSED. */
+tmk_handshake_message tmk_handshake_receive_rules(int connection, char rules[TMK_HANDSHAKE_RULES_BYTES]);

@@ -132,7 +132,7 @@ static void start_if_forked(void)
 {
     if (SDK_LOAD(starts_on_use)) {
         if (start() != 0) {
-            tmk_sdk_categories_apply("-*");
+            tmk_sdk_categories_apply(NULL);
         }
         SDK_STORE(starts_on_use, false);
     }
@@ -141,7 +141,7 @@ static void start_if_forked(void)
 static void stop(void)
 {
     SDK_STORE(starts_on_use, false);
-    tmk_sdk_categories_apply("-*");
+    tmk_sdk_categories_apply(NULL);
     sdk_recording *recording = __atomic_exchange_n(&tmk_sdk_recording, NULL, __ATOMIC_SEQ_CST);
     if (recording == NULL) {
         return;

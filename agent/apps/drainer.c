@@ -34,6 +34,7 @@ struct tmk_drainer {
     GCond flushed;
     request asked;
     uint64_t done_ticket;
+    char *new_rules; /* Until the thread takes them. */
 
     /* The thread's own. */
     tmk_app_outlet outlet;
@@ -118,6 +119,16 @@ static void take_request(tmk_drainer *drainer)
     }
 }
 
+static void take_rules(tmk_drainer *drainer)
+{
+    g_mutex_lock(&drainer->lock);
+    g_autofree char *rules = g_steal_pointer(&drainer->new_rules);
+    g_mutex_unlock(&drainer->lock);
+    if (rules != NULL) {
+        tmk_roster_set_categories(drainer->roster, rules);
+    }
+}
+
 static bool any_owes(const tmk_drainer *drainer)
 {
     for (GList *link = tmk_roster_apps(drainer->roster)->head; link != NULL; link = link->next) {
@@ -147,6 +158,7 @@ static bool answer_request(tmk_drainer *drainer)
 /* False when it is time to stop. */
 static bool take_turn(tmk_drainer *drainer)
 {
+    take_rules(drainer);
     if (drainer->serving.ticket == 0) {
         take_request(drainer);
     }
@@ -222,6 +234,15 @@ static bool ask(tmk_drainer *drainer, bool thorough, bool last, int64_t timeout_
     return done;
 }
 
+void tmk_drainer_set_categories(tmk_drainer *drainer, const char *rules)
+{
+    g_mutex_lock(&drainer->lock);
+    g_free(drainer->new_rules);
+    drainer->new_rules = g_strdup(rules);
+    g_mutex_unlock(&drainer->lock);
+    eventfd_write(drainer->doorbell, 1);
+}
+
 void tmk_drainer_nudge(tmk_drainer *drainer)
 {
     ask(drainer, false, false, 0);
@@ -253,5 +274,6 @@ void tmk_drainer_free(tmk_drainer *drainer)
     }
     g_cond_clear(&drainer->flushed);
     g_mutex_clear(&drainer->lock);
+    g_free(drainer->new_rules);
     g_free(drainer);
 }

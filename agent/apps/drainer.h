@@ -17,6 +17,9 @@ typedef struct tmk_drainer tmk_drainer;
 tmk_drainer *tmk_drainer_start(const char *socket_path, size_t max_series, tmk_batcher *batcher,
                                GError **error);
 
+/* Has it tell programs these rules for categories. It copies them, and does not wait. */
+void tmk_drainer_set_categories(tmk_drainer *drainer, const char *rules);
+
 /* Has it spool what programs have recorded so far, or only a little of each while the spool is
  * crowded. It does not wait. Call it each publish interval. */
 void tmk_drainer_nudge(tmk_drainer *drainer);

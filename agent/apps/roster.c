@@ -30,6 +30,7 @@ typedef struct {
     int64_t accepted_ns;
     tmk_app *app; /* NULL until its hello. */
     bool unwanted;
+    bool lacks_rules;
 } connection;
 
 struct tmk_roster {
@@ -41,6 +42,7 @@ struct tmk_roster {
     size_t max_programs;
     GPtrArray *connections;
     GQueue apps;
+    char *rules; /* For categories. NULL until there have been any. */
     char *refusal; /* The latest. */
     int64_t refused_ns;
     struct epoll_event events[MAX_EVENTS];
@@ -101,6 +103,7 @@ void tmk_roster_free(tmk_roster *roster)
         close(roster->poller);
     }
     g_free(roster->refusal);
+    g_free(roster->rules);
     g_free(roster->path);
     g_free(roster);
 }
@@ -140,6 +143,24 @@ static bool admit(tmk_roster *roster, connection *one)
     return !one->unwanted;
 }
 
+/* A program whose socket is full, because it is stopped, is told when the roster is next tended. */
+static void tell_rules(const tmk_roster *roster, connection *one)
+{
+    one->lacks_rules = one->app != NULL && one->fd >= 0 && roster->rules != NULL &&
+                       !tmk_handshake_send_rules(one->fd, roster->rules);
+}
+
+void tmk_roster_set_categories(tmk_roster *roster, const char *rules)
+{
+    if (!g_str_equal(rules, roster->rules != NULL ? roster->rules : "")) {
+        g_free(roster->rules);
+        roster->rules = g_strdup(rules);
+        for (guint i = 0; i < roster->connections->len; i++) {
+            tell_rules(roster, roster->connections->pdata[i]);
+        }
+    }
+}
+
 static void greet(tmk_roster *roster, connection *one, int buffer)
 {
     if (one->app == NULL && admit(roster, one)) {
@@ -147,6 +168,7 @@ static void greet(tmk_roster *roster, connection *one, int buffer)
         one->app = tmk_app_attach(buffer, one->peer.pid, roster->outlet, tmk_clock_boot_ns(), &why);
         if (one->app != NULL) {
             g_queue_push_tail(&roster->apps, one->app);
+            tell_rules(roster, one);
         } else {
             refuse(roster, one, why);
         }
@@ -272,6 +294,12 @@ void tmk_roster_tend(tmk_roster *roster, int64_t now_ns)
         return;
     }
     drop_the_mute(roster, now_ns);
+    for (guint i = 0; i < roster->connections->len; i++) {
+        connection *one = roster->connections->pdata[i];
+        if (one->lacks_rules) {
+            tell_rules(roster, one);
+        }
+    }
     g_autoptr(GError) error = NULL;
     if (roster->listener == NULL) {
         roster->listener = tmk_listener_open(roster->path, &error);

@@ -23,6 +23,9 @@ void tmk_roster_wait(tmk_roster *roster, int timeout_ms);
 /* Takes in all of those that have happened already. */
 void tmk_roster_catch_up(tmk_roster *roster);
 
+/* Has programs follow these rules for categories, now and when they connect. It copies them. */
+void tmk_roster_set_categories(tmk_roster *roster, const char *rules);
+
 /* Removes the socket's file for good, so that no more programs come. */
 void tmk_roster_stop_listening(tmk_roster *roster);
 

@@ -20,13 +20,17 @@ struct tmk_orders {
 };
 
 static bool carry_out(const tmk_orders *orders, const Telemark__V1__Order *order,
-                      Telemark__V1__CaptureResult *result, GError **error)
+                      Telemark__V1__CaptureResult *result, Telemark__V1__TuneResult **tuned, GError **error)
 {
     if (order->action_case == TELEMARK__V1__ORDER__ACTION_FLUSH) {
         return orders->handlers.flush(orders->handlers.data, error);
     }
     if (order->action_case == TELEMARK__V1__ORDER__ACTION_CAPTURE) {
         return orders->handlers.capture(orders->handlers.data, order->capture, result, error);
+    }
+    if (order->action_case == TELEMARK__V1__ORDER__ACTION_TUNE) {
+        *tuned = orders->handlers.tune(orders->handlers.data, order->tune, error);
+        return *tuned != NULL;
     }
     return tmk_fail(error, TMK_UNIMPLEMENTED,
                     "telemark-agent " TMK_VERSION " does not know this order; upgrade it");
@@ -42,7 +46,7 @@ static void answer(void *message, void *data)
     Telemark__V1__AnswerRequest request = TELEMARK__V1__ANSWER_REQUEST__INIT;
     request.order_id = order->id;
     request.run_id = orders->origin->run_id;
-    if (!carry_out(orders, order, &result, &outcome)) {
+    if (!carry_out(orders, order, &result, &request.tune, &outcome)) {
         request.code = tmk_error_code(outcome);
         request.message = outcome->message;
     } else if (order->action_case == TELEMARK__V1__ORDER__ACTION_CAPTURE) {
@@ -53,6 +57,7 @@ static void answer(void *message, void *data)
     tmk_message_free(tmk_rpc_unary(orders->client, &telemark__v1__ingest__descriptor, "Answer",
                                    &request.base, &(tmk_rpc_options){.timeout_ns = 5 * TMK_SECOND},
                                    &error));
+    tmk_message_free(request.tune);
     if (error != NULL) {
         tmk_log_debug("cannot answer an order: %s", error->message);
     }

@@ -13,6 +13,8 @@ typedef struct {
     bool (*flush)(void *data, GError **error);
     bool (*capture)(void *data, const Telemark__V1__Capture *order,
                     Telemark__V1__CaptureResult *result, GError **error);
+    /* The result is freed with tmk_message_free. */
+    Telemark__V1__TuneResult *(*tune)(void *data, const Telemark__V1__Tune *order, GError **error);
     void *data;
 } tmk_order_handlers;
 

@@ -1,6 +1,6 @@
 tmk_library(tmk_cli
   SOURCES
-    canvas.c cells.c chart.c command.c completion.c daemon.c editor.c follower.c interrupt.c
+    answers.c canvas.c cells.c chart.c command.c completion.c daemon.c editor.c follower.c interrupt.c
     lookup.c output.c printer_csv.c printer_json.c printer_table.c publish.c readable.c row.c
     shell.c statements.c target.c terminal.c time_range.c
   USES tmk_access tmk_base tmk_schema tmk_rpc tmk_sql PkgConfig::edit)
@@ -26,5 +26,6 @@ tmk_program(telemark
     command_status.c
     command_tail.c
     command_token.c
+    command_tune.c
     command_up.c
   USES tmk_cli tmk_formats tmk_perf)

@@ -25,6 +25,7 @@ ROLES = {
     "telemark.v1.Admin/Status": {"read"},
     "telemark.v1.Admin/Flush": set(),
     "telemark.v1.Admin/Capture": set(),
+    "telemark.v1.Admin/Tune": set(),
     "telemark.v1.Admin/CheckStore": set(),
     "telemark.v1.Admin/Backup": set(),
 }

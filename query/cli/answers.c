@@ -1,0 +1,98 @@
+#include "query/cli/answers.h"
+
+#include "base/log.h"
+
+/* The hosts whose agents have not said goodbye. */
+static const char expected_sql[] = "SELECT host FROM hosts WHERE host GLOB ?1 AND "
+                                   "last_seen IS NOT NULL AND NOT stopped ORDER BY host";
+
+struct tmk_answer_table {
+    const tmk_answer_form *form;
+    tmk_output *output;
+    size_t hosts, failures;
+};
+
+static void describe_columns(const tmk_answer_table *table)
+{
+    size_t count = table->form->column_count;
+    g_autofree Telemark__V1__Column *described = g_new(Telemark__V1__Column, count);
+    g_autofree Telemark__V1__Column **pointers = g_new(Telemark__V1__Column *, count);
+    for (size_t i = 0; i < count; i++) {
+        telemark__v1__column__init(&described[i]);
+        described[i].name = (char *)table->form->columns[i].name;
+        described[i].meaning = table->form->columns[i].meaning;
+        pointers[i] = &described[i];
+    }
+    Telemark__V1__SqlResponse part = TELEMARK__V1__SQL_RESPONSE__INIT;
+    part.n_columns = count;
+    part.columns = pointers;
+    tmk_output_describe(table->output, &part);
+}
+
+bool tmk_answers_add_row(tmk_answer_table *table, Telemark__V1__Value *values, GError **error)
+{
+    size_t count = table->form->column_count;
+    g_autofree Telemark__V1__Value **pointers = g_new(Telemark__V1__Value *, count);
+    for (size_t i = 0; i < count; i++) {
+        pointers[i] = &values[i];
+    }
+    Telemark__V1__Row row = TELEMARK__V1__ROW__INIT;
+    row.n_values = count;
+    row.values = pointers;
+    return tmk_output_add_row(table->output, &row, error);
+}
+
+static bool add_answer(tmk_answer_table *table, const Telemark__V1__HostAnswer *answer,
+                       GError **error)
+{
+    bool failed = answer->code != TMK_OK || !table->form->has_result(answer);
+    table->hosts++;
+    table->failures += failed;
+    return table->form->add(table, answer, failed, table->form->data, error);
+}
+
+static GStrv list_expected(const tmk_options *options, tmk_target *target)
+{
+    g_autoptr(GError) error = NULL;
+    GStrv expected = tmk_target_texts(
+        target, TMK_SQL(expected_sql, tmk_sql_glob(tmk_options_text(options, "host"))), &error);
+    if (error != NULL) {
+        tmk_log_warn("hosts that are not connected are left out: %s", error->message);
+    }
+    return expected;
+}
+
+/* The collector can ask only those that are connected. */
+static bool add_absent(tmk_answer_table *table, char *const *expected, GHashTable *asked,
+                       GError **error)
+{
+    Telemark__V1__HostAnswer absent = TELEMARK__V1__HOST_ANSWER__INIT;
+    absent.code = TMK_UNAVAILABLE;
+    absent.message = "its agent is not connected";
+    for (; expected != NULL && *expected != NULL; expected++) {
+        absent.host = *expected;
+        if (!g_hash_table_contains(asked, absent.host) && !add_answer(table, &absent, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool tmk_answers_print(const tmk_options *options, tmk_target *target, const tmk_answer_form *form,
+                       Telemark__V1__HostAnswer *const *answers, size_t count, GError **error)
+{
+    g_auto(GStrv) expected = list_expected(options, target);
+    g_autoptr(GHashTable) asked = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(tmk_output) output = tmk_output_new(tmk_format_of(options));
+    tmk_answer_table table = {.form = form, .output = output};
+    describe_columns(&table);
+    for (size_t i = 0; i < count; i++) {
+        g_hash_table_add(asked, answers[i]->host);
+        if (!add_answer(&table, answers[i], error)) {
+            return false;
+        }
+    }
+    return add_absent(&table, expected, asked, error) && tmk_output_finish(output, error) &&
+           (table.failures == 0 || tmk_fail(error, TMK_UNAVAILABLE, "%s failed on %zu of %zu hosts",
+                                            form->what, table.failures, table.hosts));
+}
