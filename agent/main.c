@@ -50,7 +50,7 @@ int main(int argc, char **argv)
     }
     leave_isolated_cpus(plan->root);
     if (!once && !doctor) {
-        return tmk_agent_publish(options, plan);
+        return tmk_agent_publish(options);
     }
     tmk_log_set_plain(tmk_agent_program.name);
     return once ? tmk_agent_once(options, plan) : tmk_agent_doctor(options, plan);

@@ -4,10 +4,20 @@
 #include "agent/plan.h"
 #include "base/clock.h"
 #include "base/crash.h"
+#include "sdk/handshake.h"
 
 static const char *const formats[] = {"table", "csv", "json", NULL};
 
 static const char *const sched_modes[] = {"off", "ring", "stream", NULL};
+
+static const char *const pmu_modes[] = {"take", "release", NULL};
+
+static bool check_categories(const char *text, GError **error)
+{
+    return strlen(text) < TMK_HANDSHAKE_RULES_BYTES ||
+           tmk_fail(error, TMK_INVALID_ARGUMENT, "the rules may have %d bytes, not %zu; use a *",
+                    TMK_HANDSHAKE_RULES_BYTES - 1, strlen(text));
+}
 
 static const tmk_option publishing[] = {
     {.name = "collector",
@@ -68,6 +78,11 @@ static const tmk_option reading[] = {
     {.name = "perf-cpus",
      .placeholder = "LIST",
      .help = "The CPUs to count events on, such as 0-3,8. Empty: all but isolated ones"},
+    {.name = "pmu",
+     .type = TMK_OPTION_ENUM,
+     .initial = "take",
+     .choices = pmu_modes,
+     .help = "release closes the sources that count perf's events, so that another tool can"},
     {.name = "release-signal",
      .type = TMK_OPTION_SIGNAL,
      .initial = "USR1",
@@ -106,6 +121,11 @@ static const tmk_option reading[] = {
      .maximum = 1 << 30,
      .help = "Locked memory for each CPU's schedule, at 64 bytes a context switch. It is rounded "
              "up to a power of two"},
+    {.name = "categories",
+     .placeholder = "RULES",
+     .check = check_categories,
+     .help = "Rules for the categories of every program that is connected, such as -*,db. They "
+             "come after the program's own"},
     {.name = "root", .initial = "/", .placeholder = "DIR", .help = "Where proc/ and sys/ are"},
     {0},
 };

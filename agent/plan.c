@@ -249,3 +249,22 @@ void tmk_plan_free(tmk_plan *plan)
     g_free(plan->sources);
     g_free(plan);
 }
+
+static bool are_same_lists(const char *const *one, const char *const *other)
+{
+    return one != NULL && other != NULL ? g_strv_equal(one, other) : one == other;
+}
+
+static bool are_same_cpus(const tmk_cpu_set *one, const tmk_cpu_set *other)
+{
+    return one != NULL && other != NULL ? memcmp(one, other, sizeof *one) == 0 : one == other;
+}
+
+bool tmk_plan_opens_alike(const tmk_planned_source *one, const tmk_planned_source *other)
+{
+    const tmk_source_settings *a = &one->settings;
+    const tmk_source_settings *b = &other->settings;
+    return are_same_lists(a->include, b->include) && are_same_lists(a->exclude, b->exclude) &&
+           (!tmk_source_holds_pmu(one->source) ||
+            (are_same_lists(a->events, b->events) && are_same_cpus(a->cpus, b->cpus)));
+}

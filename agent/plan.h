@@ -7,7 +7,14 @@
 
 /* The source that holds the PMU. */
 #define TMK_PERF_SOURCE "perf"
-#define TMK_PMU_SOURCES "*perf" /* A glob of it and cgroup_perf. */
+
+#define TMK_NOT_CHOSEN_REASON "not in --sources"
+
+/* Whether it is that or cgroup_perf: those that --events, --perf-cpus and --pmu concern. */
+static inline bool tmk_source_holds_pmu(const tmk_source *source)
+{
+    return g_str_equal(source->name, TMK_PERF_SOURCE) || g_str_equal(source->name, "cgroup_perf");
+}
 
 extern const tmk_program tmk_agent_program;
 
@@ -20,6 +27,7 @@ typedef enum {
 typedef struct {
     const tmk_source *source;
     bool enabled;
+    const char *paused; /* NULL, or a literal that says why it is closed although enabled. */
     int64_t interval_ns;
     tmk_source_settings settings;
 } tmk_planned_source;
@@ -42,3 +50,6 @@ typedef struct {
 tmk_plan *tmk_plan_new(const tmk_options *options, GError **error);
 void tmk_plan_free(tmk_plan *plan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(tmk_plan, tmk_plan_free)
+
+/* Whether a sampler that was opened by the one serves the other, which is of the same source. */
+bool tmk_plan_opens_alike(const tmk_planned_source *one, const tmk_planned_source *other);

@@ -1,7 +1,6 @@
 #include "agent/probe.h"
 
 #include "base/clock.h"
-#include "base/text.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -30,7 +29,7 @@ static void *read_once(void *data)
 {
     attempt *one = data;
     one->frame = tmk_sampler_read(one->sampler, tmk_clock_boot_ns());
-    if (one->frame != NULL && tmk_glob_match(TMK_PMU_SOURCES, one->planned->source->name)) {
+    if (one->frame != NULL && tmk_source_holds_pmu(one->planned->source)) {
         g_usleep(PERF_COUNTING_US);
         one->frame = tmk_sampler_read(one->sampler, tmk_clock_boot_ns());
     }

@@ -1,19 +1,19 @@
 /* The running agent: it wires the parts together, seals a batch each publish interval, and stops
  * them in order. */
 #include "access/credentials.h"
-#include "agent/apps/drainer.h"
 #include "agent/grid.h"
 #include "agent/identity.h"
 #include "agent/modes.h"
-#include "agent/scheduler.h"
-#include "agent/timeline/process_watcher.h"
 #include "agent/timeline/reboot.h"
+#include "agent/tuning.h"
 #include "agent/uplink/orders.h"
 #include "agent/uplink/uplink.h"
 #include "base/clock.h"
 #include "base/crash.h"
 #include "base/log.h"
 #include "base/supervisor.h"
+#include "base/tuning_pipe.h"
+#include "schema/change_event.h"
 #include "schema/crash_events.h"
 
 #include <unistd.h>
@@ -21,8 +21,7 @@
 #define FIRST_READING_NS TMK_SECOND
 #define GATHER_NS (100 * TMK_MS)
 #define FLUSH_TIMEOUT_NS (20 * TMK_SECOND)
-#define STOP_SOURCES_NS (500 * TMK_MS)
-#define STOP_DRAINER_NS TMK_SECOND
+#define FLUSH_GATHER_NS (500 * TMK_MS)
 #define STOP_UPLINK_NS (2 * TMK_SECOND)
 
 typedef struct {
@@ -32,24 +31,18 @@ typedef struct {
     tmk_identity *identity;
     tmk_batcher *batcher;
     tmk_outbox *outbox;
-    tmk_process_watcher *processes; /* NULL if that source is off. */
-    tmk_sched_recorder *sched;      /* The same. */
-    tmk_scheduler *scheduler;
+    tmk_recorders *recorders;
     tmk_uplink *uplink;
-    tmk_drainer *drainer; /* NULL if the source `sdk` is off. */
     tmk_orders *orders;
-    bool pmu_released;
+    _Atomic int64_t publish_interval_ns;
 } agent;
 
 static void clear_agent(agent *self)
 {
     g_clear_pointer(&self->orders, tmk_orders_stop);
-    g_clear_pointer(&self->drainer, tmk_drainer_free);
     g_clear_pointer(&self->client, tmk_rpc_client_free);
     g_clear_pointer(&self->uplink, tmk_uplink_free);
-    g_clear_pointer(&self->scheduler, tmk_scheduler_free);
-    g_clear_pointer(&self->processes, tmk_process_watcher_free);
-    g_clear_pointer(&self->sched, tmk_sched_recorder_free);
+    g_clear_pointer(&self->recorders, tmk_recorders_free);
     g_clear_pointer(&self->outbox, tmk_outbox_close);
     g_clear_pointer(&self->batcher, tmk_batcher_free);
     g_clear_pointer(&self->identity, tmk_identity_free);
@@ -60,26 +53,17 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(agent, clear_agent)
 
 static void seal(agent *self, int64_t patience_ns)
 {
-    if (self->drainer != NULL) {
-        tmk_drainer_nudge(self->drainer);
-    }
-    tmk_scheduler_wait(self->scheduler, patience_ns);
-    if (self->processes != NULL) {
-        tmk_process_watcher_flush(self->processes, patience_ns);
-    }
-    if (self->sched != NULL) {
-        tmk_sched_recorder_flush(self->sched);
-    }
+    tmk_recorders_gather(self->recorders, patience_ns);
     tmk_batcher_seal(self->batcher, tmk_clock_boot_ns());
 }
 
 static bool flush(void *data, GError **error)
 {
     agent *self = data;
-    if (self->drainer != NULL && !tmk_drainer_flush(self->drainer, FLUSH_TIMEOUT_NS, error)) {
+    if (!tmk_recorders_flush_programs(self->recorders, FLUSH_TIMEOUT_NS, error)) {
         return false;
     }
-    seal(self, STOP_SOURCES_NS);
+    seal(self, FLUSH_GATHER_NS);
     return tmk_uplink_drain(self->uplink, FLUSH_TIMEOUT_NS, error);
 }
 
@@ -87,9 +71,6 @@ static bool capture(void *data, const Telemark__V1__Capture *order,
                     Telemark__V1__CaptureResult *result, GError **error)
 {
     agent *self = data;
-    if (self->sched == NULL) {
-        return tmk_fail(error, TMK_FAILED_PRECONDITION, TMK_SCHED_OFF_REASON);
-    }
     int64_t offset_ns = tmk_batcher_collector_offset(self->batcher);
     tmk_window window;
     if (__builtin_sub_overflow(order->start_wall, offset_ns, &window.start_ns) ||
@@ -97,7 +78,7 @@ static bool capture(void *data, const Telemark__V1__Capture *order,
         return tmk_fail(error, TMK_OUT_OF_RANGE, "the window is centuries away; check the clocks");
     }
     tmk_sched_capture saved;
-    if (!tmk_sched_recorder_capture(self->sched, window, &saved, error)) {
+    if (!tmk_recorders_capture(self->recorders, window, &saved, error)) {
         return false;
     }
     result->sched_held = saved.held_ns;
@@ -105,27 +86,10 @@ static bool capture(void *data, const Telemark__V1__Capture *order,
     return flush(self, error);
 }
 
-static bool start_sched(agent *self, const tmk_plan *plan, GError **error)
+static Telemark__V1__TuneResult *tune(void *data, const Telemark__V1__Tune *order, GError **error)
 {
-    if (plan->sched.mode == TMK_SCHED_OFF) {
-        tmk_batcher_set_status(self->batcher, TMK_SCHED_SOURCE, "off", TMK_SCHED_OFF_REASON);
-        return true;
-    }
-    self->sched = tmk_sched_recorder_start(plan->root, plan->sched, self->batcher, error);
-    return self->sched != NULL;
-}
-
-static bool start_drainer(agent *self, const tmk_options *options, const tmk_plan *plan,
-                          GError **error)
-{
-    if (!plan->applications) {
-        tmk_batcher_set_status(self->batcher, TMK_SDK_SOURCE, "off", "not in --sources");
-        return true;
-    }
-    self->drainer =
-        tmk_drainer_start(tmk_options_text(options, "socket"),
-                          (size_t)tmk_options_int(options, "max-series"), self->batcher, error);
-    return self->drainer != NULL;
+    agent *self = data;
+    return tmk_tuning_obey(self->controls, self->recorders, order, error);
 }
 
 static char *crash_record_path(const tmk_options *options)
@@ -148,7 +112,30 @@ static void report_crashes(agent *self, const tmk_options *options)
     }
 }
 
-static bool start(agent *self, const tmk_options *options, const tmk_plan *plan, GError **error)
+static bool set_publish_interval(void *data, const tmk_options *options,
+                                 GError **error G_GNUC_UNUSED)
+{
+    ((agent *)data)->publish_interval_ns = tmk_options_int(options, "publish-interval");
+    return true;
+}
+
+static void mark_change(void *batcher, const tmk_change *change)
+{
+    g_autoptr(tmk_timeline) block = tmk_change_event_new(change);
+    tmk_batcher_add_timeline(batcher, TMK_AGENT_SOURCE, block);
+}
+
+static void allow_tuning(agent *self, const tmk_options *options)
+{
+    static const char *const names[] = {"publish-interval", NULL};
+    static const tmk_live_part part = {.names = names, .apply = set_publish_interval};
+    set_publish_interval(self, options, NULL);
+    tmk_controls_add_part(self->controls, &part, self);
+    tmk_controls_add_part(self->controls, &tmk_recorders_part, self->recorders);
+    tmk_controls_observe(self->controls, mark_change, self->batcher);
+}
+
+static bool start(agent *self, const tmk_options *options, GError **error)
 {
     g_autofree char *state_path = tmk_state_path(options);
     self->state = tmk_state_open(state_path, error);
@@ -166,55 +153,49 @@ static bool start(agent *self, const tmk_options *options, const tmk_plan *plan,
     }
     report_crashes(self, options);
     tmk_reboot_report(state_path, self->identity, self->batcher);
-    if (plan->processes) {
-        self->processes = tmk_process_watcher_start(plan->root, origin, plan->process_poll_ns,
-                                                    self->batcher, error);
-        if (self->processes == NULL) {
-            return false;
-        }
-    } else {
-        tmk_batcher_set_status(self->batcher, TMK_PROCESS_SOURCE, "off", "not in --sources");
-    }
-    if (!start_sched(self, plan, error)) {
-        return false;
-    }
-    if (!start_drainer(self, options, plan, error)) {
+    self->recorders = tmk_recorders_start(options, self->batcher, error);
+    if (self->recorders == NULL) {
         return false;
     }
     tmk_log_info("publishing host %s to %s; the state is in %s", origin->host,
                  tmk_rpc_client_url(self->client), state_path);
-    self->scheduler = tmk_scheduler_start(plan, self->batcher);
     self->uplink = tmk_uplink_start(self->client, self->batcher, self->outbox);
     seal(self, FIRST_READING_NS);
+    allow_tuning(self, options);
     self->orders =
-        tmk_orders_start(self->client, origin, (tmk_order_handlers){flush, capture, self});
+        tmk_orders_start(self->client, origin, (tmk_order_handlers){flush, capture, tune, self});
     return true;
 }
 
 static void toggle_pmu(void *data)
 {
     agent *self = data;
-    self->pmu_released = !self->pmu_released;
-    tmk_scheduler_pause(
-        self->scheduler, TMK_PMU_SOURCES,
-        self->pmu_released ? "the PMU was released on request; send the agent its --release-signal "
-                             "again to take it back"
-                           : NULL);
+    g_autoptr(tmk_options) options = tmk_controls_options(self->controls);
+    bool taken = g_str_equal(tmk_options_text(options, "pmu"), "take");
+    const char *assignments[] = {taken ? "pmu=release" : "pmu=take", NULL};
+    g_autoptr(GError) error = NULL;
+    g_auto(GStrv) changes =
+        tmk_controls_tune(self->controls, assignments, "the release signal", &error);
+    if (changes == NULL) {
+        tmk_log_warn("the release signal changed nothing: %s", error->message);
+    }
 }
 
 /* Batches are sealed a little after the grid's instant, when its readings are in. The delay differs
  * from host to host, so that a fleet does not publish all at once. */
-static void publish_until_stopped(agent *self, int64_t interval_ns)
+static void publish_until_stopped(agent *self)
 {
-    int64_t spread_ns = MIN(interval_ns / 4, 250 * TMK_MS);
-    int64_t delay_ns = (int64_t)((double)spread_ns * g_random_double_range(0.1, 1));
+    double share = g_random_double_range(0.1, 1);
     for (int64_t due_ns = 0;;) {
+        int64_t interval_ns = self->publish_interval_ns;
+        int64_t spread_ns = MIN(interval_ns / 4, 250 * TMK_MS);
+        int64_t delay_ns = (int64_t)((double)spread_ns * share);
         int64_t now_ns = tmk_clock_boot_ns();
         tmk_batcher_follow_wall_clock(self->batcher, tmk_clock_wall_offset_ns(), now_ns);
         int64_t offset_ns = tmk_batcher_collector_offset(self->batcher);
-        tmk_scheduler_watch(self->scheduler);
+        tmk_recorders_tend(self->recorders);
         tmk_supervisor_tick();
-        if (now_ns >= due_ns) {
+        if (now_ns >= due_ns || due_ns - now_ns > interval_ns) { /* It may have been shortened. */
             if (due_ns != 0) {
                 seal(self, MIN(GATHER_NS, spread_ns));
             }
@@ -231,23 +212,14 @@ static void publish_until_stopped(agent *self, int64_t interval_ns)
 static bool stop(agent *self)
 {
     tmk_supervisor_stopping();
-    bool ended = tmk_scheduler_stop(self->scheduler, STOP_SOURCES_NS);
-    if (self->processes != NULL) {
-        ended &= tmk_process_watcher_stop(self->processes, STOP_SOURCES_NS);
-    }
-    if (self->sched != NULL) {
-        tmk_sched_recorder_stop(self->sched);
-    }
-    if (self->drainer != NULL) {
-        ended &= tmk_drainer_stop(self->drainer, STOP_DRAINER_NS);
-    }
+    bool ended = tmk_recorders_stop(self->recorders);
     tmk_batcher_finish(self->batcher, tmk_clock_boot_ns());
     ended &= tmk_uplink_stop(self->uplink, STOP_UPLINK_NS);
     tmk_log_info("stopped");
     return ended;
 }
 
-int tmk_agent_publish(const tmk_options *options, const tmk_plan *plan)
+int tmk_agent_publish(const tmk_options *options)
 {
     g_autoptr(GError) error = NULL;
     g_auto(agent) self = {0};
@@ -267,11 +239,13 @@ int tmk_agent_publish(const tmk_options *options, const tmk_plan *plan)
         return tmk_usage_error(options, "%s", error->message);
     }
     tmk_controls_add_part(self.controls, &tmk_credentials_part, self.client);
-    if (!start(&self, options, plan, &error)) {
+    if (!start(&self, options, &error)) {
         return tmk_log_failure(error);
     }
+    tmk_tuning_pipe *pipe = tmk_tuning_pipe_open(self.controls);
     tmk_supervisor_ready();
-    publish_until_stopped(&self, tmk_options_int(options, "publish-interval"));
+    publish_until_stopped(&self);
+    g_clear_pointer(&pipe, tmk_tuning_pipe_close);
     if (!stop(&self)) {
         _exit(TMK_EXIT_OK);
     }

@@ -4,7 +4,6 @@
 #include "agent/rounds.h"
 #include "agent/sources/sampler.h"
 #include "base/clock.h"
-#include "base/text.h"
 #include "base/values.h"
 
 #define MAX_BACK_OFF_NS TMK_MINUTE
@@ -27,8 +26,10 @@ typedef struct {
     tmk_sampler *sampler; /* NULL while it is closed. Only its lane calls it. */
     int quick_readings;   /* In a row, since it was last slow. */
     tmk_rounds rounds;
-    const char *paused; /* The reason, or NULL. */
-    bool yields;        /* It gives frames when it works, so a round without one is a gap. */
+    bool off;       /* By the plan that it has followed. */
+    bool replanned; /* Its lane has yet to follow a change. */
+    bool reopens;   /* That change needs a new sampler. */
+    bool yields;    /* It gives frames when it works, so a round without one is a gap. */
     bool stuck;
     uint64_t status_changes;
     int64_t back_off_ns, resting_until_ns;
@@ -171,13 +172,40 @@ static void close_source(lane *self, task *one)
     }
 }
 
+static const char *off_reason(const tmk_planned_source *planned)
+{
+    return planned->enabled ? planned->paused : TMK_NOT_CHOSEN_REASON;
+}
+
+/* The plan may change again while the source is closing, so it is looked at afterwards. */
+static void follow_plan(lane *self, task *one)
+{
+    if (one->reopens) {
+        close_source(self, one);
+    }
+    tmk_rounds_report(&one->rounds);
+    const char *reason = off_reason(one->planned);
+    one->replanned = one->reopens = false;
+    one->off = reason != NULL;
+    one->rounds.interval_ns = one->planned->interval_ns;
+    if (one->sampler != NULL) {
+        one->rounds.due_ns = tmk_grid_next(tmk_clock_boot_ns(), one->rounds.interval_ns,
+                                           tmk_batcher_collector_offset(self->scheduler->batcher));
+        return;
+    }
+    one->rounds.due_ns = one->back_off_ns = one->resting_until_ns = 0;
+    one->rounds.started = one->yields = one->stuck = false;
+    if (one->off) {
+        set_status(one, TMK_SOURCE_OFF, reason);
+    }
+}
+
 static void serve(lane *self, task *one)
 {
-    if (one->paused != NULL) {
-        close_source(self, one);
-        if (one->paused != NULL) { /* It may have been resumed meanwhile. */
-            set_status(one, TMK_SOURCE_OFF, one->paused);
-        }
+    if (one->replanned) {
+        follow_plan(self, one);
+    }
+    if (one->off) {
         return;
     }
     int64_t now_ns = tmk_clock_boot_ns();
@@ -200,8 +228,8 @@ static int64_t next_due(const lane *self, int64_t now_ns)
     int64_t due_ns = now_ns + 2 * TMK_SECOND;
     for (size_t i = 0; i < scheduler->task_count; i++) {
         const task *one = &scheduler->tasks[i];
-        if (one->lane == self && (one->paused == NULL || one->sampler != NULL)) {
-            due_ns = MIN(due_ns, one->paused == NULL ? one->rounds.due_ns : now_ns);
+        if (one->lane == self && (one->replanned || !one->off)) {
+            due_ns = MIN(due_ns, one->replanned ? now_ns : one->rounds.due_ns);
         }
     }
     return MAX(due_ns, now_ns);
@@ -300,6 +328,15 @@ static void *run_lookout(void *data)
     return NULL;
 }
 
+/* Such a source waits on the shared lane until it is first on, so that it costs no thread. */
+static void give_lane_if_needed(tmk_scheduler *scheduler, task *one)
+{
+    if (one->lane == scheduler->shared && needs_own_lane(one->planned->source) &&
+        off_reason(one->planned) == NULL) {
+        one->lane = add_lane(scheduler, one->rounds.source);
+    }
+}
+
 tmk_scheduler *tmk_scheduler_start(const tmk_plan *plan, tmk_batcher *batcher)
 {
     tmk_scheduler *scheduler = g_new(tmk_scheduler, 1);
@@ -316,18 +353,18 @@ tmk_scheduler *tmk_scheduler_start(const tmk_plan *plan, tmk_batcher *batcher)
                     .rounds = {.source = planned->source->name,
                                .interval_ns = planned->interval_ns,
                                .batcher = batcher}};
-        if (planned->enabled) {
-            scheduler->tasks[scheduler->task_count++] = one;
-        } else {
-            set_status(&one, TMK_SOURCE_OFF, "not in --sources");
+        one.off = off_reason(planned) != NULL;
+        if (one.off) {
+            set_status(&one, TMK_SOURCE_OFF, off_reason(planned));
         }
+        scheduler->tasks[scheduler->task_count++] = one;
     }
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&scheduler->lock);
     scheduler->shared = add_lane(scheduler, "sampling");
     scheduler->lookout = g_thread_new("lookout", run_lookout, scheduler);
     for (task *one = scheduler->tasks; one < scheduler->tasks + scheduler->task_count; one++) {
-        one->lane = needs_own_lane(one->planned->source) ? add_lane(scheduler, one->rounds.source)
-                                                         : scheduler->shared;
+        one->lane = scheduler->shared;
+        give_lane_if_needed(scheduler, one);
     }
     return scheduler;
 }
@@ -336,7 +373,7 @@ static bool has_round_pending(const tmk_scheduler *scheduler, int64_t now_ns)
 {
     for (const task *one = scheduler->tasks; one < scheduler->tasks + scheduler->task_count;
          one++) {
-        if (one->rounds.due_ns <= now_ns && !one->stuck && one->paused == NULL) {
+        if (one->rounds.due_ns <= now_ns && !one->stuck && !one->off) {
             return true;
         }
     }
@@ -379,17 +416,41 @@ void tmk_scheduler_watch(tmk_scheduler *scheduler)
     forget_ended_lanes(scheduler);
 }
 
-void tmk_scheduler_pause(tmk_scheduler *scheduler, const char *source, const char *reason)
+void tmk_scheduler_replan(tmk_scheduler *scheduler, const tmk_plan *plan)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&scheduler->lock);
-    for (task *one = scheduler->tasks; one < scheduler->tasks + scheduler->task_count; one++) {
-        if (tmk_glob_match(source, one->rounds.source)) {
-            tmk_rounds_report(&one->rounds);
-            one->paused = reason;
-            one->rounds.due_ns = 0;
-        }
+    scheduler->plan = plan;
+    for (size_t i = 0; i < scheduler->task_count; i++) {
+        task *one = &scheduler->tasks[i];
+        const tmk_planned_source *next = &plan->sources[i];
+        one->reopens |= g_strcmp0(off_reason(one->planned), off_reason(next)) != 0 ||
+                        !tmk_plan_opens_alike(one->planned, next);
+        one->replanned |= one->reopens || one->planned->interval_ns != next->interval_ns;
+        one->planned = next;
+        give_lane_if_needed(scheduler, one);
     }
     g_cond_broadcast(&scheduler->orders);
+}
+
+static const task *find_replanned(const tmk_scheduler *scheduler)
+{
+    for (size_t i = 0; i < scheduler->task_count; i++) {
+        if (scheduler->tasks[i].replanned) {
+            return &scheduler->tasks[i];
+        }
+    }
+    return NULL;
+}
+
+const char *tmk_scheduler_settle(tmk_scheduler *scheduler, int64_t timeout_ns)
+{
+    int64_t deadline_us = g_get_monotonic_time() + timeout_ns / TMK_US;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&scheduler->lock);
+    while (find_replanned(scheduler) != NULL && !scheduler->stopping &&
+           g_cond_wait_until(&scheduler->progress, &scheduler->lock, deadline_us)) {
+    }
+    const task *late = find_replanned(scheduler);
+    return late != NULL ? late->rounds.source : NULL;
 }
 
 static bool have_lanes_ended(const tmk_scheduler *scheduler)

@@ -22,8 +22,12 @@ void tmk_scheduler_wait(tmk_scheduler *scheduler, int64_t timeout_ns);
 /* Finds the sources that are stuck. Call it at least once a second. */
 void tmk_scheduler_watch(tmk_scheduler *scheduler);
 
-/* Closes the sources that match a glob, with `reason`, a literal, as status. NULL opens them. */
-void tmk_scheduler_pause(tmk_scheduler *scheduler, const char *source, const char *reason);
+/* Borrows `plan`, which has the same sources, in place of the last. It does not wait. A source is
+ * opened anew only if its settings differ, and one that is being read follows when that returns. */
+void tmk_scheduler_replan(tmk_scheduler *scheduler, const tmk_plan *plan);
+
+/* Waits for the sources to follow the latest plan. Gives the name of one that has not, or NULL. */
+const char *tmk_scheduler_settle(tmk_scheduler *scheduler, int64_t timeout_ns);
 
 /* False if a lane is still stuck after `timeout_ns`: then it cannot be freed, and what it borrowed
  * must stay. */

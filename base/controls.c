@@ -172,7 +172,8 @@ static bool assign(const tmk_controls *self, tmk_options *next, const char *assi
                         "expected name=value, such as log-level=debug");
     }
     g_autofree char *name = tmk_option_fold_name(halves[0]);
-    return tmk_options_set(next, name, g_strstrip(halves[1]), error) && check_live(self, name, error);
+    return tmk_options_set(next, name, g_strstrip(halves[1]), error) &&
+           check_live(self, name, error);
 }
 
 GStrv tmk_controls_tune(tmk_controls *controls, const char *const *assignments, const char *origin,

@@ -74,9 +74,7 @@ bool tmk_options_read_variables(tmk_options *options, GPtrArray *warnings, GErro
     return true;
 }
 
-/* The value without its quotes or its comment. NULL if a quote is not closed, or text follows it.
- */
-static char *unquote(const char *text)
+char *tmk_option_unquote(const char *text)
 {
     text += strspn(text, " \t");
     char quote = *text;
@@ -117,7 +115,7 @@ static bool read_line(tmk_options *options, char *line, const char *origin, GPtr
                       GError **error)
 {
     char *equals = strchr(line, '=');
-    g_autofree char *text = equals != NULL ? unquote(equals + 1) : NULL;
+    g_autofree char *text = equals != NULL ? tmk_option_unquote(equals + 1) : NULL;
     if (text == NULL || equals == line) {
         /* The line is not shown: it may hold a secret. */
         return tmk_fail(error, TMK_INVALID_ARGUMENT,

@@ -114,6 +114,9 @@ typedef enum {
  * value fails with TMK_INVALID_ARGUMENT and the expected syntax, and the old one stays. */
 bool tmk_options_set(tmk_options *options, const char *name, const char *text, GError **error);
 
+/* A name as typed, in lower case and with hyphens for underscores. The caller owns the result. */
+char *tmk_option_fold_name(const char *name);
+
 /* As it may be shown: a secret is "(secret)". The caller owns the result. */
 char *tmk_options_get(const tmk_options *options, const char *name, GError **error);
 

@@ -37,9 +37,6 @@ const char *tmk_option_placeholder(const tmk_option *option);
 
 void tmk_options_add_command(tmk_options *options, const tmk_command *command);
 
-/* Lower case, with hyphens for underscores. */
-char *tmk_option_fold_name(const char *name);
-
 /* By a folded name; NULL if there is none. A command's option hides the program's. */
 tmk_setting *tmk_options_find(const tmk_options *options, const char *name);
 
@@ -74,6 +71,10 @@ bool tmk_options_read_flags(tmk_options *options, char **words, tmk_asked *asked
 
 bool tmk_options_read_variables(tmk_options *options, GPtrArray *warnings, GError **error);
 bool tmk_options_read_file(tmk_options *options, GPtrArray *warnings, GError **error);
+
+/* A config file's value, without its quotes or its comment. NULL if a quote is not closed, or text
+ * follows it. */
+char *tmk_option_unquote(const char *text);
 
 /* Such as TELEMARK_LOG_LEVEL. */
 char *tmk_option_variable(const char *name);

@@ -1,6 +1,7 @@
 #include "base/tuning_pipe.h"
 
 #include "base/log.h"
+#include "base/options_private.h"
 #include "base/text_file.h"
 
 #include <errno.h>
@@ -38,12 +39,26 @@ static GStrv names_to_reset(char *line)
     }
     g_auto(GStrv) words = g_strsplit_set(line + word, " \t,", -1);
     g_autoptr(GStrvBuilder) names = g_strv_builder_new();
-    for (char **name = words; *name != NULL; name++) {
+    for (char **name = words; *name != NULL && **name != '#'; name++) {
         if (**name != '\0') {
             g_strv_builder_add(names, *name);
         }
     }
     return g_strv_builder_end(names);
+}
+
+/* The line is as in a config file. */
+static GStrv assign(tmk_controls *controls, const char *line, GError **error)
+{
+    const char *equals = strchr(line, '=');
+    g_autofree char *value = equals != NULL ? tmk_option_unquote(equals + 1) : NULL;
+    if (value == NULL) {
+        g_set_error(error, TMK_ERROR, TMK_INVALID_ARGUMENT,
+                    "expected name=value, name=\"value\", reset [NAME...] or a # comment");
+        return NULL;
+    }
+    g_autofree char *assignment = g_strdup_printf("%.*s=%s", (int)(equals - line), line, value);
+    return tmk_controls_tune(controls, (const char *[]){assignment, NULL}, ORIGIN, error);
 }
 
 static bool obey(tmk_tuning_pipe *self, size_t length, GError **error)
@@ -64,7 +79,7 @@ static bool obey(tmk_tuning_pipe *self, size_t length, GError **error)
     g_auto(GStrv) changes =
         names != NULL
             ? tmk_controls_reset(self->controls, (const char *const *)names, ORIGIN, error)
-            : tmk_controls_tune(self->controls, (const char *[]){line, NULL}, ORIGIN, error);
+            : assign(self->controls, line, error);
     if (changes != NULL && *changes == NULL) {
         tmk_log_info("a line of " ORIGIN " changed nothing: that was in force already");
     }

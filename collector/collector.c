@@ -9,6 +9,7 @@
 #include "collector/services.h"
 #include "collector/settings.h"
 #include "rpc/server.h"
+#include "schema/change_event.h"
 #include "schema/limits.h"
 
 #include <unistd.h>
@@ -298,6 +299,11 @@ static bool start_server(tmk_collector *collector, const tmk_options *options, G
     return true;
 }
 
+static void mark_change(void *writer, const tmk_change *change)
+{
+    tmk_writer_add_events(writer, tmk_change_event_new(change));
+}
+
 tmk_collector *tmk_collector_start(const tmk_options *options, tmk_controls *controls,
                                    GError **error)
 {
@@ -314,6 +320,7 @@ tmk_collector *tmk_collector_start(const tmk_options *options, tmk_controls *con
     }
     tmk_controls_add_part(controls, &tmk_exposure_part, collector->server);
     tmk_controls_add_part(controls, &tmk_settings_part, &collector->services);
+    tmk_controls_observe(controls, mark_change, collector->services.writer);
     collector->tidy_ns = tmk_options_int(options, "tidy-time");
     return collector;
 }

@@ -3,6 +3,7 @@
 #include "base/crash.h"
 #include "base/log.h"
 #include "base/supervisor.h"
+#include "base/tuning_pipe.h"
 #include "collector/collector.h"
 #include "collector/exposure.h"
 #include "collector/own_crashes.h"
@@ -40,10 +41,12 @@ static bool serve(const tmk_options *options, tmk_controls *controls, GError **e
     if (collector == NULL) {
         return false;
     }
+    tmk_tuning_pipe *pipe = tmk_tuning_pipe_open(controls);
     tmk_supervisor_ready();
     while (tmk_controls_wait(controls, TMK_SECOND)) {
         tmk_supervisor_tick();
     }
+    g_clear_pointer(&pipe, tmk_tuning_pipe_close);
     tmk_supervisor_stopping();
     tmk_log_info("stopping");
     if (!tmk_collector_stop(collector, error)) {

@@ -5,7 +5,7 @@
 
 #include <unistd.h>
 
-/* The batch is named after the last crash, so that it counts once if it is stored again. */
+/* The batch is named after its last event, so that it counts once if it is stored again. */
 static GBytes *pack_batch(const tmk_timeline *block, tmk_store_time now)
 {
     tmk_event_record last;
@@ -32,8 +32,8 @@ static GBytes *pack_batch(const tmk_timeline *block, tmk_store_time now)
     return tmk_message_pack(&batch.base);
 }
 
-static bool store_block(tmk_store *store, const tmk_timeline *block, tmk_store_time now,
-                        GError **error)
+bool tmk_own_events_store(tmk_store *store, const tmk_timeline *block, tmk_store_time now,
+                          GError **error)
 {
     g_autoptr(GBytes) batch = pack_batch(block, now);
     g_auto(tmk_receipt) receipt = {0};
@@ -52,7 +52,7 @@ void tmk_own_crashes_store(tmk_store *store, const char *store_path, tmk_store_t
         return;
     }
     g_autoptr(GError) error = NULL;
-    if (tmk_timeline_records(block) == 0 || store_block(store, block, now, &error)) {
+    if (tmk_timeline_records(block) == 0 || tmk_own_events_store(store, block, now, &error)) {
         unlink(path);
     } else {
         tmk_log_warn("cannot store that crash; the next start tries again: %s", error->message);

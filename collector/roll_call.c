@@ -133,7 +133,10 @@ static void reply(const tmk_roll_call *roll, Telemark__V1__HostAnswer **answers)
     flush.answers = capture.answers = tune.answers = answers;
     capture.start_wall = roll->start_wall_ns;
     capture.end_wall = roll->end_wall_ns;
-    tmk_rpc_call_reply(roll->call, roll->action == TELEMARK__V1__ORDER__ACTION_CAPTURE ? &capture.base : roll->action == TELEMARK__V1__ORDER__ACTION_TUNE ? &tune.base : &flush.base);
+    tmk_rpc_call_reply(roll->call,
+                       roll->action == TELEMARK__V1__ORDER__ACTION_CAPTURE ? &capture.base
+                       : roll->action == TELEMARK__V1__ORDER__ACTION_TUNE  ? &tune.base
+                                                                           : &flush.base);
 }
 
 void tmk_roll_call_conclude(tmk_roll_call *roll)

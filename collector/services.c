@@ -121,8 +121,13 @@ static const tmk_rpc_method query_methods[] = {
 };
 
 static const tmk_rpc_method admin_methods[] = {
-    {"Status", on_status},    {"Flush", on_flush},   {"Capture", on_capture},
-    {"Tune", on_tune}, {"CheckStore", on_check}, {"Backup", on_backup}, {0},
+    {"Status", on_status},
+    {"Flush", on_flush},
+    {"Capture", on_capture},
+    {"Tune", on_tune},
+    {"CheckStore", on_check},
+    {"Backup", on_backup},
+    {0},
 };
 
 static const tmk_rpc_service all_services[] = {

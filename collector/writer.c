@@ -46,6 +46,7 @@ struct tmk_writer {
     tmk_fair_queue *queue; /* tmk_publication, by connection. */
     size_t backlog_bytes;  /* Of calls that could have waited, queued or being committed. */
     tmk_store_settings *new_limits; /* Until the thread takes them. */
+    GQueue events;                  /* tmk_timeline */
     bool stopping;
     tmk_writer_counts counts;
 };
@@ -84,7 +85,7 @@ static bool take_group(tmk_writer *writer, GPtrArray *group)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&writer->lock);
     int64_t idle_ns = writer->next_compaction_ns - tmk_clock_boot_ns();
-    if (idle_ns > 0 && waiting(writer) == 0 && !writer->stopping) {
+    if (idle_ns > 0 && waiting(writer) == 0 && writer->events.length == 0 && !writer->stopping) {
         wait_for_change(writer, idle_ns);
     }
     if (idle_ns > 0 && writer->calls_overlap) {
@@ -101,7 +102,7 @@ static bool take_group(tmk_writer *writer, GPtrArray *group)
         batches += publication->request->n_batches;
         g_ptr_array_add(group, publication);
     }
-    return group->len > 0 || !writer->stopping;
+    return group->len > 0 || writer->events.length > 0 || !writer->stopping;
 }
 
 static bool commit(tmk_store *store, const GPtrArray *group, GError **error)
@@ -206,6 +207,18 @@ static void write_group(tmk_writer *writer, const GPtrArray *group)
     }
 }
 
+static void write_events(tmk_writer *writer)
+{
+    g_mutex_lock(&writer->lock);
+    g_autoptr(tmk_timeline) block = g_queue_pop_head(&writer->events);
+    g_mutex_unlock(&writer->lock);
+    g_autoptr(GError) error = NULL;
+    if (block != NULL && (!tmk_reserve_check(writer->reserve, &error) ||
+                          !tmk_own_events_store(writer->store, block, store_time(), &error))) {
+        tmk_log_warn("the timeline lacks a change of the collector's options: %s", error->message);
+    }
+}
+
 /* One step, and then more for up to `share_ns`. */
 static void compact(tmk_writer *writer, int64_t share_ns)
 {
@@ -248,6 +261,7 @@ static void *run(void *data)
         if (group->len > 0) {
             write_group(writer, group);
         }
+        write_events(writer);
         /* Compaction may have as long as the commit had, so that no load can starve it. */
         int64_t now_ns = tmk_clock_boot_ns();
         if (now_ns >= writer->next_compaction_ns) {
@@ -346,6 +360,13 @@ void tmk_writer_set_limits(tmk_writer *writer, const tmk_store_settings *setting
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&writer->lock);
     g_free(writer->new_limits);
     writer->new_limits = g_memdup2(settings, sizeof *settings);
+}
+
+void tmk_writer_add_events(tmk_writer *writer, tmk_timeline *block)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&writer->lock);
+    g_queue_push_tail(&writer->events, block);
+    g_cond_signal(&writer->changed);
 }
 
 void tmk_writer_suspect(tmk_writer *writer, tmk_chunk_id chunk)

@@ -6,6 +6,7 @@
 
 #include "collector/health.h"
 #include "collector/queries.h"
+#include "schema/timeline.h"
 #include "storage/store.h"
 #include "telemark/v1/ingest.pb-c.h"
 
@@ -27,6 +28,9 @@ void tmk_writer_publish(tmk_writer *writer, tmk_rpc_call *call,
 
 /* See tmk_store_set_limits. They hold from the next transaction. */
 void tmk_writer_set_limits(tmk_writer *writer, const tmk_store_settings *settings);
+
+/* Takes a block of the collector's own events. If it cannot be stored, that is logged. */
+void tmk_writer_add_events(tmk_writer *writer, tmk_timeline *block);
 
 /* See tmk_store_suspect. */
 void tmk_writer_suspect(tmk_writer *writer, tmk_chunk_id chunk);

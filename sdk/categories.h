@@ -19,10 +19,10 @@ typedef struct {
 /* Adds it if it is new; past the limit, all share one named "other". Any thread; never blocks. */
 sdk_category *tmk_sdk_category(const char *name);
 
-/* The program's own rules, which fit in SDK_RULES_BYTES. NULL, as at first, switches all off whatever
- * the agent says. One thread at a time. */
+/* The program's own rules, which fit in SDK_RULES_BYTES. NULL, as at first, switches all off
+ * whatever the agent says. One thread at a time. */
 void tmk_sdk_categories_apply(const char *rules);
 
-/* The agent's rules, which fit likewise and come after the program's. One thread at a time, which may
- * be another. */
+/* The agent's rules, which fit likewise and come after the program's. One thread at a time, which
+ * may be another. */
 void tmk_sdk_categories_overrule(const char *rules);

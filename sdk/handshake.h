@@ -12,7 +12,7 @@
 #define TMK_SYSTEM_SOCKET "/run/telemark/agent.sock"
 
 enum {
-    TMK_SOCKET_PATH_BYTES = 108, /* With the NUL. */
+    TMK_SOCKET_PATH_BYTES = 108,     /* With the NUL. */
     TMK_HANDSHAKE_RULES_BYTES = 1024 /* The same. */
 };
 
@@ -41,4 +41,5 @@ bool tmk_handshake_send_rules(int connection, const char *rules);
 bool tmk_handshake_send_hello(int connection, int descriptor);
 bool tmk_handshake_send_wake(int connection);
 /* Gives RULES, having filled in `rules`, or else NOTHING, OTHER or CLOSED. */
-tmk_handshake_message tmk_handshake_receive_rules(int connection, char rules[TMK_HANDSHAKE_RULES_BYTES]);
+tmk_handshake_message tmk_handshake_receive_rules(int connection,
+                                                  char rules[TMK_HANDSHAKE_RULES_BYTES]);

@@ -42,7 +42,7 @@ struct tmk_roster {
     size_t max_programs;
     GPtrArray *connections;
     GQueue apps;
-    char *rules; /* For categories. NULL until there have been any. */
+    char *rules;   /* For categories. NULL until there have been any. */
     char *refusal; /* The latest. */
     int64_t refused_ns;
     struct epoll_event events[MAX_EVENTS];

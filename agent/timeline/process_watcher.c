@@ -23,6 +23,11 @@ typedef struct {
     char *shortfall; /* NULL if there is none. */
 } feed;
 
+typedef struct {
+    bool on;
+    int64_t poll_ns;
+} adjustment;
+
 struct tmk_process_watcher {
     GThread *thread;
     tmk_batcher *batcher;
@@ -33,10 +38,13 @@ struct tmk_process_watcher {
     uint64_t flushes_asked, flushes_done;
     int64_t asked_ns; /* When the oldest unanswered flush was asked for. */
     bool stopping, said_stuck;
+    adjustment wanted;
+    uint64_t adjusted_at; /* The flush that follows the last adjustment. */
 
     /* The thread's own. */
     char *proc_path;
     int64_t poll_ns;
+    int64_t off_since_ns; /* 0 while it is on. */
     feed feed;
     tmk_timeline *block;
     tmk_processes *table;
@@ -97,7 +105,9 @@ static void set_status(tmk_process_watcher *watcher, tmk_source_state state, con
 
 static void report_status(tmk_process_watcher *watcher)
 {
-    if (watcher->scan_error != NULL) {
+    if (watcher->off_since_ns != 0) {
+        set_status(watcher, TMK_SOURCE_OFF, "not in --sources");
+    } else if (watcher->scan_error != NULL) {
         set_status(watcher, TMK_SOURCE_UNAVAILABLE, watcher->scan_error->message);
     } else if (watcher->feed.shortfall != NULL) {
         set_status(watcher, TMK_SOURCE_PARTIAL, watcher->feed.shortfall);
@@ -167,7 +177,9 @@ static void wait_for_work(tmk_process_watcher *watcher, bool busy)
                              {.fd = -1, .events = POLLIN}};
     int64_t wait_ns = TMK_HOUR;
     if (connector == NULL) {
-        wait_ns = CLAMP(watcher->scan_due_ns - tmk_clock_boot_ns(), 0, wait_ns);
+        wait_ns = watcher->off_since_ns != 0
+                      ? wait_ns
+                      : CLAMP(watcher->scan_due_ns - tmk_clock_boot_ns(), 0, wait_ns);
     } else if (busy && watcher->feed.names != NULL && tmk_connector_is_roomy(connector)) {
         wait_ns = PAUSE_NS;
     } else {
@@ -195,6 +207,29 @@ static void flush(tmk_process_watcher *watcher, uint64_t asked)
     g_cond_broadcast(&watcher->flushed);
 }
 
+static void follow(tmk_process_watcher *watcher, adjustment wanted)
+{
+    int64_t now_ns = tmk_clock_boot_ns();
+    watcher->scan_due_ns += wanted.poll_ns - watcher->poll_ns;
+    watcher->poll_ns = wanted.poll_ns;
+    if (!wanted.on && watcher->off_since_ns == 0) {
+        close_feed(&watcher->feed);
+        g_array_set_size(watcher->events, 0);
+        watcher->off_since_ns = now_ns;
+    } else if (wanted.on && watcher->off_since_ns != 0) {
+        tmk_batcher_add_gap(watcher->batcher,
+                            &(tmk_gap){.source = TMK_PROCESS_SOURCE,
+                                       .reason = "the source was switched off",
+                                       .start_ns = watcher->off_since_ns,
+                                       .duration_ns = now_ns - watcher->off_since_ns,
+                                       .count = TMK_UNKNOWN_COUNT});
+        watcher->off_since_ns = 0;
+        watcher->feed = open_feed(watcher->proc_path);
+        watcher->read_ns = now_ns;
+        scan(watcher, true);
+    }
+}
+
 static void *watch(void *data)
 {
     tmk_process_watcher *watcher = data;
@@ -206,13 +241,16 @@ static void *watch(void *data)
         g_mutex_lock(&watcher->lock);
         uint64_t asked = watcher->flushes_asked;
         stopping = watcher->stopping;
+        adjustment wanted = watcher->wanted;
         g_mutex_unlock(&watcher->lock);
 
         if (watcher->feed.connector != NULL) {
             busy = read_events(watcher);
-        } else if (stopping || tmk_clock_boot_ns() >= watcher->scan_due_ns) {
+        } else if (watcher->off_since_ns == 0 &&
+                   (stopping || tmk_clock_boot_ns() >= watcher->scan_due_ns)) {
             scan(watcher, false);
         }
+        follow(watcher, wanted);
         if (asked != watcher->flushes_done) {
             flush(watcher, asked);
         }
@@ -243,6 +281,7 @@ tmk_process_watcher *tmk_process_watcher_start(const char *root, const Telemark_
         .batcher = batcher,
         .doorbell = doorbell,
         .proc_path = g_build_filename(root, "proc", NULL),
+        .wanted = {true, poll_ns},
         .poll_ns = poll_ns,
         .block = tmk_timeline_new(),
         .events = g_array_new(false, false, sizeof(tmk_process_event)),
@@ -255,6 +294,16 @@ tmk_process_watcher *tmk_process_watcher_start(const char *root, const Telemark_
     return watcher;
 }
 
+/* With the lock held. Gives the number of the flush that it asks for. */
+static uint64_t ring(tmk_process_watcher *watcher)
+{
+    if (watcher->flushes_done == watcher->flushes_asked) {
+        watcher->asked_ns = tmk_clock_boot_ns();
+    }
+    eventfd_write(watcher->doorbell, 1);
+    return ++watcher->flushes_asked;
+}
+
 static bool ask_for_flush(tmk_process_watcher *watcher, bool stop, int64_t timeout_ns)
 {
     int64_t deadline_us = g_get_monotonic_time() + timeout_ns / TMK_US;
@@ -262,12 +311,8 @@ static bool ask_for_flush(tmk_process_watcher *watcher, bool stop, int64_t timeo
     if (watcher->stopping) {
         return false;
     }
-    if (watcher->flushes_done == watcher->flushes_asked) {
-        watcher->asked_ns = tmk_clock_boot_ns();
-    }
-    uint64_t ticket = ++watcher->flushes_asked;
     watcher->stopping |= stop;
-    eventfd_write(watcher->doorbell, 1);
+    uint64_t ticket = ring(watcher);
     while (watcher->flushes_done < ticket && !watcher->said_stuck &&
            g_cond_wait_until(&watcher->flushed, &watcher->lock, deadline_us)) {
     }
@@ -278,6 +323,25 @@ static bool ask_for_flush(tmk_process_watcher *watcher, bool stop, int64_t timeo
                    "a read of /proc has not returned; look for a process in state D");
     }
     return done;
+}
+
+void tmk_process_watcher_adjust(tmk_process_watcher *watcher, bool on, int64_t poll_ns)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watcher->lock);
+    if (on != watcher->wanted.on || poll_ns != watcher->wanted.poll_ns) {
+        watcher->wanted = (adjustment){on, poll_ns};
+        watcher->adjusted_at = ring(watcher);
+    }
+}
+
+bool tmk_process_watcher_settle(tmk_process_watcher *watcher, int64_t timeout_ns)
+{
+    int64_t deadline_us = g_get_monotonic_time() + timeout_ns / TMK_US;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watcher->lock);
+    while (watcher->flushes_done < watcher->adjusted_at &&
+           g_cond_wait_until(&watcher->flushed, &watcher->lock, deadline_us)) {
+    }
+    return watcher->flushes_done >= watcher->adjusted_at;
 }
 
 void tmk_process_watcher_flush(tmk_process_watcher *watcher, int64_t timeout_ns)

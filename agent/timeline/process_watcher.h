@@ -17,6 +17,13 @@ tmk_process_watcher *tmk_process_watcher_start(const char *root, const Telemark_
                                                int64_t poll_ns, tmk_batcher *batcher,
                                                GError **error);
 
+/* Off, it lets go of the kernel's events and reads nothing. On again, it catches up with /proc, and
+ * the time between is a gap. It does not wait. */
+void tmk_process_watcher_adjust(tmk_process_watcher *watcher, bool on, int64_t poll_ns);
+
+/* Waits for it to follow that, if it has not. False if the time runs out. */
+bool tmk_process_watcher_settle(tmk_process_watcher *watcher, int64_t timeout_ns);
+
 /* Has it hand over all that has happened so far, and waits for that for at most `timeout_ns`. */
 void tmk_process_watcher_flush(tmk_process_watcher *watcher, int64_t timeout_ns);
 

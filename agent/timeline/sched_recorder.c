@@ -220,7 +220,8 @@ bool tmk_sched_recorder_capture(tmk_sched_recorder *recorder, tmk_window window,
         g_cond_wait_until(&recorder->stopped, &recorder->lock,
                           g_get_monotonic_time() + MIN(left_ns, CAPTURE_STEP_NS) / TMK_US + 1);
     }
-    return tmk_fail(error, TMK_ABORTED, "the agent stopped before the window's end");
+    return tmk_fail(error, TMK_ABORTED,
+                    "the agent stopped, or --sched changed, before the window's end");
 }
 
 void tmk_sched_recorder_stop(tmk_sched_recorder *recorder)

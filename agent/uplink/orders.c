@@ -20,7 +20,8 @@ struct tmk_orders {
 };
 
 static bool carry_out(const tmk_orders *orders, const Telemark__V1__Order *order,
-                      Telemark__V1__CaptureResult *result, Telemark__V1__TuneResult **tuned, GError **error)
+                      Telemark__V1__CaptureResult *result, Telemark__V1__TuneResult **tuned,
+                      GError **error)
 {
     if (order->action_case == TELEMARK__V1__ORDER__ACTION_FLUSH) {
         return orders->handlers.flush(orders->handlers.data, error);

@@ -21,6 +21,7 @@
     X(timeline)                                                                                    \
     X(trace_file)                                                                                  \
     X(transcode)                                                                                   \
+    X(tuning)                                                                                      \
     X(values)
 
 #define DECLARE(name) extern const fuzz_target fuzz_##name;

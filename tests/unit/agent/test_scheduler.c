@@ -146,12 +146,66 @@ static void a_paused_source_is_closed_and_said_to_be_off_until_it_is_resumed(voi
     rig *self = *state;
     tmk_scheduler *scheduler = start(self, false, TMK_HOUR);
     RUN_UNTIL(open_sources == 1);
-    tmk_scheduler_pause(scheduler, "steady", "released");
+    tmk_planned_source paused[] = {planned[0], planned[1]};
+    paused[1].paused = "released";
+    tmk_plan next = plan;
+    next.sources = paused;
+    tmk_scheduler_replan(scheduler, &next);
     RUN_UNTIL(g_str_equal(rig_state(self, "steady"), "off"));
     assert_int_equal(open_sources, 0);
-    tmk_scheduler_pause(scheduler, "steady", NULL);
+    tmk_scheduler_replan(scheduler, &plan);
     RUN_UNTIL(g_str_equal(rig_state(self, "steady"), "ok"));
     assert_int_equal(open_sources, 1);
+    finish(scheduler);
+}
+
+static void a_new_interval_reopens_nothing_and_new_settings_reopen_their_source(void **state)
+{
+    rig *self = *state;
+    tmk_scheduler *scheduler = start(self, false, TMK_HOUR);
+    RUN_UNTIL(steady_reads > 0);
+    tmk_planned_source sources[3][2];
+    tmk_plan plans[3];
+    for (size_t i = 0; i < G_N_ELEMENTS(plans); i++) {
+        memcpy(sources[i], planned, sizeof planned);
+        plans[i] = plan;
+        plans[i].sources = sources[i];
+    }
+    sources[0][1].interval_ns = 24 * TMK_HOUR;
+    tmk_scheduler_replan(scheduler, &plans[0]);
+    assert_null(tmk_scheduler_settle(scheduler, TMK_MINUTE));
+    int reads = steady_reads;
+    int others = hanging_reads;
+    RUN_UNTIL(hanging_reads > others + 5);
+    assert_in_range(steady_reads, reads, reads + 1);
+
+    sources[1][1].settings.events = (const char *const[]){"page-faults", NULL};
+    tmk_scheduler_replan(scheduler, &plans[1]);
+    RUN_UNTIL(steady_reads > reads + 5);
+    assert_int_equal(openings, 1);
+
+    sources[2][1].settings.include = (const char *const[]){"*", NULL};
+    tmk_scheduler_replan(scheduler, &plans[2]);
+    RUN_UNTIL(openings == 2);
+    finish(scheduler);
+}
+
+static void a_source_that_hangs_follows_a_change_when_it_returns(void **state)
+{
+    rig *self = *state;
+    tmk_scheduler *scheduler = start(self, true, 20 * TMK_MS);
+    hang = true;
+    RUN_UNTIL(g_str_equal(rig_state(self, "hanging"), "stuck"));
+    tmk_planned_source sources[] = {planned[0], planned[1]};
+    sources[0].enabled = sources[1].enabled = false;
+    tmk_plan next = plan;
+    next.sources = sources;
+    tmk_scheduler_replan(scheduler, &next);
+    RUN_UNTIL(open_sources == 0);
+    assert_string_equal(tmk_scheduler_settle(scheduler, 10 * TMK_MS), "hanging");
+    hang = false;
+    assert_null(tmk_scheduler_settle(scheduler, TMK_MINUTE));
+    RUN_UNTIL(g_str_equal(rig_state(self, "hanging"), "off"));
     finish(scheduler);
 }
 
@@ -162,6 +216,8 @@ int main(void)
         rig_test(a_source_that_hangs_unexpectedly_is_left_behind_and_recovers),
         rig_test(a_hang_on_the_shared_lane_neither_stops_nor_reopens_the_others),
         rig_test(a_paused_source_is_closed_and_said_to_be_off_until_it_is_resumed),
+        rig_test(a_new_interval_reopens_nothing_and_new_settings_reopen_their_source),
+        rig_test(a_source_that_hangs_follows_a_change_when_it_returns),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
