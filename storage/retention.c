@@ -4,6 +4,7 @@
 #include "storage/damage.h"
 #include "storage/format.h"
 #include "storage/rollup.h"
+#include "storage/wal.h"
 
 #include <sys/stat.h>
 
@@ -266,5 +267,10 @@ void tmk_retention_finish(tmk_store *store)
     struct stat file;
     if (fstat(store->lock, &file) == 0 && file.st_size > MAX(file_room(store), file_bytes(store))) {
         tmk_db_run(store->db, "PRAGMA wal_checkpoint");
+    }
+    /* On a fast disk, one step of shrinking can move more pages than the WAL has room for. */
+    if (tmk_wal_bytes(store) > tmk_store_wal_room(&store->settings)) {
+        int64_t copied;
+        tmk_wal_try_empty(store, &copied);
     }
 }

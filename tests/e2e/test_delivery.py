@@ -151,6 +151,7 @@ def test_a_full_disk_does_not_stop_the_agent_or_lose_a_reading(fleet, room):
     flags = ["--collector", nowhere(fleet), "--state", disk / "state", *QUICK]
     agent = fleet.start(*unshare, "sh", "-c", script, disk, program("telemark-agent"), *flags)
     agent.wait_for_log("cannot write the spool")
+    time.sleep(0.5)  # The spool can fail before the first reading; let several batches wait.
     full_at = time.time_ns()
     assert Path(f"/proc/{agent.pid}/root{disk}/filler").exists()
 
