@@ -22,6 +22,10 @@ static bool is_plain_name(const char *text)
 
 bool tmk_check_host_name(const char *text, GError **error)
 {
+    if (g_str_equal(text, TMK_OWN_HOST)) {
+        return tmk_fail(error, TMK_INVALID_ARGUMENT,
+                        "expected a name other than the collector's own");
+    }
     return is_plain_name(text) ||
            tmk_fail(error, TMK_INVALID_ARGUMENT,
                     "expected at most %d bytes of UTF-8, with no control characters",

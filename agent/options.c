@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/crash.h"
 #include "sdk/handshake.h"
+#include "stats/monitor.h"
 
 static const char *const formats[] = {"table", "csv", "json", NULL};
 
@@ -151,5 +152,5 @@ const tmk_program tmk_agent_program = {
     .name = "telemark-agent",
     .summary = "Reads this host's counters and processes, and publishes them to a collector",
     .tables = {publishing, tmk_credential_options, reading, tmk_module_options, modes,
-               tmk_control_options, tmk_crash_options},
+               tmk_control_options, tmk_crash_options, tmk_monitor_options},
 };

@@ -15,6 +15,9 @@
 #include "base/tuning_pipe.h"
 #include "schema/change_event.h"
 #include "schema/crash_events.h"
+#include "sdk/include/telemark.h"
+#include "stats/frames.h"
+#include "stats/monitor.h"
 
 #include <unistd.h>
 
@@ -26,6 +29,8 @@
 
 typedef struct {
     tmk_controls *controls;
+    tmk_monitor *monitor;
+    tmk_stats_frames *stats;
     tmk_rpc_client *client;
     tmk_state *state;
     tmk_identity *identity;
@@ -47,12 +52,29 @@ static void clear_agent(agent *self)
     g_clear_pointer(&self->batcher, tmk_batcher_free);
     g_clear_pointer(&self->identity, tmk_identity_free);
     g_clear_pointer(&self->state, tmk_state_close);
+    g_clear_pointer(&self->stats, tmk_stats_frames_free);
+    g_clear_pointer(&self->monitor, tmk_monitor_free);
     g_clear_pointer(&self->controls, tmk_controls_free);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(agent, clear_agent)
 
+static void add_own_frame(const tmk_frame *frame, void *batcher)
+{
+    tmk_batcher_add_frame(batcher, "stats", frame);
+}
+
+/* Gives when the next reading is due. */
+static int64_t read_own_counters(agent *self, bool last)
+{
+    int64_t offset_ns = tmk_batcher_collector_offset(self->batcher);
+    tmk_stats_frames_read(self->stats, tmk_clock_boot_ns(), offset_ns, last, add_own_frame,
+                          self->batcher);
+    return tmk_stats_frames_due_ns(self->stats, offset_ns);
+}
+
 static void seal(agent *self, int64_t patience_ns)
 {
+    TMK_SPAN("agent", "seal");
     tmk_recorders_gather(self->recorders, patience_ns);
     tmk_batcher_seal(self->batcher, tmk_clock_boot_ns());
 }
@@ -201,7 +223,8 @@ static void publish_until_stopped(agent *self)
             }
             due_ns = tmk_grid_next(now_ns, interval_ns, offset_ns - delay_ns);
         }
-        int64_t wait_ns = CLAMP(due_ns - tmk_clock_boot_ns(), 0, TMK_SECOND);
+        int64_t stats_due_ns = read_own_counters(self, false);
+        int64_t wait_ns = CLAMP(MIN(due_ns, stats_due_ns) - tmk_clock_boot_ns(), 0, TMK_SECOND);
         if (!tmk_controls_wait(self->controls, wait_ns)) {
             return;
         }
@@ -213,8 +236,10 @@ static bool stop(agent *self)
 {
     tmk_supervisor_stopping();
     bool ended = tmk_recorders_stop(self->recorders);
+    read_own_counters(self, true);
     tmk_batcher_finish(self->batcher, tmk_clock_boot_ns());
     ended &= tmk_uplink_stop(self->uplink, STOP_UPLINK_NS);
+    tmk_monitor_finish(self->monitor);
     tmk_log_info("stopped");
     return ended;
 }
@@ -234,6 +259,12 @@ int tmk_agent_publish(const tmk_options *options)
                          record, &error)) {
         return tmk_log_failure(error);
     }
+    self.monitor = tmk_monitor_start(options, self.controls, &error);
+    if (self.monitor == NULL) {
+        return tmk_usage_error(options, "%s", error->message);
+    }
+    self.stats = tmk_stats_frames_new("telemark_agent", tmk_options_int(options, "stats-interval"),
+                                      tmk_clock_boot_ns());
     self.client = tmk_credentials_connect(options, NULL, &error);
     if (self.client == NULL) {
         return tmk_usage_error(options, "%s", error->message);

@@ -3,8 +3,10 @@
 #include "agent/grid.h"
 #include "agent/rounds.h"
 #include "agent/sources/sampler.h"
+#include "agent/stats.h"
 #include "base/clock.h"
 #include "base/values.h"
+#include "sdk/include/telemark.h"
 
 #define MAX_BACK_OFF_NS TMK_MINUTE
 
@@ -102,6 +104,9 @@ static void take_result(lane *self, task *one, const tmk_source_status *status, 
     }
     bool failed = status->state != TMK_SOURCE_OK && status->state != TMK_SOURCE_PARTIAL &&
                   status->state != TMK_SOURCE_OFF;
+    tmk_source_stats_count(one->rounds.source, now_ns - self->reading_since_ns,
+                           one->stuck || status->state == TMK_SOURCE_STUCK ||
+                               status->state == TMK_SOURCE_FAILING || (failed && one->yields));
     one->yields = frame != NULL || (one->yields && failed);
     tmk_rounds_finish(&one->rounds, read_ns, frame == NULL && one->yields ? source_failed : NULL);
     tmk_rounds_skip(&one->rounds, now_ns, one->yields ? source_slow : NULL);

@@ -3,6 +3,7 @@ tmk_library(tmk_base
           option_completion.c option_manual.c supervisor.c
           option_names.c option_sources.c option_types.c options.c program.c protobuf.c text.c
           text_file.c values.c values_human.c
+          memtrack.c stats.c
           controls.c signals.c tuning_pipe.c
   USES PkgConfig::glib PkgConfig::protobuf_c PkgConfig::yajl Threads::Threads m)
 

@@ -25,7 +25,7 @@ static atomic_int destination = STDERR_FILENO;
 static int file = -1; /* Never closed, so that a crash cannot be written to some other file. */
 static const char *plain_program;
 
-static char *expand_path(const char *pattern, GError **error)
+char *tmk_expand_path(const char *pattern, GError **error)
 {
     g_autoptr(GString) path = g_string_new(NULL);
     for (const char *at = pattern; *at != '\0'; at++) {
@@ -47,7 +47,7 @@ static char *expand_path(const char *pattern, GError **error)
 
 static bool check_path(const char *pattern, GError **error)
 {
-    g_autofree char *path = expand_path(pattern, error);
+    g_autofree char *path = tmk_expand_path(pattern, error);
     return path != NULL;
 }
 
@@ -70,7 +70,7 @@ bool tmk_log_open(const char *path, tmk_log_level level, GError **error)
 {
     int opened = STDERR_FILENO;
     if (*path != '\0') {
-        g_autofree char *expanded = expand_path(path, error);
+        g_autofree char *expanded = tmk_expand_path(path, error);
         if (expanded == NULL) {
             return false;
         }

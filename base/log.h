@@ -41,6 +41,9 @@ void tmk_log_set_debugging(bool on);
  */
 void tmk_log_set_plain(const char *program);
 
+/* Fills in %h, %p and %%, as for the log's file. The caller owns the result. */
+char *tmk_expand_path(const char *pattern, GError **error);
+
 bool tmk_log_is_enabled(tmk_log_level level);
 void tmk_log(tmk_log_level level, const char *format, ...) G_GNUC_PRINTF(2, 3);
 

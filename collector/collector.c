@@ -232,6 +232,7 @@ static bool start_services(tmk_collector *collector, const tmk_options *options,
     tmk_writer_settings writer = {
         .store = tmk_settings_of_store(options),
         .queries = services->queries,
+        .stats_interval_ns = tmk_options_int(options, "stats-interval"),
         .queue_bytes = (uint64_t)tmk_options_int(options, "queue-size"),
     };
     services->writer = tmk_writer_start(store_path, &writer, services->health, error);

@@ -9,13 +9,15 @@
 #include "collector/own_crashes.h"
 #include "collector/worker_channel.h"
 #include "collector/worker_main.h"
+#include "stats/monitor.h"
 
 #include <sys/resource.h>
 
 static const tmk_program program = {
     .name = "telemark-collector",
     .summary = "Stores what Telemark's agents publish in one SQLite file, and answers SQL on it.",
-    .tables = {tmk_collector_options, tmk_exposure_options, tmk_control_options, tmk_crash_options},
+    .tables = {tmk_collector_options, tmk_exposure_options, tmk_control_options, tmk_crash_options,
+               tmk_monitor_options},
 };
 
 /* Each agent takes a descriptor, and the usual soft limit is 1,024. */
@@ -73,5 +75,11 @@ int main(int argc, char **argv)
     if (controls == NULL) {
         return tmk_usage_error(options, "%s", error->message);
     }
-    return serve(options, controls, &error) ? TMK_EXIT_OK : tmk_log_failure(error);
+    g_autoptr(tmk_monitor) monitor = tmk_monitor_start(options, controls, &error);
+    if (monitor == NULL) {
+        return tmk_usage_error(options, "%s", error->message);
+    }
+    bool served = serve(options, controls, &error);
+    tmk_monitor_finish(monitor);
+    return served ? TMK_EXIT_OK : tmk_log_failure(error);
 }

@@ -1,6 +1,8 @@
 #include "collector/publication.h"
 
 #include "base/clock.h"
+#include "base/memtrack.h"
+#include "sdk/include/telemark.h"
 
 #include <xxhash.h>
 
@@ -8,6 +10,8 @@ enum {
     CALL_OVERHEAD_BYTES = 1024,
     ITEM_OVERHEAD_BYTES = 64
 };
+
+static const tmk_memory_owner owner = {.name = "publish queue"};
 
 static size_t measure(const ProtobufCBinaryData *items, size_t count)
 {
@@ -30,6 +34,7 @@ tmk_publication *tmk_publication_new(tmk_rpc_call *call,
                  measure(request->layouts, request->n_layouts),
         .receipts = g_new0(tmk_receipt, request->n_batches),
     };
+    tmk_memtrack_take(&owner, publication->bytes);
     return publication;
 }
 
@@ -75,6 +80,7 @@ static void pass_on_refusal(tmk_receipt *receipt, GHashTable *refusals)
 bool tmk_publication_add(tmk_publication *publication, tmk_store *store, GError **error)
 {
     const Telemark__V1__PublishRequest *request = publication->request;
+    TMK_SPAN("writer", "ingest");
     g_autoptr(GHashTable) refusals = NULL;
     if (!add_layouts(request, store, &refusals, error)) {
         return false;
@@ -100,6 +106,7 @@ static void release(tmk_publication *publication, size_t receipt_count)
     for (size_t i = 0; i < receipt_count; i++) {
         tmk_receipt_clear(&publication->receipts[i]);
     }
+    tmk_memtrack_give_back(&owner, publication->bytes);
     g_free(publication->receipts);
     g_free(publication);
 }

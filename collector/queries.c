@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/values.h"
+#include "collector/stats.h"
+#include "sdk/include/telemark.h"
 
 #define STOPPING "the collector is stopping"
 
@@ -118,6 +120,8 @@ static void run_query(query *job)
 {
     g_autoptr(GError) error = NULL;
     int64_t began_ns = tmk_clock_boot_ns();
+    TMK_SPAN("query", "run");
+    tmk_query_stats_begin();
     tmk_worker *worker = find_worker(job->pool, &job->settings.worker, &error);
     if (worker != NULL) {
         assign_worker(job, worker);
@@ -126,6 +130,7 @@ static void run_query(query *job)
     release_worker(job);
     g_autoptr(GError) cancellation = NULL;
     const GError *status = tmk_rpc_call_check(job->call, &cancellation) ? error : cancellation;
+    tmk_query_stats_end(tmk_clock_boot_ns() - began_ns, status != NULL);
     tmk_log_debug("query from %s: %s after %.3f s: %.200s", tmk_rpc_call_peer(job->call),
                   tmk_code_name(tmk_error_code(status)),
                   (double)(tmk_clock_boot_ns() - began_ns) / TMK_SECOND, job->request->sql);

@@ -1,9 +1,11 @@
 #include "collector/worker.h"
 
 #include "base/log.h"
+#include "base/memtrack.h"
 #include "base/protobuf.h"
 #include "base/values.h"
 #include "collector/relay.h"
+#include "collector/stats.h"
 #include "collector/worker_channel.h"
 
 #include <errno.h>
@@ -72,6 +74,7 @@ tmk_worker *tmk_worker_start(const char *store_path, const tmk_worker_limits *li
         return fail_to_start(number, error);
     }
     tmk_log_debug("started query worker %d", pid);
+    tmk_worker_stats_watch(pid);
     tmk_worker *worker = g_new(tmk_worker, 1);
     *worker = (tmk_worker){.pid = pid, .channel = ends[0], .limits = *limits};
     return worker;
@@ -138,8 +141,11 @@ bool tmk_worker_run(tmk_worker *worker, const Telemark__V1__SqlRequest *request,
             return fail_for_death(worker, error);
         }
         if (header.kind == TMK_WORKER_END) {
+            tmk_worker_stats_note(worker->pid);
             return take_end(header.code, payload, error);
         }
+        static const tmk_memory_owner owner = {.name = "query results"};
+        payload = tmk_memtrack_bytes(&owner, payload);
         if (!tmk_relay_send(call, payload, worker->limits.stall_ns, error)) {
             tmk_worker_kill(worker);
             return false;
@@ -163,6 +169,7 @@ void tmk_worker_free(tmk_worker *worker)
     shutdown(worker->channel, SHUT_WR);
     hangs_up_within(worker, EXIT_PATIENCE_MS);
     tmk_worker_kill(worker);
+    tmk_worker_stats_forget(worker->pid);
     (void)TEMP_FAILURE_RETRY(waitpid(worker->pid, NULL, 0));
     close(worker->channel);
     g_free(worker);

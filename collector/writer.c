@@ -4,9 +4,12 @@
 #include "base/log.h"
 #include "base/supervisor.h"
 #include "collector/fair_queue.h"
+#include "collector/own_batches.h"
 #include "collector/own_crashes.h"
 #include "collector/publication.h"
+#include "collector/stats.h"
 #include "collector/wal_guard.h"
+#include "sdk/include/telemark.h"
 #include "storage/reserve.h"
 
 /* A commit costs about as much CPU as fifteen batches, so while calls overlap the writer waits for
@@ -35,6 +38,7 @@ struct tmk_writer {
     /* The thread's own. */
     tmk_store *store;
     tmk_reserve *reserve;
+    tmk_own_batches *own;
     int64_t next_compaction_ns;
     int64_t next_refusal_log_ns;
     bool calls_overlap;
@@ -84,7 +88,8 @@ static void linger(tmk_writer *writer)
 static bool take_group(tmk_writer *writer, GPtrArray *group)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&writer->lock);
-    int64_t idle_ns = writer->next_compaction_ns - tmk_clock_boot_ns();
+    int64_t idle_ns =
+        MIN(writer->next_compaction_ns, tmk_own_batches_due_ns(writer->own)) - tmk_clock_boot_ns();
     if (idle_ns > 0 && waiting(writer) == 0 && writer->events.length == 0 && !writer->stopping) {
         wait_for_change(writer, idle_ns);
     }
@@ -105,9 +110,12 @@ static bool take_group(tmk_writer *writer, GPtrArray *group)
     return group->len > 0 || writer->events.length > 0 || !writer->stopping;
 }
 
-static bool commit(tmk_store *store, const GPtrArray *group, GError **error)
+static bool commit(tmk_writer *writer, const GPtrArray *group, GError **error)
 {
-    if (!tmk_store_begin(store, store_time(), error)) {
+    TMK_SPAN("writer", "commit");
+    tmk_store *store = writer->store;
+    if (!tmk_store_begin(store, store_time(), error) ||
+        !tmk_own_batches_add(writer->own, store, error)) {
         return false;
     }
     for (guint i = 0; i < group->len; i++) {
@@ -115,7 +123,12 @@ static bool commit(tmk_store *store, const GPtrArray *group, GError **error)
             return false;
         }
     }
-    return tmk_store_commit(store, error);
+    TMK_SPAN("writer", "sync");
+    if (!tmk_store_commit(store, error)) {
+        return false;
+    }
+    tmk_own_batches_note_commit(writer->own);
+    return true;
 }
 
 static void count_receipts(tmk_writer_counts *counts, const tmk_publication *publication)
@@ -125,6 +138,15 @@ static void count_receipts(tmk_writer_counts *counts, const tmk_publication *pub
         counts->stored += outcome == TMK_STORED;
         counts->duplicate += outcome == TMK_DUPLICATE;
         counts->refused += outcome == TMK_REFUSED;
+        if (outcome == TMK_STORED) {
+            tmk_writer_stats_add(TMK_WRITER_BATCHES, 1);
+            tmk_writer_stats_add(TMK_WRITER_BYTES, (int64_t)publication->request->batches[i].len);
+        } else if (outcome == TMK_DUPLICATE) {
+            tmk_writer_stats_add(TMK_WRITER_DUPLICATES, 1);
+        } else if (outcome == TMK_REFUSED || outcome == TMK_DEFERRED) {
+            tmk_writer_stats_add(outcome == TMK_REFUSED ? TMK_WRITER_REFUSED : TMK_WRITER_DEFERRED,
+                                 1);
+        }
     }
 }
 
@@ -193,8 +215,10 @@ static void report_room(tmk_writer *writer)
 static void write_group(tmk_writer *writer, const GPtrArray *group)
 {
     g_autoptr(GError) error = NULL;
-    bool committed =
-        tmk_reserve_check(writer->reserve, &error) && commit(writer->store, group, &error);
+    int64_t began_ns = tmk_clock_boot_ns();
+    bool committed = tmk_reserve_check(writer->reserve, &error) && commit(writer, group, &error);
+    tmk_writer_stats_add(committed ? TMK_WRITER_COMMITS : TMK_WRITER_FAILED_COMMITS, 1);
+    tmk_writer_stats_add(TMK_WRITER_COMMIT_TIME, tmk_clock_boot_ns() - began_ns);
     g_autofree char *problem = report_health(writer, error);
     account(writer, group, committed);
     for (guint i = 0; i < group->len; i++) {
@@ -216,6 +240,16 @@ static void write_events(tmk_writer *writer)
     if (block != NULL && (!tmk_reserve_check(writer->reserve, &error) ||
                           !tmk_own_events_store(writer->store, block, store_time(), &error))) {
         tmk_log_warn("the timeline lacks a change of the collector's options: %s", error->message);
+    }
+}
+
+static void read_own_counters(tmk_writer *writer, bool last)
+{
+    if (tmk_own_batches_read(writer->own, last) && tmk_reserve_check(writer->reserve, NULL)) {
+        g_autoptr(GError) error = NULL;
+        if (!commit(writer, &(GPtrArray){0}, &error)) {
+            tmk_log_debug("cannot store the collector's own counters: %s", error->message);
+        }
     }
 }
 
@@ -265,11 +299,15 @@ static void *run(void *data)
         /* Compaction may have as long as the commit had, so that no load can starve it. */
         int64_t now_ns = tmk_clock_boot_ns();
         if (now_ns >= writer->next_compaction_ns) {
+            TMK_SPAN("writer", "upkeep");
             prepare_upkeep(writer);
             compact(writer, now_ns - began_ns);
+            tmk_writer_stats_add(TMK_WRITER_COMPACTION_TIME, tmk_clock_boot_ns() - now_ns);
         }
         tmk_wal_guard_step(&writer->wal_guard, writer->store, tmk_clock_boot_ns());
+        read_own_counters(writer, false);
     }
+    read_own_counters(writer, true);
     return NULL;
 }
 
@@ -284,6 +322,7 @@ tmk_writer *tmk_writer_start(const char *path, const tmk_writer_settings *settin
     tmk_writer *writer = g_new0(tmk_writer, 1);
     writer->store = store;
     writer->health = health;
+    writer->own = tmk_own_batches_new(settings->stats_interval_ns);
     writer->suspects = g_async_queue_new_full(g_free);
     writer->reserve = tmk_reserve_new(store);
     report_room(writer);
@@ -348,8 +387,10 @@ void tmk_writer_publish(tmk_writer *writer, tmk_rpc_call *call,
     GQueue refused = G_QUEUE_INIT;
     const char *reason = enqueue(writer, publication, &refused);
     if (reason == NULL) {
+        tmk_writer_stats_add(TMK_WRITER_DEFERRED, (int64_t)request->n_batches);
         tmk_publication_defer(publication);
     }
+    tmk_writer_stats_add(TMK_WRITER_TURNED_AWAY, refused.length);
     while (refused.length > 0) {
         tmk_publication_fail(g_queue_pop_head(&refused), reason);
     }
@@ -397,6 +438,7 @@ bool tmk_writer_stop(tmk_writer *writer, int64_t tidy_ns, GError **error)
 void tmk_writer_free(tmk_writer *writer)
 {
     tmk_fair_queue_free(writer->queue);
+    tmk_own_batches_free(writer->own);
     g_async_queue_unref(writer->suspects);
     g_cond_clear(&writer->changed);
     g_mutex_clear(&writer->lock);

@@ -16,6 +16,7 @@ typedef struct {
     tmk_store_settings store;
     uint64_t queue_bytes; /* For the calls that wait. Connections share it evenly. */
     tmk_queries *queries; /* Held back, or ended, when the WAL must be emptied. */
+    int64_t stats_interval_ns;
 } tmk_writer_settings;
 
 /* Opens the store. `health` must outlive the result. */

@@ -1,5 +1,6 @@
 #include "perf/ring.h"
 
+#include "base/memtrack.h"
 #include "base/values.h"
 #include "perf/diagnose.h"
 
@@ -13,6 +14,8 @@ enum {
     /* The kernel writes a record before it moves the head, and an interrupt may add another. */
     UNANNOUNCED_BYTES = 8 * TMK_PERF_MAX_RECORD_BYTES
 };
+
+static const tmk_memory_owner owner = {.name = "perf rings", .mapped = true};
 
 static struct perf_event_attr describe_event(tmk_perf_ring_settings settings, size_t data_bytes)
 {
@@ -90,12 +93,14 @@ tmk_perf_ring *tmk_perf_ring_open(unsigned cpu, tmk_perf_ring_settings settings,
     }
     tmk_perf_ring *ring = g_new(tmk_perf_ring, 1);
     *ring = (tmk_perf_ring){.page = page, .mapped_bytes = page_bytes + data_bytes, .file = file};
+    tmk_memtrack_take(&owner, ring->mapped_bytes);
     return ring;
 }
 
 void tmk_perf_ring_close(tmk_perf_ring *ring)
 {
     munmap(ring->page, ring->mapped_bytes);
+    tmk_memtrack_give_back(&owner, ring->mapped_bytes);
     if (ring->file >= 0) {
         close(ring->file);
     }

@@ -4,7 +4,7 @@ install(DIRECTORY proto DESTINATION ${CMAKE_INSTALL_DATADIR}/telemark)
 
 tmk_library(tmk_rpc
   SOURCES
-    call.c dispatcher.c health.c metadata.c timer.c
+    call.c dispatcher.c health.c metadata.c stats.c timer.c
     broken_pipe.c envelope.c lost_callback.c pem.c socket.c tls.c url.c
     peer.c serve.c server.c
     client.c link.c stream.c stub.c

@@ -9,6 +9,7 @@ struct tmk_rpc_call {
     tmk_rpc_dispatcher *dispatcher;
     tmk_rpc_arrival arrival;
     int64_t deadline_ns;
+    int64_t began_ns;
     void *request;
     unsigned interceptors_passed;
     GData *data;

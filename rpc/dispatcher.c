@@ -1,8 +1,10 @@
 #include "rpc/call_private.h"
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/protobuf.h"
 #include "rpc/health.h"
+#include "rpc/stats.h"
 #include "tmk/rpc/v1/reflection.pb-c.h"
 #include "tmk_rpc_services.h"
 
@@ -145,8 +147,17 @@ static bool run_inspect(tmk_rpc_call *call, GError **error)
     return true;
 }
 
+/* A client may send any name, and the counters' nodes last for good. */
+static const char *counted_name(const tmk_rpc_call *call)
+{
+    const char *method = call->arrival.method;
+    return g_hash_table_contains(call->dispatcher->routes, method) ? method : "unknown";
+}
+
 void tmk_rpc_dispatcher_run_after(tmk_rpc_call *call, const GError *status)
 {
+    tmk_rpc_count_end(counted_name(call), tmk_error_code(status),
+                      tmk_clock_boot_ns() - call->began_ns);
     for (unsigned i = call->interceptors_passed; i > 0; i--) {
         const tmk_rpc_interceptor *next =
             &g_array_index(call->dispatcher->interceptors, tmk_rpc_interceptor, i - 1);
@@ -178,6 +189,8 @@ void tmk_rpc_dispatch(tmk_rpc_call *call, const uint8_t *request, size_t size)
 {
     tmk_log_payload(request, size, "got %s from %s", call->arrival.method, call->arrival.peer);
     tmk_rpc_call_ref(call); /* The handler's, until it ends the call. */
+    call->began_ns = tmk_clock_boot_ns();
+    tmk_rpc_count_start(counted_name(call));
     if (call->deadline_ns != TMK_RPC_NO_DEADLINE) {
         tmk_rpc_timer_start(&call->timer, call->deadline_ns);
     }

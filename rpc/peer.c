@@ -3,6 +3,7 @@
 #include "rpc/server_private.h"
 
 #include "base/clock.h"
+#include "rpc/stats.h"
 
 #include <arpa/inet.h>
 
@@ -84,6 +85,7 @@ static void add_peer(tmk_rpc_server *server, nng_pipe pipe)
         g_hash_table_size(server->peers) - server->surplus_peers >= server->options.max_connections;
     server->surplus_peers += peer->surplus;
     g_hash_table_insert(server->peers, &peer->pipe.id, peer);
+    tmk_rpc_count_connection(1);
     int64_t surplus_stay_ns = server->surplus_peers <= MAX_SURPLUS_PEERS ? SURPLUS_STAY_NS : 0;
     tmk_rpc_timer_start(
         &peer->watchdog,
@@ -98,6 +100,7 @@ static tmk_rpc_peer *remove_peer(tmk_rpc_server *server, nng_pipe pipe)
         g_hash_table_remove(server->peers, &pipe.id);
         server->surplus_peers -= peer->surplus;
         peer->gone = true;
+        tmk_rpc_count_connection(-1);
         tmk_rpc_timer_stop(&peer->watchdog);
     }
     return peer;

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "rpc/envelope.h"
 #include "rpc/socket.h"
+#include "rpc/stats.h"
 #include "rpc/transport.h"
 
 #include <string.h>
@@ -206,6 +207,7 @@ static served *admit_locked(tmk_rpc_peer *peer, tmk_rpc_slot *slot, const tmk_rp
         return entry != NULL && unlist_locked(entry) ? entry : NULL;
     case TMK__RPC__V1__KIND__KIND_START:
         if (!may_start_locked(peer, request, error)) {
+            tmk_rpc_count_refusal();
             return NULL;
         }
         entry = start_locked(peer, request);

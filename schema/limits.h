@@ -2,6 +2,10 @@
  * whoever makes batches splits below them. docs/wire-format.md lists them. */
 #pragma once
 
+/* The host under which a collector keeps its own counters. No other may publish as it, and it is
+ * not in `hosts`. */
+#define TMK_OWN_HOST "(collector)"
+
 enum {
     TMK_MAX_BATCH_BYTES = 4 << 20,
     TMK_MAX_MESSAGE_BYTES = 16 << 20, /* Any RPC message. */

@@ -82,7 +82,9 @@ static bool check_group(tmk_checked_batch *checked, const tmk_frame_group *group
 {
     int64_t arrival = checked->store->state.arrival;
     tmk_catalog_use(checked->store->catalog, group->layout_hash, arrival);
-    const char *refusal = tmk_allowance_admit(checked->allowance, layout, arrival);
+    const char *refusal = checked->allowance != NULL
+                              ? tmk_allowance_admit(checked->allowance, layout, arrival)
+                              : NULL;
     if (refusal != NULL) {
         return leave_out(checked, group, layout, refusal, fault);
     }

@@ -68,7 +68,7 @@ static void write_frames(const tmk_checked_batch *checked, const tmk_ledger_plac
         }
     }
     journal(store, tmk_checked_batch_entry(checked, place, TMK_FRAME_BLOCK));
-    store->state.samples += checked->samples;
+    store->state.samples += store->own ? 0 : checked->samples;
     tmk_range_join(&store->state.sample_ts, checked->frame_ts);
 }
 
@@ -96,6 +96,10 @@ static void write_batch(const tmk_checked_batch *checked, tmk_ledger_place *plac
     const Telemark__V1__Batch *batch = checked->batch;
     tmk_ledger_record(store->db, batch, place, checked->clock->shift_ns, store->now.wall_ns);
     tmk_clock_keep(store, place->host, checked->clock);
+    if (store->own) {
+        write_frames(checked, place);
+        return;
+    }
     if (tmk_is_import(batch)) {
         tmk_import_stage(checked, place);
         if (!batch->last || batch->abandon) {
@@ -150,6 +154,10 @@ static bool add_batch(tmk_store *store, const uint8_t *data, size_t size, tmk_re
     if (batch == NULL || !tmk_batch_check_header(batch, fault)) {
         return false;
     }
+    if (!store->own && g_str_equal(batch->origin->host, TMK_OWN_HOST)) {
+        return tmk_fail(fault, TMK_INVALID_ARGUMENT,
+                        "the name " TMK_OWN_HOST " is the collector's own; choose another --host");
+    }
     tmk_ledger_place place = tmk_ledger_find(store->db, batch);
     if (place.held) {
         receipt->outcome = TMK_DUPLICATE;
@@ -159,7 +167,7 @@ static bool add_batch(tmk_store *store, const uint8_t *data, size_t size, tmk_re
         receipt->outcome = TMK_ALREADY_IMPORTED;
         return true;
     }
-    if (place.host == 0 && !tmk_tenancy_has_room(store)) {
+    if (place.host == 0 && !store->own && !tmk_tenancy_has_room(store)) {
         refuse_new_host(store, receipt);
         return true;
     }
@@ -167,7 +175,7 @@ static bool add_batch(tmk_store *store, const uint8_t *data, size_t size, tmk_re
     tmk_clock_map_gaps(&clock, batch);
     place.began = place.run == 0 ? tmk_clock_map_start(&clock, batch->origin) : 0;
     g_auto(tmk_checked_batch) checked = {.store = store, .batch = batch, .clock = &clock};
-    checked.allowance = tmk_allowance_of(store->allowances, place.host);
+    checked.allowance = store->own ? NULL : tmk_allowance_of(store->allowances, place.host);
     if (!tmk_batch_check(&checked, receipt, fault) ||
         (tmk_is_import(batch) && !tmk_import_check(&checked, &place, fault))) {
         return false;
@@ -192,4 +200,14 @@ bool tmk_store_add_batch(tmk_store *store, const uint8_t *data, size_t size, tmk
         refuse(receipt, fault->message);
     }
     return tmk_store_check(store, error);
+}
+
+bool tmk_store_add_own_batch(tmk_store *store, const uint8_t *data, size_t size,
+                             tmk_receipt *receipt, GError **error)
+{
+    store->own = true;
+    store->reading = NULL;
+    bool added = tmk_store_add_batch(store, data, size, receipt, error);
+    store->own = false;
+    return added;
 }

@@ -81,6 +81,11 @@ bool tmk_store_add_layout(tmk_store *store, const uint8_t *data, size_t size, tm
 bool tmk_store_add_batch(tmk_store *store, const uint8_t *data, size_t size, tmk_receipt *receipt,
                          GError **error);
 
+/* A batch of TMK_OWN_HOST, which tmk_store_add_batch refuses. It is under no limit on hosts or
+ * series, and is left out of the counts of hosts, batches and samples. */
+bool tmk_store_add_own_batch(tmk_store *store, const uint8_t *data, size_t size,
+                             tmk_receipt *receipt, GError **error);
+
 /* These go around the batches of one call, with the `sender` and `caught_up` of its request. */
 void tmk_store_begin_call(tmk_store *store, uint64_t sender);
 bool tmk_store_end_call(tmk_store *store, bool caught_up, GError **error);

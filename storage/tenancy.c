@@ -1,6 +1,7 @@
 #include "storage/tenancy.h"
 
 #include "base/clock.h"
+#include "schema/limits.h"
 #include "storage/silence.h"
 
 #include <inttypes.h>
@@ -138,7 +139,11 @@ static tmk_placement place_living(tmk_store *store, const Telemark__V1__Origin *
 bool tmk_tenancy_has_room(const tmk_store *store)
 {
     int64_t limit = store->settings.max_hosts;
-    return limit == 0 || tmk_db_run(store->db, "SELECT count(*) FROM tmk_hosts") < limit;
+    return limit == 0 ||
+           tmk_db_run(store->db,
+                      "SELECT (SELECT count(*) FROM tmk_hosts) - count(*) FROM tmk_hosts"
+                      " WHERE name = ?",
+                      TMK_TEXT(TMK_OWN_HOST)) < limit;
 }
 
 tmk_placement tmk_tenancy_place(tmk_store *store, const Telemark__V1__Origin *origin,

@@ -59,6 +59,7 @@ struct tmk_store {
     tmk_range journalled_ts;
     uint64_t sender; /* The run id of the call that is being added, or 0. */
     const Telemark__V1__ClockReading *reading;
+    bool own; /* The batch that is being added is the collector's. */
 };
 
 /* The arrival number at that time. */

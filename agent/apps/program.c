@@ -3,6 +3,7 @@
 #include "agent/apps/open_spans.h"
 #include "agent/apps/thread_ids.h"
 #include "agent/sources/source.h"
+#include "base/memtrack.h"
 #include "recording/recording.h"
 #include "sdk/tap.h"
 
@@ -80,6 +81,8 @@ static void settle_doubt(tmk_app *app)
     }
 }
 
+static const tmk_memory_owner owner = {.name = "application buffers", .mapped = true};
+
 tmk_app *tmk_app_attach(int buffer, int pid, const tmk_app_outlet *outlet, int64_t now_ns,
                         const char **why)
 {
@@ -87,6 +90,7 @@ tmk_app *tmk_app_attach(int buffer, int pid, const tmk_app_outlet *outlet, int64
     if (tap == NULL) {
         return NULL;
     }
+    tmk_memtrack_take(&owner, tmk_tap_capacity_bytes(tap));
     const tmk_trace_origin *origin = tmk_tap_origin(tap);
     if (pid == 0) { /* It is outside the agent's pid namespace. */
         pid = -(int)CLAMP(origin->pid, 1, INT32_MAX);
@@ -121,6 +125,7 @@ void tmk_app_free(tmk_app *app)
     g_clear_pointer(&app->thread_ids, tmk_thread_ids_free);
     tmk_app_open_spans_free(app->open_spans);
     tmk_recording_free(app->recording);
+    tmk_memtrack_give_back(&owner, tmk_tap_capacity_bytes(app->tap));
     tmk_tap_close(app->tap);
     g_free(app);
 }

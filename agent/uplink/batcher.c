@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/memtrack.h"
 #include "schema/limits.h"
 
 enum {
@@ -137,7 +138,8 @@ static void enqueue(tmk_batcher *batcher, tmk_batch *batch, Telemark__V1__Batch 
 {
     attach_news(batcher, message);
     batch->parcels = batcher->parcels;
-    batch->packed = tmk_message_pack(&message->base);
+    static const tmk_memory_owner owner = {.name = "sealed batches"};
+    batch->packed = tmk_memtrack_bytes(&owner, tmk_message_pack(&message->base));
     batch->summary = tmk_gaps_pack(summary, message);
     batcher->sealed_bytes += g_bytes_get_size(batch->packed);
     g_queue_push_tail(&batcher->sealed, batch);

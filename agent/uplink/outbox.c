@@ -1,9 +1,11 @@
 #include "agent/uplink/outbox.h"
 
+#include "agent/stats.h"
 #include "agent/uplink/refusals.h"
 #include "agent/uplink/shelf.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "sdk/include/telemark.h"
 
 #define MIN_BACKLOG_PAUSE_NS (250 * TMK_MS)
 #define MAX_BACKLOG_PAUSE_NS (30 * TMK_SECOND)
@@ -114,6 +116,8 @@ static void shelve(tmk_outbox *outbox, const tmk_batch *batch)
 {
     tmk_shelved *shelved = tmk_shelf_put(outbox->shelf, batch);
     outbox->newest_id = id_of(shelved);
+    tmk_uplink_stats_add(TMK_UPLINK_BATCHES, 1);
+    tmk_uplink_stats_add(TMK_UPLINK_BYTES, (int64_t)g_bytes_get_size(batch->packed));
     g_queue_push_tail(&outbox->live, shelved);
 }
 
@@ -146,6 +150,7 @@ static void give_up(tmk_outbox *outbox, tmk_shelved *shelved, const char *reason
     }
     tmk_shelf_remove(outbox->shelf, shelved);
     outbox->repeat_owed = true;
+    tmk_uplink_stats_add(TMK_UPLINK_LOST, 1);
 }
 
 /* Not too often: what is repeated may be just what the collector refuses. */
@@ -167,7 +172,11 @@ static void commit(tmk_outbox *outbox, int64_t now_ns)
         g_ptr_array_set_size(outbox->losses, 0);
         shelve(outbox, report);
     }
+    TMK_SPAN("uplink", "spool");
+    int64_t began_ns = tmk_clock_boot_ns();
     tmk_shelf_commit(outbox->shelf, now_ns);
+    tmk_uplink_stats_add(TMK_UPLINK_SPOOL_TIME, tmk_clock_boot_ns() - began_ns);
+    tmk_uplink_stats_set(TMK_UPLINK_SPOOL_BYTES, (int64_t)tmk_shelf_bytes(outbox->shelf));
 }
 
 /* In an outage only the newest batch is live. */
@@ -347,6 +356,7 @@ tmk_shipment *tmk_outbox_ship(tmk_outbox *outbox, int64_t now_ns)
         commit(outbox, now_ns);
         if (shipment->shelved->len > 0) {
             g_ptr_array_add(outbox->shipments, shipment);
+            tmk_uplink_stats_add(TMK_UPLINK_SENT_BYTES, (int64_t)shipment->size);
             return shipment;
         }
         free_shipment(shipment);
@@ -392,6 +402,7 @@ static void set_aside(tmk_outbox *outbox, tmk_shelved *shelved, const char *why,
         outbox->next_warning_ns = now_ns + TMK_MINUTE;
     }
     keep_copy(outbox, shelved, why);
+    tmk_uplink_stats_add(TMK_UPLINK_REFUSED, 1);
     if (shelved->row.report) { /* Another report would fare no better. */
         tmk_shelf_remove(outbox->shelf, shelved);
     } else {
@@ -472,12 +483,14 @@ bool tmk_outbox_settle(tmk_outbox *outbox, tmk_shipment *shipment,
         const Telemark__V1__Receipt *receipt = sense ? response->receipts[i] : NULL;
         if (receipt == NULL || receipt->outcome == TELEMARK__V1__OUTCOME__OUTCOME_DEFERRED) {
             put_back(outbox, shipment, shelved);
+            tmk_uplink_stats_add(TMK_UPLINK_DEFERRED, receipt != NULL);
         } else if (receipt->outcome == TELEMARK__V1__OUTCOME__OUTCOME_NEEDS_LAYOUTS) {
             supply_layouts(outbox, shipment, shelved, receipt, now_ns);
         } else if (receipt->outcome == TELEMARK__V1__OUTCOME__OUTCOME_REFUSED) {
             set_aside(outbox, shelved, receipt->reason, now_ns);
         } else {
             tmk_shelf_remove(outbox->shelf, shelved);
+            tmk_uplink_stats_add(TMK_UPLINK_DELIVERED, 1);
         }
     }
     g_ptr_array_remove_fast(outbox->shipments, shipment);

@@ -1,9 +1,12 @@
 #include "agent/uplink/uplink.h"
 
+#include "agent/stats.h"
 #include "agent/uplink/clock_filter.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/supervisor.h"
+#include "rpc/stats.h"
+#include "sdk/include/telemark.h"
 
 #define CALL_TIMEOUT_NS (30 * TMK_SECOND)
 #define MIN_PAUSE_NS (250 * TMK_MS)
@@ -16,6 +19,8 @@ enum {
     PROBES = 3
 };
 #define SILENCE_NS (30 * TMK_SECOND)
+
+#define PUBLISH_METHOD "Ingest/Publish"
 
 /* One Publish. The client's callback fills in its result. */
 typedef struct {
@@ -82,6 +87,8 @@ static void on_return(void *response, const GError *error, void *data)
 {
     call *finished = data;
     finished->returned_ns = tmk_clock_boot_ns();
+    tmk_rpc_count_end(PUBLISH_METHOD, tmk_error_code(error),
+                      finished->returned_ns - finished->sent_ns);
     finished->response = response;
     finished->error = error != NULL ? g_error_copy(error) : NULL;
     tmk_uplink *uplink = finished->uplink;
@@ -99,6 +106,7 @@ static void start_call(tmk_uplink *uplink, tmk_shipment *shipment)
     }
     call *started = g_new(call, 1);
     *started = (call){.uplink = uplink, .shipment = shipment, .sent_ns = tmk_clock_boot_ns()};
+    tmk_rpc_count_start(PUBLISH_METHOD);
     tmk_rpc_unary_async(uplink->client, &telemark__v1__ingest__descriptor, "Publish", &request.base,
                         &(tmk_rpc_options){.timeout_ns = CALL_TIMEOUT_NS}, on_return, started);
 }
@@ -250,8 +258,10 @@ static bool take_turn(tmk_uplink *uplink)
     guint arrivals = uplink->arrivals;
     g_mutex_unlock(&uplink->lock);
 
+    TMK_SPAN("uplink", "turn");
     bool all_well = settle_all(uplink, &returned);
     tmk_outbox_collect(uplink->outbox, tmk_clock_boot_ns());
+    tmk_uplink_stats_set(TMK_UPLINK_SPOOL_BATCHES, (int64_t)tmk_outbox_batch_count(uplink->outbox));
     answer_waiters(uplink, arrivals);
     if (stop_ns != 0 && (!all_well || tmk_outbox_batch_count(uplink->outbox) == 0 ||
                          tmk_clock_boot_ns() >= stop_ns)) {

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "query/cli/row.h"
+#include "schema/limits.h"
 
 /* Samples are read one by one over this long at most; longer spans are probed with `series`. */
 #define SCAN_NS (4 * TMK_SECOND)
@@ -42,6 +43,9 @@ bool tmk_lookup_among(const char *noun, const char *glob, GStrv names, const cha
 
 bool tmk_lookup_host(tmk_target *target, const char *glob, GError **error)
 {
+    if (g_str_equal(glob, TMK_OWN_HOST)) {
+        return true;
+    }
     g_auto(GStrv) names = tmk_target_texts(target, TMK_SQL("SELECT host FROM hosts"), error);
     return names != NULL &&
            tmk_lookup_among("host", glob, names, "`telemark hosts` lists them", error);

@@ -1,5 +1,7 @@
 #include "query/sql/filter.h"
 
+#include "schema/limits.h"
+
 #include <math.h>
 
 static void clear_condition(void *condition)
@@ -139,20 +141,19 @@ static void clear_host(void *host)
     g_free(((tmk_host_row *)host)->name);
 }
 
+#define IS_VISIBLE "(first_seen IS NOT NULL OR name = '" TMK_OWN_HOST "')"
+
 GArray *tmk_filter_hosts(const tmk_filter *filter, int column, tmk_session *session)
 {
     GArray *hosts = g_array_new(FALSE, FALSE, sizeof(tmk_host_row));
     g_array_set_clear_func(hosts, clear_host);
     const tmk_text_condition *only = tmk_filter_equality(filter, column);
     g_autoptr(tmk_rows) rows =
-        only != NULL
-            ? tmk_db_query(
-                  session->db,
-                  "SELECT id, name FROM tmk_hosts WHERE name = ? AND first_seen IS NOT NULL",
-                  TMK_TEXT(only->text))
-            : tmk_db_query(
-                  session->db,
-                  "SELECT id, name FROM tmk_hosts WHERE first_seen IS NOT NULL ORDER BY name");
+        only != NULL ? tmk_db_query(session->db,
+                                    "SELECT id, name FROM tmk_hosts WHERE name = ? AND " IS_VISIBLE,
+                                    TMK_TEXT(only->text))
+                     : tmk_db_query(session->db, "SELECT id, name FROM tmk_hosts WHERE " IS_VISIBLE
+                                                 " ORDER BY name");
     bool any = false;
     while (tmk_db_next(session->db, rows)) {
         any = true;

@@ -47,6 +47,8 @@ def environment(extra=None):
     clean = {k: v for k, v in os.environ.items() if not k.startswith("TELEMARK_")}
     extra = {k: str(v) for k, v in (extra or {}).items()}
     nothing = {"TELEMARK_CONFIG": os.devnull, "TELEMARK_SOCKET": f"{os.devnull}/agent.sock"}
+    # A test that is slow must not find the daemons' own counters among its samples.
+    nothing["TELEMARK_STATS_INTERVAL"] = "1d"
     return clean | nothing | {"G_DEBUG": "fatal-criticals"} | extra
 
 

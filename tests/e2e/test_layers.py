@@ -14,11 +14,12 @@ MAY_USE = {
     "perf": {"base"},
     "sdk": set(),
     "recording": {"base", "schema", "sdk"},
-    "agent": {"base", "schema", "rpc", "access", "perf", "sdk", "recording"},
+    "stats": {"base", "schema", "rpc", "sdk"},
+    "agent": {"base", "schema", "rpc", "access", "perf", "sdk", "recording", "stats"},
     "storage": {"base", "schema"},
     "query": BELOW_QUERY,
     "query/cli": BELOW_QUERY | {"query"},
-    "collector": BELOW_QUERY | {"query"},
+    "collector": BELOW_QUERY | {"query", "stats"},
 }
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 
