@@ -155,6 +155,7 @@ static void read_source(lane *self, task *one, int64_t now_ns)
     }
     tmk_sampler_move(one->sampler, self->host);
     enter_source(self, one, now_ns);
+    TMK_SPAN("source", one->rounds.source);
     tmk_frame *frame = tmk_sampler_read(one->sampler, self->round_ns);
     tmk_timeline *events = tmk_sampler_events(one->sampler);
     if (events != NULL) {

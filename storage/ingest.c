@@ -68,8 +68,10 @@ static void write_frames(const tmk_checked_batch *checked, const tmk_ledger_plac
         }
     }
     journal(store, tmk_checked_batch_entry(checked, place, TMK_FRAME_BLOCK));
-    store->state.samples += store->own ? 0 : checked->samples;
-    tmk_range_join(&store->state.sample_ts, checked->frame_ts);
+    if (!store->own) {
+        store->state.samples += checked->samples;
+        tmk_range_join(&store->state.sample_ts, checked->frame_ts);
+    }
 }
 
 static void write_timeline(const tmk_checked_batch *checked, const tmk_ledger_place *place)

@@ -82,7 +82,7 @@ bool tmk_store_add_batch(tmk_store *store, const uint8_t *data, size_t size, tmk
                          GError **error);
 
 /* A batch of TMK_OWN_HOST, which tmk_store_add_batch refuses. It is under no limit on hosts or
- * series, and is left out of the counts of hosts, batches and samples. */
+ * series, and is left out of the counts and the bounds of the view `store`. */
 bool tmk_store_add_own_batch(tmk_store *store, const uint8_t *data, size_t size,
                              tmk_receipt *receipt, GError **error);
 

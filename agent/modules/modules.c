@@ -28,7 +28,7 @@ const tmk_option tmk_module_options[] = {
 
 /* Words of --sources, rows of --doctor, and sources and spaces that are not in tmk_sources. */
 static const char *const reserved[] = {"all",   "default", "none",      "process",  "sched", "sdk",
-                                       "state", "agent",   "collector", "telemark", NULL};
+                                       "state", "agent",   "collector", "telemark", "stats", NULL};
 
 static size_t first_module; /* In tmk_sources. */
 

@@ -6,6 +6,7 @@
 #include "query/cli/output.h"
 #include "query/cli/readable.h"
 #include "query/cli/terminal.h"
+#include "schema/limits.h"
 
 #define DEFAULT_WINDOW_NS (10 * TMK_SECOND)
 
@@ -26,9 +27,11 @@ static const char list_sql[] =
 static const char values_sql[] =
     VALUES_SQL "SELECT name, value, rate, unit, description FROM current ORDER BY name LIMIT ?5";
 
-/* Rates in different units cannot be compared, so the units take turns. */
+/* Rates in different units cannot be compared, so the units take turns. Telemark's own counters
+ * take part only if they are asked for. */
 static const char busiest_sql[] =
     VALUES_SQL "SELECT name, rate, unit, description FROM (SELECT * FROM current WHERE rate > 0 "
+               "AND (name NOT GLOB 'telemark_*' OR ?1 GLOB 'telemark*' OR ?2 = '" TMK_OWN_HOST "') "
                "ORDER BY row_number() OVER (PARTITION BY unit ORDER BY rate DESC, name), unit "
                "LIMIT ?5) ORDER BY unit, rate DESC, name";
 
@@ -51,10 +54,11 @@ static bool show_list(const tmk_options *options, tmk_target *target, const char
 }
 
 /* The last seconds of the store, or of the present if a host has written into the future. */
-static bool complete_range(tmk_target *target, tmk_time_range *range, GError **error)
+static bool complete_range(tmk_target *target, const char *glob, const char *host,
+                           tmk_time_range *range, GError **error)
 {
     tmk_time_range stored;
-    if (!tmk_lookup_stored_range(target, &stored, error)) {
+    if (!tmk_lookup_stored_range(target, glob, host, &stored, error)) {
         return false;
     }
     if (range->since == TMK_NO_SINCE) {
@@ -69,13 +73,14 @@ static bool complete_range(tmk_target *target, tmk_time_range *range, GError **e
 static bool show_values(const tmk_options *options, tmk_target *target, const char *glob,
                         tmk_time_range range, GError **error)
 {
+    const char *host = tmk_options_text(options, "host");
     int64_t busiest = tmk_options_int(options, "busiest");
     size_t rows = 0;
-    if (!complete_range(target, &range, error) ||
+    if (!complete_range(target, glob, host, &range, error) ||
         !tmk_output_query(target,
                           TMK_SQL(busiest > 0 ? busiest_sql : values_sql, tmk_sql_glob(glob),
-                                  tmk_sql_glob(tmk_options_text(options, "host")),
-                                  tmk_sql_int(range.since), tmk_sql_int(range.until),
+                                  tmk_sql_glob(host), tmk_sql_int(range.since),
+                                  tmk_sql_int(range.until),
                                   tmk_sql_int(busiest > 0 ? busiest : -1)),
                           tmk_format_of(options), &rows, error)) {
         return false;

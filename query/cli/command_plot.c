@@ -96,7 +96,7 @@ static bool complete_range(tmk_target *target, plot_request *plot, GError **erro
         return true;
     }
     tmk_time_range data;
-    if (!tmk_lookup_stored_range(target, &data, error)) {
+    if (!tmk_lookup_stored_range(target, plot->name, plot->host, &data, error)) {
         return false;
     }
     data = (tmk_time_range){MAX(data.since, range->since), MIN(data.until, range->until)};

@@ -90,8 +90,15 @@ static bool query_range(tmk_target *target, const tmk_sql *sql, int64_t width_ns
     return rows != NULL;
 }
 
-bool tmk_lookup_stored_range(tmk_target *target, tmk_time_range *range, GError **error)
+bool tmk_lookup_stored_range(tmk_target *target, const char *counter_glob, const char *host_glob,
+                             tmk_time_range *range, GError **error)
 {
+    if (g_str_has_prefix(counter_glob, "telemark_collector") ||
+        g_str_equal(host_glob, TMK_OWN_HOST)) {
+        const char *sql = "SELECT min(ts), max(ts) FROM samples WHERE host = '" TMK_OWN_HOST
+                          "' AND name GLOB 'telemark_collector_process.threads'";
+        return query_range(target, TMK_SQL(sql), 1, range, error);
+    }
     return query_range(target, TMK_SQL("SELECT first_ts, last_ts FROM store"), 1, range, error);
 }
 

@@ -26,8 +26,10 @@ bool tmk_lookup_host(tmk_target *target, const char *glob, GError **error);
  * that `cpu` is `cpu.*`. Fails as above. The caller owns the glob that results. */
 char *tmk_lookup_counter_glob(tmk_target *target, const char *typed, GError **error);
 
-/* The range that holds every sample in the store: an empty one if there is none. */
-bool tmk_lookup_stored_range(tmk_target *target, tmk_time_range *range, GError **error);
+/* The range that holds every sample of the hosts, or of the collector if a glob asks for its own
+ * counters: an empty one if there is none. */
+bool tmk_lookup_stored_range(tmk_target *target, const char *counter_glob, const char *host_glob,
+                             tmk_time_range *range, GError **error);
 
 typedef enum {
     TMK_FIRST_SAMPLE,

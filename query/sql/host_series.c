@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/values.h"
+#include "schema/limits.h"
 #include "storage/minute_scan.h"
 #include "storage/rollup_row.h"
 
@@ -234,8 +235,11 @@ static gboolean move_if_new(void *name, void *data, void *earlier)
 static bool look_further_back(tmk_host_series *series)
 {
     tmk_db *db = series->session->db;
-    if (series->searched_from <= tmk_db_run(db, "SELECT first_ts FROM tmk_state") ||
-        !tmk_db_ok(db)) {
+    int64_t first_ts = tmk_db_run(db, /* It does not bound the collector's own samples. */
+                                  "SELECT iif(name = ?, 0, first_ts) FROM tmk_state, tmk_hosts h"
+                                  " WHERE h.id = ?",
+                                  TMK_TEXT(TMK_OWN_HOST), TMK_INT(series->selection.host));
+    if (series->searched_from <= first_ts || !tmk_db_ok(db)) {
         return false;
     }
     series->search_ns = series->search_ns < INT64_MAX / 8 ? series->search_ns * 8 : INT64_MAX;
