@@ -14,6 +14,7 @@ struct tmk_controls {
     GHookList debug_hooks;
     GSource *timer;
     bool debugging;
+    int changed; /* Atomic. Ends a wait. */
     GMutex lock; /* Held for a whole change, and guards what follows. */
     bool stopping;
     tmk_change_observer observer;
@@ -145,6 +146,7 @@ static GStrv change(tmk_controls *self, const tmk_options *next, bool reloading,
     }
     tmk_options_free(self->current);
     self->current = tmk_options_clone(next);
+    g_atomic_int_set(&self->changed, true);
     g_main_context_wakeup(NULL);
     return g_strv_builder_end(changes);
 }
@@ -342,7 +344,10 @@ bool tmk_controls_wait(tmk_controls *controls, int64_t timeout_ns)
 {
     g_source_set_ready_time(controls->timer,
                             timeout_ns < 0 ? -1 : g_get_monotonic_time() + timeout_ns / 1000 + 1);
-    g_main_context_iteration(NULL, TRUE);
+    /* Setting the timer wakes the context too, so an iteration may end with nothing to show. */
+    while (!g_main_context_iteration(NULL, TRUE) &&
+           !g_atomic_int_compare_and_exchange(&controls->changed, true, false)) {
+    }
     return !controls->stopping; /* Only this thread writes it. */
 }
 
