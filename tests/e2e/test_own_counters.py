@@ -35,7 +35,7 @@ def test_both_daemons_costs_can_be_queried(fleet, collector):
     )
     collector.wait_for_rows(
         "SELECT 1 FROM samples WHERE name = 'telemark_collector_code.calls'"
-        " AND tile = 'Ingest/Publish:OK' AND value > 0"
+        " AND tile = 'Ingest/Publish:ok' AND value > 0"
     )
     agent.stop()
     collector.stop()

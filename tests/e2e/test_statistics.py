@@ -65,7 +65,7 @@ def report_of_three_queries(fleet, path, *args):
 def test_full_is_the_tree(fleet, path):
     report = report_of_three_queries(fleet, path)
     assert re.search(r"\n  query:\n    queries: 3\n    failures: 1\n", report)
-    method = "\n  method Query/Sql:\n    started: 3\n    open: 0\n    code OK:\n      calls: 2\n"
+    method = "\n  method Query/Sql:\n    started: 3\n    open: 0\n    code ok:\n      calls: 2\n"
     assert method in report
     assert int(re.search(r"\n  process:\n(?:    .*\n)*?    rss: (\d+)", report)[1]) > 1 << 20
 
@@ -238,3 +238,11 @@ def test_nothing_is_reported_unless_asked(start, fleet):
     daemon.stop()
     assert not re.search("telemark-(stats|memtrack)/", daemon.log())
     assert not list(fleet.folder.glob("*.json"))
+
+
+def test_the_main_thread_sleeps_between_reports(start, path):
+    daemon = start("--stats-dest", f"file:{path}", "--stats-trigger", "timer:100ms")
+    wait_for(lambda: len(reports(path)) >= 10)
+    with open(f"/proc/{daemon.pid}/task/{daemon.pid}/io") as counts:
+        reads = int(re.search(r"syscr: (\d+)", counts.read())[1])
+    assert reads < 1000 + 100 * len(reports(path))
