@@ -38,9 +38,9 @@ void tmk_destination_close(tmk_destination *destination)
     g_free(destination);
 }
 
-static const char *after_prefix(const char *text, const char *prefix)
+static bool has_prefix(const char *text, const char *prefix)
 {
-    return g_ascii_strncasecmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+    return g_ascii_strncasecmp(text, prefix, strlen(prefix)) == 0;
 }
 
 static tmk_rpc_url *parse_address(const char *address)
@@ -60,13 +60,15 @@ static bool parse(tmk_destination *self, const char *text, GError **error)
         self->descriptor = is_stdout ? STDOUT_FILENO : STDERR_FILENO;
         return true;
     }
-    const char *address = after_prefix(text, "udp:");
-    if (address != NULL) {
-        self->url = parse_address(address);
+    if (has_prefix(text, "udp:")) {
+        self->url = parse_address(text + strlen("udp:"));
         return self->url != NULL || tmk_fail(error, TMK_INVALID_ARGUMENT, SYNTAX);
     }
     /* A bare word is more likely a slip, such as "stdot" or "tcp:host", than a file. */
-    const char *path = after_prefix(text, "file:") ?: strchr("/.", *text) != NULL ? text : "";
+    const char *path = strchr("/.", *text) != NULL ? text : "";
+    if (has_prefix(text, "file:")) {
+        path = text + strlen("file:");
+    }
     if (*path == '\0') {
         return tmk_fail(error, TMK_INVALID_ARGUMENT, SYNTAX);
     }

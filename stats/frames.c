@@ -92,7 +92,7 @@ static void find_new_nodes(tmk_stats_frames *self, const tmk_stats_node *parent,
 static void fill(class_space *one)
 {
     size_t known = one->frame != NULL ? one->frame->layout->tile_count : 0;
-    if (known < one->tiles->len) {
+    if (one->frame == NULL || known < one->tiles->len) {
         g_autoptr(tmk_layout) layout =
             tmk_layout_new(one->space, (void *)one->tiles->pdata, one->tiles->len, NULL);
         g_assert(layout != NULL);
