@@ -167,7 +167,8 @@ def test_an_effect_never_precedes_its_cause_by_more_than_the_bound(fleet, collec
             f"SELECT * FROM {table} WHERE ts NOT BETWEEN {began - 60 * SECOND} AND now() + {SECOND}"
         )
     print(
-        f"\nseed {SEED}: {len(leads)} hops, {steps} steps; {sum(lead > 0 for lead in leads)} effects "
+        f"\nseed {SEED}: {len(leads)} hops, {steps} steps; "
+        f"{sum(lead > 0 for lead in leads)} effects "
         f"before their causes (least margin {-max(leads) // 1000} us); a time was off by at least "
         f"{worst // 1000} us; bound: median {sorted(bounds)[len(bounds) // 2] // 1000} us, "
         f"greatest {max(bounds) // 1000} us"
