@@ -7,6 +7,13 @@
 #define GRACE_NS (2 * TMK_SECOND)
 #define OUTSIDER_NS TMK_SECOND
 #define RETRY_NS (10 * TMK_SECOND)
+#define MIN_MARGIN_BYTES (INT64_C(1) << 20)
+
+/* For what is written while the ended queries go. */
+static int64_t margin_bytes(const tmk_wal_guard *guard)
+{
+    return MAX(guard->room_bytes / 8, MIN_MARGIN_BYTES);
+}
 
 static void enter(tmk_wal_guard *guard, unsigned state, int64_t now_ns)
 {
@@ -35,7 +42,7 @@ static void press(tmk_wal_guard *guard, int64_t bytes, int64_t copied, int64_t n
         enter(guard, TMK_WAL_DRAINING, now_ns);
         break;
     case TMK_WAL_DRAINING:
-        if (waited_ns >= GRACE_NS || bytes >= guard->room_bytes - guard->room_bytes / 8) {
+        if (waited_ns >= GRACE_NS || bytes >= guard->room_bytes - margin_bytes(guard)) {
             end_queries(guard);
             enter(guard, TMK_WAL_DRAINED, now_ns);
         }
@@ -62,7 +69,7 @@ void tmk_wal_guard_step(tmk_wal_guard *guard, tmk_store *store, int64_t now_ns)
 {
     int64_t bytes = tmk_wal_bytes(store);
     int64_t copied = 0;
-    if (bytes > guard->room_bytes - guard->room_bytes / 4 && !tmk_wal_try_empty(store, &copied)) {
+    if (bytes > guard->room_bytes - 2 * margin_bytes(guard) && !tmk_wal_try_empty(store, &copied)) {
         press(guard, bytes, copied, now_ns);
     } else if (guard->state != TMK_WAL_FREE) {
         enter(guard, TMK_WAL_FREE, now_ns);

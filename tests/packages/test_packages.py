@@ -25,7 +25,7 @@ mount -o remount,bind,rw $tree && mount --make-rshared / &&
   exec /lib/systemd/systemd --unit=basic.target
 """
 FOR_SYSTEMD = [
-    *("--cap-add=SYS_ADMIN", "--security-opt=apparmor=unconfined"),
+    *("--cap-add=SYS_ADMIN", "--cap-add=SYS_PTRACE", "--security-opt=apparmor=unconfined"),
     *("--cgroupns=private", "--env=container=docker", "--tmpfs=/run", "--tmpfs=/run/lock"),
     *("--tmpfs=/home/data:size=3m", "--tmpfs=/tmp/scratch:size=5m"),
 ]
@@ -295,6 +295,6 @@ def test_the_main_job_runs_from_a_prefix_with_the_checkout_gone(work, built):
             f"zsh/vendor-completions/_{name}",
             f"telemark/{name}.conf",
         ):
-            assert name in (prefix / "share" / file).read_text()
+            assert name in (prefix / "share" / file).read_text().replace(r"\-", "-")
     unit = (prefix / "lib/systemd/system/telemark-agent.service").read_text()
     assert f'ExecStart="{prefix}/bin/telemark-agent"' in unit
