@@ -140,14 +140,17 @@ def test_no_answer_comes_before_the_commit_and_waiting_calls_share_one(collector
 
 
 def test_a_full_queue_refuses_at_once_and_recovers(fleet, connect):
-    collector = fleet.collector("--queue-size", "16KiB")
+    collector = fleet.collector("--queue-size", "8KiB")
     link = connect(collector)
     with closing(sqlite3.connect(collector.store, isolation_level=None)) as blocker:
         blocker.execute("BEGIN IMMEDIATE")
         calls = {n: publish(link, batch("a", n)) for n in range(1, 101)}
-        calls[100].finish()
-        assert calls[100].code == Code.UNAVAILABLE
-        assert "--queue-size" in calls[100].reason
+        # Which are refused depends on when the writer takes its one group from the queue.
+        wait_for(lambda: status(link) and link.replies, "a refusal")
+        refused = next(call for call in calls.values() if call.asked in link.replies)
+        refused.finish()
+        assert refused.code == Code.UNAVAILABLE
+        assert "--queue-size" in refused.reason
     for call in calls.values():
         call.finish()
     accepted = [n for n, call in calls.items() if call.code == Code.OK]
