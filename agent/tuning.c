@@ -54,6 +54,14 @@ static bool carry_out(tmk_controls *controls, const Telemark__V1__Tune *order, G
     return changes != NULL;
 }
 
+/* A flag or a variable can set bytes that a message's string may not hold. */
+static char *text_of(const tmk_options *options, const char *name, GPtrArray *owner)
+{
+    char *text = g_utf8_make_valid(tmk_options_text(options, name), -1);
+    g_ptr_array_add(owner, text);
+    return text;
+}
+
 /* An order that names nothing is answered with everything, or if it resets with what it changed. */
 static Telemark__V1__TuneResult *report(tmk_controls *controls, const tmk_options *before,
                                         const Telemark__V1__Tune *order, GPtrArray *names,
@@ -61,6 +69,7 @@ static Telemark__V1__TuneResult *report(tmk_controls *controls, const tmk_option
 {
     g_autoptr(tmk_options) after = tmk_controls_options(controls);
     g_autoptr(tmk_options) configured = tmk_controls_configured(controls);
+    g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
     Telemark__V1__Setting settings[G_N_ELEMENTS(allowed)];
     Telemark__V1__Setting *pointers[G_N_ELEMENTS(allowed)];
     Telemark__V1__TuneResult result = TELEMARK__V1__TUNE_RESULT__INIT;
@@ -70,9 +79,9 @@ static Telemark__V1__TuneResult *report(tmk_controls *controls, const tmk_option
         Telemark__V1__Setting *setting = &settings[result.n_settings];
         telemark__v1__setting__init(setting);
         setting->name = (char *)*name;
-        setting->value = (char *)tmk_options_text(after, *name);
-        setting->before = (char *)tmk_options_text(before, *name);
-        setting->configured = (char *)tmk_options_text(configured, *name);
+        setting->value = text_of(after, *name, texts);
+        setting->before = text_of(before, *name, texts);
+        setting->configured = text_of(configured, *name, texts);
         if (names->len > 0 ? g_ptr_array_find_with_equal_func(names, *name, g_str_equal, NULL)
                            : !order->reset || !g_str_equal(setting->value, setting->before)) {
             pointers[result.n_settings++] = setting;

@@ -320,6 +320,12 @@ def test_the_agents_pipe_takes_untidy_lines_and_outlives_bad_ones(fleet, collect
     assert not pipe.exists()
 
 
+def test_a_flag_that_is_not_utf8_does_not_fail_the_answer(fleet, collector):
+    start(fleet, collector, "a", *SLOW, "--categories", os.fsdecode(b"db\xff"))
+    [row] = tune(collector, "categories=db")
+    assert (row["outcome"], row["was"]) == ("changed", "db\ufffd")
+
+
 def test_the_collectors_pipe_changes_a_limit_and_marks_it(fleet, pipe):
     collector = fleet.collector("--tuning-path", pipe)
     collector.wait_for_log("reading name=value lines")
