@@ -1,7 +1,8 @@
-/* bench-digest STORE: reads every sample through SQL, and prints their digest as JSON. */
+/* bench-digest STORE: reads the hosts' samples through SQL, and prints their digest as JSON. */
 #include "tests/bench/digest.h"
 
 #include "query/sql/engine.h"
+#include "schema/limits.h"
 
 static bool add_rows(const Telemark__V1__SqlResponse *part, void *digest, GError **error)
 {
@@ -25,7 +26,8 @@ int main(int argc, char **argv)
     g_autoptr(GError) error = NULL;
     g_autoptr(tmk_engine) engine = tmk_engine_open(argv[1], &error);
     Telemark__V1__SqlRequest request = TELEMARK__V1__SQL_REQUEST__INIT;
-    request.sql = "SELECT host, name, tile, ts, value FROM samples";
+    request.sql = "SELECT host, name, tile, ts, value FROM samples"
+                  " WHERE host <> '" TMK_OWN_HOST "'";
     sample_digest digest = {0};
     if (engine == NULL || !tmk_engine_query(engine, &request, add_rows, &digest, &error)) {
         fprintf(stderr, "bench-digest: %s\n", error->message);

@@ -13,6 +13,7 @@ REPEATS = 5
 QUERY = (
     "SELECT sum(count) AS samples, total(max) AS peaks, total(rate) AS rates"
     " FROM streams s, series(s.name, '1h')"
+    " WHERE s.name NOT GLOB 'telemark_*'"  # The collector's own counters grow between the queries.
 )
 
 

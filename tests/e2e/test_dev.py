@@ -24,7 +24,9 @@ def test_dev_explains_itself_from_any_folder(tmp_path):
 
 
 @pytest.mark.parametrize("pace", ["--real-time", "--no-real-time"])
-def test_the_load_generator_replays_a_different_copy_on_each_host(collector, tmp_path, pace):
+def test_the_load_generator_replays_a_different_copy_on_each_host(fleet, tmp_path, pace):
+    collector = fleet.collector("--stats-interval", "20ms")  # The digest must leave its own out.
+    collector.wait_for_rows("SELECT ts FROM samples WHERE host = '(collector)'")
     corpus = tmp_path / "corpus.csv"
     corpus.write_text(CORPUS)
     flags = [f"--collector={collector.url}", f"--corpus={corpus}", "--hosts=3", "--seconds=3", pace]
