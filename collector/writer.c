@@ -346,6 +346,13 @@ static bool has_room_for_backlog(const tmk_writer *writer, size_t bytes)
                          held + bytes <= writer->queue_limit_bytes / 2);
 }
 
+/* An empty queue admits a backlog of any size, which must not take live data's half either. */
+static size_t queued_bytes_of(const tmk_writer *writer, const tmk_publication *publication)
+{
+    return publication->request->backlog ? MIN(publication->bytes, writer->queue_limit_bytes / 2)
+                                         : publication->bytes;
+}
+
 /* Adds the calls that may not wait to `refused`, and gives why. NULL if this one is deferred. */
 static const char *enqueue(tmk_writer *writer, tmk_publication *publication, GQueue *refused)
 {
@@ -359,7 +366,7 @@ static const char *enqueue(tmk_writer *writer, tmk_publication *publication, GQu
     }
     writer->backlog_bytes += backlog_bytes_of(publication);
     tmk_fair_queue_push(writer->queue, tmk_rpc_call_peer(publication->call), publication,
-                        publication->bytes, refused);
+                        queued_bytes_of(writer, publication), refused);
     for (const GList *link = refused->head; link != NULL; link = link->next) {
         writer->backlog_bytes -= backlog_bytes_of(link->data);
     }

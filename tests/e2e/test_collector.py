@@ -2,6 +2,7 @@
 
 import hashlib
 import http.client
+import itertools
 import os
 import resource
 import signal
@@ -176,6 +177,27 @@ def test_a_busy_collector_defers_a_backlog_and_still_takes_live_data(fleet, conn
     assert outcomes(live) == [STORED]
     assert outcomes(calls.popitem()[1]) == [STORED] * 150
     assert outcomes(backlog()) == [DUPLICATE] * 150
+
+
+def test_a_queued_backlog_larger_than_the_queue_leaves_room_for_live_data(fleet, connect):
+    collector = fleet.collector("--queue-size", "16KiB")
+    link = connect(collector)
+    numbers = itertools.count(1)
+
+    def live_data_passes_a_backlog():
+        batches = [(1, batch("a", next(numbers))) for _ in range(500)]
+        with closing(sqlite3.connect(collector.store, isolation_level=None)) as blocker:
+            blocker.execute("BEGIN IMMEDIATE")
+            holds_the_writer = publish(link, batch("a", next(numbers)))
+            status(link)
+            backlog = link.call("telemark.v1.Ingest/Publish", *batches, (4, 1))
+            status(link)
+            live = publish(link, batch("a", next(numbers)))
+            status(link)
+        assert outcomes(holds_the_writer) == outcomes(live) == [STORED]
+        return outcomes(backlog) == [STORED] * 500  # Deferred if the first call was still queued.
+
+    wait_for(live_data_passes_a_backlog)
 
 
 def test_a_store_that_cannot_be_written_fails_calls_and_health_until_it_can(fleet, connect):
