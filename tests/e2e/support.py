@@ -199,6 +199,16 @@ class Agent(Process):
     state: Path
     socket: Path
 
+    def handles_sigterm(self):
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        masks = re.findall(r"^Sig(?:Blk|Cgt):\t(\w+)", status, re.MULTILINE)
+        return any(int(mask, 16) >> (signal.SIGTERM - 1) & 1 for mask in masks)
+
+    def stop(self, number=signal.SIGTERM, status=0):
+        if number == signal.SIGTERM:  # A test that skips may end before the agent is loaded.
+            wait_for(lambda: not self.is_running() or self.handles_sigterm(), "the agent to start")
+        return super().stop(number, status)
+
 
 class Fleet:
     """Starts a test's processes, and sees that each ends well."""
