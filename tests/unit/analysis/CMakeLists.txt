@@ -1,0 +1,1 @@
+tmk_unit_tests(USES tmk_analysis storage_test_support)
