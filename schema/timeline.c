@@ -48,7 +48,8 @@ const tmk_timeline_shape tmk_timeline_shapes[TMK_TIMELINE_TABLES] = {
                    .ts = TMK_COLUMN(tmk_sched_record, ts),
                    .dur = TMK_COLUMN(tmk_sched_record, dur),
                    .name = -1,
-                   .texts = BIT(tmk_sched_record, comm)},
+                   .texts = BIT(tmk_sched_record, comm) | BIT(tmk_sched_record, blocked_in) |
+                            BIT(tmk_sched_record, blocked_on)},
     [TMK_THREADS] = {.column_count = COUNT(tmk_thread_record),
                      .id = -1,
                      .ts = TMK_COLUMN(tmk_thread_record, ts),

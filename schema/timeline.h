@@ -87,6 +87,10 @@ typedef struct {
     int64_t ts, dur, cpu, pid, tid;
     int64_t comm; /* A text. */
     int64_t preempted;
+    int64_t blocked_in, blocked_on; /* Texts, 0 unless it is known to have blocked at the end. */
+    int64_t queued;                 /* From its wake-up until `ts`; negative if unknown. */
+    int64_t waker_tid;              /* 0 if unknown, or if no thread woke it. */
+    int64_t faults;                 /* Negative if unknown. */
 } tmk_sched_record;
 
 /* A thread's name from `ts` on; with `tid` 0, its process's. */
@@ -96,7 +100,7 @@ typedef struct {
 } tmk_thread_record;
 
 enum {
-    TMK_TIMELINE_MAX_COLUMNS = sizeof(tmk_span_record) / sizeof(int64_t)
+    TMK_TIMELINE_MAX_COLUMNS = sizeof(tmk_sched_record) / sizeof(int64_t) /* The widest. */
 };
 
 /* The column that holds a record's field: TMK_COLUMN(tmk_span_record, dur). */

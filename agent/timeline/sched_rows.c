@@ -49,7 +49,9 @@ static void add_row(tmk_sched_rows *rows, const tmk_slice *slice, tmk_window par
                             .pid = slice->thread.pid,
                             .tid = slice->thread.tid,
                             .comm = tmk_timeline_intern(rows->block, name),
-                            .preempted = slice->preempted && part.end_ns == slice->time.end_ns};
+                            .preempted = slice->preempted && part.end_ns == slice->time.end_ns,
+                            .queued = -1,
+                            .faults = -1};
     tmk_timeline_add(rows->block, TMK_SCHED, &row);
     rows->count++;
     if (tmk_timeline_is_full(rows->block)) {

@@ -144,6 +144,21 @@ static int64_t read_integer_arg(const placed_event *in, const char *key)
     return value;
 }
 
+/* -1 if it is missing. */
+static int64_t read_amount_arg(const placed_event *in, const char *key)
+{
+    g_autofree char *text = tmk_chrome_args_get(in->fields[TMK_CHROME_ARGS].text, key);
+    int64_t value = -1;
+    tmk_chrome_number(text, 0, &value);
+    return value;
+}
+
+static int64_t intern_arg(const placed_event *in, tmk_timeline *block, const char *key)
+{
+    g_autofree char *text = tmk_chrome_args_get(in->fields[TMK_CHROME_ARGS].text, key);
+    return tmk_timeline_intern(block, text);
+}
+
 static bool take_exported_sched(const placed_event *in, int64_t dur, GError **error)
 {
     tmk_timeline *block = tmk_sink_block(in->trace->sink);
@@ -155,6 +170,11 @@ static bool take_exported_sched(const placed_event *in, int64_t dur, GError **er
         .tid = in->thread.tid,
         .comm = tmk_timeline_intern(block, in->fields[TMK_CHROME_NAME].text),
         .preempted = read_integer_arg(in, "preempted") != 0,
+        .blocked_in = intern_arg(in, block, "blocked_in"),
+        .blocked_on = intern_arg(in, block, "blocked_on"),
+        .queued = read_amount_arg(in, "queued"),
+        .waker_tid = read_integer_arg(in, "waker_tid"),
+        .faults = read_amount_arg(in, "faults"),
     };
     tmk_timeline_add(block, TMK_SCHED, &record);
     return tmk_sink_flush_if_full(in->trace->sink, error);

@@ -49,9 +49,12 @@ static const char spans_sql[] =
     "pid, tid, category, name, " ARGS ", 0 FROM spans WHERE host = ?3 AND " OVERLAPS_RANGE
     " ORDER BY ts, dur DESC NULLS FIRST, id";
 
+/* A patch leaves out what is NULL. */
 static const char sched_sql[] =
     "SELECT 3, 0, 0, ts, dur, pid, tid, 'sched', comm, "
-    "json_object('cpu', cpu, 'pid', pid, 'tid', tid, 'preempted', preempted), cpu FROM sched "
+    "json_patch('{}', json_object('cpu', cpu, 'pid', pid, 'tid', tid, 'preempted', preempted, "
+    "'blocked_in', blocked_in, 'blocked_on', blocked_on, 'queued', queued, "
+    "'waker_tid', waker_tid, 'faults', faults)), cpu FROM sched "
     "WHERE host = ?3 AND " OVERLAPS_RANGE " ORDER BY cpu, ts, dur";
 
 static const char events_sql[] =

@@ -16,6 +16,11 @@
         .name = (title), .type = TMK_SQL_TEXT, .source = (from)                                    \
     }
 
+#define OPTIONAL(record, field, sql_type, when_null)                                               \
+    {                                                                                              \
+        .name = #field, .type = (sql_type), .source = TMK_COLUMN(record, field) | (when_null)      \
+    }
+
 #define CHOICE(record, field, names)                                                               \
     {                                                                                              \
         .name = #field, .type = TMK_SQL_TEXT, .source = TMK_COLUMN(record, field),                 \
@@ -113,6 +118,11 @@ static const tmk_column sched_columns[] = {
     INTEGER(tmk_sched_record, tid),
     TEXT("comm", TMK_COLUMN(tmk_sched_record, comm), 2),
     INTEGER(tmk_sched_record, preempted),
+    OPTIONAL(tmk_sched_record, blocked_in, TMK_SQL_TEXT, TMK_ZERO_IS_NULL),
+    OPTIONAL(tmk_sched_record, blocked_on, TMK_SQL_TEXT, TMK_ZERO_IS_NULL),
+    OPTIONAL(tmk_sched_record, queued, TMK_SQL_DURATION, TMK_NEGATIVE_IS_NULL),
+    OPTIONAL(tmk_sched_record, waker_tid, TMK_SQL_INT, TMK_ZERO_IS_NULL),
+    OPTIONAL(tmk_sched_record, faults, TMK_SQL_INT, TMK_NEGATIVE_IS_NULL),
     ARRIVAL,
     END_TS,
 };

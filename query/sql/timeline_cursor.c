@@ -357,6 +357,7 @@ void tmk_timeline_cursor_column(void *data, int column, sqlite3_context *result)
     if (source == TMK_FROM_HOST) {
         sqlite3_result_text(result, host_of(cursor)->name, -1, SQLITE_TRANSIENT);
     } else if (((source & TMK_ZERO_IS_NULL) && value == 0) ||
+               ((source & TMK_NEGATIVE_IS_NULL) && value < 0) ||
                ((source & TMK_NULL_WHILE_OPEN) &&
                 (is_span_in(cursor, TMK_SPAN_OPEN) || is_span_in(cursor, TMK_SPAN_UNFINISHED)))) {
         sqlite3_result_null(result);

@@ -10,9 +10,10 @@ enum {
     TMK_FIELD_MASK = 0xff,
     TMK_ZERO_IS_NULL = 1 << 8, /* An id that may be missing, or a text that may be. */
     TMK_NULL_WHILE_OPEN = 1 << 9,
-    TMK_FROM_HOST = 1 << 10,
-    TMK_FROM_ARRIVAL = 1 << 11,
-    TMK_FROM_END = 1 << 12, /* ts + dur, or INT64_MAX while the span is open. */
+    TMK_NEGATIVE_IS_NULL = 1 << 10,
+    TMK_FROM_HOST = 1 << 11,
+    TMK_FROM_ARRIVAL = 1 << 12,
+    TMK_FROM_END = 1 << 13, /* ts + dur, or INT64_MAX while the span is open. */
 };
 
 void *tmk_timeline_cursor_open(tmk_session *session, const tmk_table *table);

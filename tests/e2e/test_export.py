@@ -26,7 +26,11 @@ def timeline(store):
         "spans": Counter((spans[row[0]], spans.get(row[1])) for row in found.elements()),
         "flows": Counter((spans[t], spans[h]) for t, h in links if t in spans and h in spans),
         "events": rows(store, "SELECT ts, pid, tid, class, name, args FROM events"),
-        "sched": rows(store, "SELECT ts, dur, cpu, pid, tid, comm, preempted FROM sched"),
+        "sched": rows(
+            store,
+            "SELECT ts, dur, cpu, pid, tid, comm, preempted, blocked_in, blocked_on, queued, "
+            "waker_tid, faults FROM sched",
+        ),
         "names": set(
             rows(
                 store,

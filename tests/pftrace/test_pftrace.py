@@ -208,7 +208,11 @@ def test_many_hosts_keep_their_spans_flows_schedule_and_counters(tmp_path, seed)
             r["ts"],
             r["dur"],
             r["comm"],
-            {k: r[k] for k in ("cpu", "pid", "tid", "preempted")},
+            {
+                k: v
+                for k, v in r.items()
+                if v is not None and k not in ("ts", "dur", "host", "comm")
+            },
         )
         for r in query_store(store, "SELECT * FROM sched ORDER BY host, cpu, ts")
     ]
