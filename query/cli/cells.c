@@ -1,6 +1,6 @@
 #include "query/cli/cells.h"
 
-#include "query/cli/readable.h"
+#include "base/readable.h"
 #include "query/cli/terminal.h"
 
 #include <math.h>
@@ -83,6 +83,12 @@ tmk_cells *tmk_cells_new(Telemark__V1__Column *const *columns, size_t count)
     /* Two values in a row may be of two counters, and then its name tells of only one. */
     cells->name_column = quantities <= 1 ? only_column_named(columns, count, "name") : NO_COLUMN;
     cells->unit_column = quantities <= 1 ? only_column_named(columns, count, "unit") : NO_COLUMN;
+    for (size_t i = 0; i < count; i++) {
+        if (columns[i]->meaning == MEANING(UNIT)) {
+            cells->name_column = NO_COLUMN;
+            cells->unit_column = i;
+        }
+    }
     return cells;
 }
 

@@ -1,7 +1,7 @@
 #include "query/cli/chart.h"
 
 #include "base/clock.h"
-#include "query/cli/readable.h"
+#include "base/readable.h"
 #include "query/cli/terminal.h"
 #include "query/cli/time_range.h"
 

@@ -1,8 +1,8 @@
 /* telemark backup: a copy of the store as it is at one moment. */
 #include "query/cli/command.h"
 
+#include "base/readable.h"
 #include "query/cli/interrupt.h"
-#include "query/cli/readable.h"
 #include "query/cli/terminal.h"
 #include "storage/backup.h"
 

@@ -2,9 +2,9 @@
 #include "query/cli/command.h"
 
 #include "base/clock.h"
+#include "base/readable.h"
 #include "query/cli/lookup.h"
 #include "query/cli/output.h"
-#include "query/cli/readable.h"
 #include "query/cli/terminal.h"
 #include "schema/limits.h"
 

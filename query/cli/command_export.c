@@ -2,10 +2,10 @@
 #include "query/cli/command.h"
 
 #include "base/clock.h"
+#include "base/readable.h"
 #include "query/cli/interrupt.h"
 #include "query/cli/lookup.h"
 #include "query/cli/output.h"
-#include "query/cli/readable.h"
 #include "query/cli/row.h"
 #include "query/cli/terminal.h"
 #include "query/formats/export.h"

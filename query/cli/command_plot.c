@@ -2,12 +2,12 @@
 #include "query/cli/command.h"
 
 #include "base/clock.h"
+#include "base/readable.h"
 #include "base/text.h"
 #include "base/values.h"
 #include "query/cli/chart.h"
 #include "query/cli/lookup.h"
 #include "query/cli/output.h"
-#include "query/cli/readable.h"
 #include "query/cli/row.h"
 #include "query/cli/terminal.h"
 

@@ -1,8 +1,8 @@
 #include "query/cli/import_report.h"
 
 #include "base/clock.h"
+#include "base/readable.h"
 #include "query/cli/interrupt.h"
-#include "query/cli/readable.h"
 #include "query/cli/terminal.h"
 
 #include <unistd.h>

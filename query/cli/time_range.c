@@ -1,6 +1,7 @@
 #include "query/cli/time_range.h"
 
 #include "base/clock.h"
+#include "base/readable.h"
 #include "base/values.h"
 #include "query/cli/command.h"
 
@@ -25,17 +26,6 @@ int64_t tmk_time_range_length(tmk_time_range range)
 {
     int64_t length;
     return __builtin_sub_overflow(range.until, range.since, &length) ? INT64_MAX : length;
-}
-
-GDateTime *tmk_time_local(int64_t ns)
-{
-    static GTimeZone *zone; /* Finding it takes system calls, too many for each row of a table. */
-    if (g_once_init_enter(&zone)) {
-        g_once_init_leave(&zone, g_time_zone_new_local());
-    }
-    g_autoptr(GDateTime) utc =
-        g_date_time_new_from_unix_utc(ns / TMK_SECOND - (ns % TMK_SECOND < 0));
-    return g_date_time_to_timezone(utc, zone);
 }
 
 /* NULL unless all of `text` is a date, a time of day or both. */

@@ -48,6 +48,3 @@ int64_t tmk_time_round_step(int64_t at_least_ns);
 
 /* The first multiple of `step_ns` on the local clock from `ns` on. */
 int64_t tmk_time_next_local(int64_t ns, int64_t step_ns);
-
-/* The second that holds `ns`. The caller owns the result. */
-GDateTime *tmk_time_local(int64_t ns);

@@ -1,5 +1,6 @@
 tmk_library(tmk_sql
   SOURCES
+    arguments.c
     engine.c
     filter.c
     flows.c
@@ -8,6 +9,7 @@ tmk_library(tmk_sql
     host_series.c
     percentile.c
     result.c
+    rows_table.c
     self_time.c
     session.c
     table.c

@@ -6,7 +6,7 @@
 #include "storage/piece.h"
 
 enum {
-    TMK_TABLE_MAX_COLUMNS = 16
+    TMK_TABLE_MAX_COLUMNS = 32 /* table.c keeps a bit for each. */
 };
 
 typedef struct {

@@ -49,6 +49,7 @@ static Telemark__V1__Meaning meaning_of(const char *type)
         [TELEMARK__V1__MEANING__MEANING_QUANTITY] = " QUANTITY",
         [TELEMARK__V1__MEANING__MEANING_RATE] = " RATE",
         [TELEMARK__V1__MEANING__MEANING_BYTES] = " BYTES",
+        [TELEMARK__V1__MEANING__MEANING_UNIT] = " UNIT",
     };
     for (size_t i = 1; i < G_N_ELEMENTS(words) && type != NULL; i++) {
         if (strstr(type, words[i]) != NULL) {

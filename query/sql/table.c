@@ -18,7 +18,7 @@ typedef struct {
     bool at_end;
 } virtual_cursor;
 
-/* A plan is three letters for each condition that xFilter gets. */
+/* A plan is three characters for each condition that xFilter gets. */
 enum {
     PLAN_COLUMN,
     PLAN_OPERATION,
@@ -39,6 +39,7 @@ static int connect_table(sqlite3 *handle, void *data, int argc, const char *cons
     while (strcmp((*table)->name, argv[0]) != 0) {
         table++;
     }
+    g_assert((*table)->column_count <= TMK_TABLE_MAX_COLUMNS);
     g_autoptr(GString) declaration = g_string_new("CREATE TABLE x(");
     for (int i = 0; i < (*table)->column_count; i++) {
         const tmk_column *column = &(*table)->columns[i];
@@ -101,7 +102,7 @@ static int plan_query(sqlite3_vtab *base, sqlite3_index_info *info)
         given |= bit;
         sqlite3_value *literal;
         const char *operation = memchr(operations, condition->op, sizeof operations);
-        g_string_append_printf(plan, "%c%c%c", 'a' + condition->iColumn,
+        g_string_append_printf(plan, "%c%c%c", 'A' + condition->iColumn,
                                'a' + (int)(operation - operations),
                                sqlite3_vtab_rhs_value(info, i, &literal) == SQLITE_OK ? 'y' : 'n');
         info->aConstraintUsage[i].argvIndex = (int)(plan->len / PLAN_STEP);
@@ -166,7 +167,7 @@ static int start_scan(sqlite3_vtab_cursor *base, int number, const char *plan, i
     tmk_filter *filter = &cursor->filter;
     tmk_filter_reset(filter);
     for (int i = 0; i < argc; i++, plan += PLAN_STEP) {
-        int column = plan[PLAN_COLUMN] - 'a';
+        int column = plan[PLAN_COLUMN] - 'A';
         int operation = (unsigned char)operations[plan[PLAN_OPERATION] - 'a'];
         tmk_column_use use = cursor->table->columns[column].use;
         if (use == TMK_BY_INTEGER) {

@@ -14,6 +14,8 @@
 #define TMK_SQL_DURATION "INT DURATION"
 #define TMK_SQL_QUANTITY "NUMERIC QUANTITY"
 #define TMK_SQL_RATE "REAL RATE"
+/* The unit of every QUANTITY and RATE in its row: a stream's, or one with "/s" after it. */
+#define TMK_SQL_UNIT "TEXT UNIT"
 
 typedef enum {
     TMK_PLAIN,       /* Conditions on it are left to SQLite. */
@@ -36,7 +38,9 @@ typedef struct tmk_table {
     const char *name;
     const tmk_column *columns;
     int column_count;
-    int source; /* For the table's own use. */
+    const char *example;                       /* Of a function: a call, for its errors to show. */
+    int source;                                /* For the table's own use. */
+    const struct tmk_rows_source *rows_source; /* See rows_table.h. */
 
     void *(*open)(tmk_session *session, const struct tmk_table *table);
     void (*close)(void *cursor);

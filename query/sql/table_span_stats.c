@@ -1,5 +1,5 @@
 /* `span_stats(since, until, hosts)`: the spans' counts, totals and percentiles, by name. */
-#include "query/sql/table.h"
+#include "query/sql/rows_table.h"
 
 #include "query/sql/self_time.h"
 
@@ -46,12 +46,9 @@ typedef struct {
 } group;
 
 typedef struct {
-    tmk_session *session;
     GPtrArray *groups;
     GHashTable *known; /* The same groups, as a set. */
-    size_t next_group;
-    uint64_t arguments_hash;
-} stats_cursor;
+} grouping;
 
 static unsigned hash_group(const void *data)
 {
@@ -75,34 +72,17 @@ static void free_group(void *data)
     g_free(old);
 }
 
-static void *open_stats(tmk_session *session, const tmk_table *table G_GNUC_UNUSED)
-{
-    stats_cursor *cursor = g_new(stats_cursor, 1);
-    *cursor = (stats_cursor){.session = session,
-                             .groups = g_ptr_array_new_with_free_func(free_group),
-                             .known = g_hash_table_new(hash_group, groups_equal)};
-    return cursor;
-}
-
-static void close_stats(void *data)
-{
-    stats_cursor *cursor = data;
-    g_hash_table_unref(cursor->known);
-    g_ptr_array_unref(cursor->groups);
-    g_free(cursor);
-}
-
-static group *find_group(stats_cursor *cursor, const char *category, const char *name)
+static group *find_group(grouping *so_far, const char *category, const char *name)
 {
     group *found = g_hash_table_lookup(
-        cursor->known, &(group){.category = (char *)category, .name = (char *)name});
+        so_far->known, &(group){.category = (char *)category, .name = (char *)name});
     if (found == NULL) {
         found = g_new(group, 1);
         *found = (group){.category = g_strdup(category),
                          .name = g_strdup(name),
                          .durations = g_array_new(FALSE, FALSE, sizeof(int64_t))};
-        g_hash_table_add(cursor->known, found);
-        g_ptr_array_add(cursor->groups, found);
+        g_hash_table_add(so_far->known, found);
+        g_ptr_array_add(so_far->groups, found);
     }
     return found;
 }
@@ -113,7 +93,7 @@ typedef struct {
     group *found;
 } recent_group;
 
-static void add_piece(const tmk_timeline *block, const int64_t *self_ns, void *cursor)
+static void add_piece(const tmk_timeline *block, const int64_t *self_ns, void *so_far)
 {
     const int64_t *names = tmk_timeline_column(block, TMK_SPANS, TMK_COLUMN(tmk_span_record, name));
     const int64_t *categories =
@@ -128,7 +108,7 @@ static void add_piece(const tmk_timeline *block, const int64_t *self_ns, void *c
         recent_group *recent = &by_name[names[row]];
         if (recent->found == NULL || recent->category != categories[row]) {
             recent->category = categories[row];
-            recent->found = find_group(cursor, tmk_timeline_text(block, categories[row]),
+            recent->found = find_group(so_far, tmk_timeline_text(block, categories[row]),
                                        tmk_timeline_text(block, names[row]));
         }
         group *into = recent->found;
@@ -140,60 +120,6 @@ static void add_piece(const tmk_timeline *block, const int64_t *self_ns, void *c
             g_array_append_val(into->durations, durations[row]);
         }
     }
-}
-
-/* Turns the arguments into conditions, on SINCE for the spans' starts and on HOSTS. */
-static bool read_arguments(const tmk_filter *given, tmk_filter *wanted, GError **error)
-{
-    for (int column = SINCE; column <= HOSTS; column++) {
-        sqlite3_value *value = given->arguments[column];
-        if (value == NULL || sqlite3_value_type(value) == SQLITE_NULL) {
-            continue;
-        }
-        if (column == HOSTS) {
-            tmk_filter_add_text(wanted, HOSTS, SQLITE_INDEX_CONSTRAINT_GLOB, true, value);
-        } else if (sqlite3_value_numeric_type(value) <= SQLITE_FLOAT) {
-            tmk_filter_add_integer(
-                wanted, SINCE,
-                column == SINCE ? SQLITE_INDEX_CONSTRAINT_GE : SQLITE_INDEX_CONSTRAINT_LT, value);
-        } else {
-            return tmk_fail(error, TMK_INVALID_ARGUMENT,
-                            "span_stats: '%s' is not a time; give nanoseconds since 1970, as in "
-                            "span_stats(ago('10m'), now(), 'web-*')",
-                            sqlite3_value_text(value));
-        }
-    }
-    return true;
-}
-
-static void start(void *data, const tmk_filter *filter)
-{
-    stats_cursor *cursor = data;
-    g_hash_table_remove_all(cursor->known);
-    g_ptr_array_set_size(cursor->groups, 0);
-    cursor->next_group = 0;
-    tmk_filter wanted = {0};
-    tmk_filter_reset(&wanted);
-    GError *error = NULL;
-    if (!read_arguments(filter, &wanted, &error)) {
-        tmk_db_fail(cursor->session->db, error);
-    } else if (!wanted.impossible) {
-        tmk_range starts = wanted.ranges[SINCE];
-        cursor->arguments_hash = tmk_identity((int64_t[]){starts.first, starts.last}, 2);
-        g_autoptr(GArray) hosts = tmk_filter_hosts(&wanted, HOSTS, cursor->session);
-        for (size_t i = 0; i < hosts->len; i++) {
-            const tmk_host_row *host = &g_array_index(hosts, tmk_host_row, i);
-            cursor->arguments_hash = tmk_identity_with_text(cursor->arguments_hash, host->name);
-            tmk_self_time_visit(cursor->session->db, host->id, starts, add_piece, cursor);
-        }
-    }
-    tmk_filter_clear(&wanted);
-}
-
-static bool next(void *data)
-{
-    stats_cursor *cursor = data;
-    return cursor->next_group++ < cursor->groups->len;
 }
 
 /* The value that sorting would put at `rank`: Hoare's selection, which takes linear time. */
@@ -237,38 +163,41 @@ static int64_t percentile_of(GArray *durations, double percent)
     return below + llround((position - (double)rank) * (double)tmk_saturating_sub(above, below));
 }
 
-static void column(void *data, int which, sqlite3_context *result)
+static void add_row(tmk_table_rows *rows, const group *named)
 {
-    const stats_cursor *cursor = data;
-    const group *row = cursor->groups->pdata[cursor->next_group - 1];
-    if (which == CATEGORY || which == NAME) {
-        sqlite3_result_text(result, which == NAME ? row->name : row->category, -1,
-                            SQLITE_TRANSIENT);
-    } else if (which == COUNT || which == OPEN) {
-        sqlite3_result_int64(result, which == OPEN ? row->open : row->durations->len);
-    } else if (which == TOTAL || which == SELF) {
-        sqlite3_result_int64(result, which == SELF ? row->self_ns : row->total_ns);
-    } else if (row->durations->len > 0) {
-        sqlite3_result_int64(result, percentile_of(row->durations, percents[which]));
+    tmk_table_rows_add(rows);
+    tmk_table_rows_text(rows, CATEGORY, named->category);
+    tmk_table_rows_text(rows, NAME, named->name);
+    tmk_table_rows_int(rows, COUNT, named->durations->len);
+    tmk_table_rows_int(rows, OPEN, named->open);
+    tmk_table_rows_int(rows, TOTAL, named->total_ns);
+    tmk_table_rows_int(rows, SELF, named->self_ns);
+    for (int column = P50; column <= LONGEST && named->durations->len > 0; column++) {
+        tmk_table_rows_int(rows, column, percentile_of(named->durations, percents[column]));
     }
 }
 
-static uint64_t identity(void *data)
+static bool fill(const tmk_arguments *arguments, tmk_table_rows *rows, GError **error)
 {
-    const stats_cursor *cursor = data;
-    const group *row = cursor->groups->pdata[cursor->next_group - 1];
-    return tmk_identity_with_text(tmk_identity_with_text(cursor->arguments_hash, row->category),
-                                  row->name);
+    tmk_range starts;
+    if (!tmk_argument_range(arguments, SINCE, UNTIL, &starts, error)) {
+        return false;
+    }
+    g_autoptr(GPtrArray) groups = g_ptr_array_new_with_free_func(free_group);
+    g_autoptr(GHashTable) known = g_hash_table_new(hash_group, groups_equal);
+    g_autoptr(GArray) hosts = tmk_argument_hosts(arguments, HOSTS);
+    for (size_t i = 0; i < hosts->len && starts.first <= starts.last; i++) {
+        tmk_self_time_visit(arguments->session->db, g_array_index(hosts, tmk_host_row, i).id,
+                            starts, add_piece, &(grouping){groups, known});
+    }
+    for (size_t i = 0; i < groups->len; i++) {
+        add_row(rows, groups->pdata[i]);
+    }
+    return true;
 }
 
 const tmk_table tmk_table_span_stats = {
     .name = "span_stats",
-    .columns = columns,
-    .column_count = G_N_ELEMENTS(columns),
-    .open = open_stats,
-    .close = close_stats,
-    .start = start,
-    .next = next,
-    .column = column,
-    .identity = identity,
+    .example = "span_stats(ago('10m'), now(), 'web-*')",
+    TMK_ROWS_TABLE(columns, fill),
 };

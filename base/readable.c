@@ -1,14 +1,24 @@
-#include "query/cli/readable.h"
+#include "base/readable.h"
 
 #include "base/clock.h"
 #include "base/values.h"
-#include "query/cli/time_range.h"
 
 #include <inttypes.h>
 #include <math.h>
 
 /* In 1979: more than any uptime. */
 #define LEAST_DATED_NS INT64_C(300000000000000000)
+
+GDateTime *tmk_time_local(int64_t ns)
+{
+    static GTimeZone *zone; /* Finding it takes system calls, too many for each row of a table. */
+    if (g_once_init_enter(&zone)) {
+        g_once_init_leave(&zone, g_time_zone_new_local());
+    }
+    g_autoptr(GDateTime) utc =
+        g_date_time_new_from_unix_utc(ns / TMK_SECOND - (ns % TMK_SECOND < 0));
+    return g_date_time_to_timezone(utc, zone);
+}
 
 bool tmk_readable_is_dated(int64_t ts)
 {
@@ -68,6 +78,11 @@ static void append_percent(GString *out, double ratio)
 
 void tmk_readable_quantity(GString *out, double value, const char *unit)
 {
+    if (g_str_has_suffix(unit, "/s")) {
+        g_autofree char *counted = g_strndup(unit, strlen(unit) - strlen("/s"));
+        tmk_readable_rate(out, value, counted);
+        return;
+    }
     if (strcmp(unit, "ratio") == 0) {
         append_percent(out, value);
         return;
@@ -108,4 +123,11 @@ void tmk_readable_rate(GString *out, double per_second, const char *unit)
     }
     tmk_readable_quantity(out, per_second, unit);
     g_string_append(out, "/s");
+}
+
+char *tmk_readable_text(double value, const char *unit)
+{
+    GString *text = g_string_new(NULL);
+    tmk_readable_quantity(text, value, unit);
+    return g_string_free(text, FALSE);
 }

@@ -1,7 +1,7 @@
 /* Times and quantities as people read them. These round; CSV and JSON never use them.
  *
  * Each function appends to `out`. A `unit` is a stream's: "ns", "bytes", "ratio", "" for a plain
- * count, or any other word, which is shown after the number. */
+ * count, or any other word, which is shown after the number. With "/s" after it, it is a rate. */
 #pragma once
 
 #include <glib.h>
@@ -30,3 +30,9 @@ void tmk_readable_integer(GString *out, int64_t value, const char *unit);
 
 /* "1.50 MiB/s", "2.41k/s". Time per second is a share, as in top: "45.0%". */
 void tmk_readable_rate(GString *out, double per_second, const char *unit);
+
+/* The second that holds `ns`. The caller owns the result. */
+GDateTime *tmk_time_local(int64_t ns);
+
+/* tmk_readable_quantity as a text of its own, which the caller owns. */
+char *tmk_readable_text(double value, const char *unit);
