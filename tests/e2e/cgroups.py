@@ -35,10 +35,12 @@ def child_cgroup(controller=None):
         folder.rmdir()
 
 
-def limit_cpu(folder, quota_us):
-    """Of each 100 ms."""
-    v2 = folder / "cpu.max"
-    (v2 if v2.exists() else folder / "cpu.cfs_quota_us").write_text(str(quota_us))
+def limit_cpu(folder, quota_us, period_us=100_000):
+    if (folder / "cpu.max").exists():
+        (folder / "cpu.max").write_text(f"{quota_us} {period_us}")
+    else:
+        (folder / "cpu.cfs_period_us").write_text(str(period_us))
+        (folder / "cpu.cfs_quota_us").write_text(str(quota_us))
 
 
 @contextmanager

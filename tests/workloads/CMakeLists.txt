@@ -3,6 +3,8 @@ add_executable(sdk-puppet puppet.c puppet_mischief.c puppet_spaces.c puppet_thre
 target_link_libraries(sdk-puppet PRIVATE tmk_sdk Threads::Threads)
 add_executable(checkout checkout.c)
 target_link_libraries(checkout PRIVATE tmk_sdk Threads::Threads)
+add_executable(shop shop.c)
+target_link_libraries(shop PRIVATE tmk_sdk Threads::Threads)
 add_executable(crasher crasher.c)
 target_link_libraries(crasher PRIVATE tmk_crash nng::nng)
 
