@@ -1,5 +1,5 @@
 # The programs that bench.py drives. They are built with the rest, so that they keep building.
-tmk_library(bench_support SOURCES corpus.c simulated_host.c USES tmk_schema)
+tmk_library(bench_support SOURCES corpus.c simulated_host.c simulated_service.c USES tmk_schema)
 add_executable(bench-load load.c)
 target_link_libraries(bench-load PRIVATE bench_support tmk_rpc)
 add_executable(bench-digest digest.c)

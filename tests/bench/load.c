@@ -5,6 +5,7 @@
 #include "rpc/client.h"
 #include "telemark/v1/ingest.pb-c.h"
 #include "tests/bench/simulated_host.h"
+#include "tests/bench/simulated_service.h"
 
 #include <sys/resource.h>
 
@@ -30,6 +31,11 @@ static const tmk_option option_table[] = {
      .minimum = 1,
      .maximum = 1000000,
      .help = "How many batches each sends, one for each second"},
+    {.name = "requests",
+     .type = TMK_OPTION_NUMBER,
+     .initial = "0",
+     .maximum = SERVICE_MAX_REQUESTS,
+     .help = "How many requests of five spans each host serves a second"},
     {.name = "times",
      .type = TMK_OPTION_ENUM,
      .initial = "recorded",
@@ -224,7 +230,8 @@ static void fleet_init(load_fleet *fleet, const host_corpus *corpus, const tmk_o
     *fleet = (load_fleet){.plan = {.corpus = corpus,
                                    .times = tmk_options_int(options, "times"),
                                    .host_count = tmk_options_int(options, "hosts"),
-                                   .seconds = tmk_options_int(options, "seconds")},
+                                   .seconds = tmk_options_int(options, "seconds"),
+                                   .requests = tmk_options_int(options, "requests")},
                           .real_time = tmk_options_bool(options, "real-time"),
                           .answered = g_async_queue_new(),
                           .latencies_ns = g_array_new(false, false, sizeof(int64_t))};

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "schema/message.h"
+#include "tests/bench/simulated_service.h"
 
 static const int64_t uptime_at_start_ns = 100 * TMK_HOUR;
 static const int64_t stamp_step_ns = 100 * TMK_US; /* The agent's, at an interval of 1 s. */
@@ -56,10 +57,22 @@ static GBytes *read_spaces(simulated_host *host, int64_t *ts)
     return tmk_frame_writer_finish(writer, NULL);
 }
 
+static GBytes *serve_requests(const simulated_host *host)
+{
+    service_second second = {.host = host->index,
+                             .host_count = host->plan->host_count,
+                             .number = host->batches,
+                             .requests = host->plan->requests,
+                             .ts = uptime_at_start_ns + host->batches * TMK_SECOND - TMK_SECOND};
+    return second.requests > 0 ? simulated_service_block(&second) : g_bytes_new(NULL, 0);
+}
+
 GBytes *simulated_host_next_batch(simulated_host *host)
 {
     int64_t ts = host->batches * TMK_SECOND;
     g_autoptr(GBytes) frames = read_spaces(host, &ts);
+    g_autoptr(GBytes) block = serve_requests(host);
+    ProtobufCBinaryData timeline = tmk_message_borrow_bytes(block);
 
     Telemark__V1__Origin origin = TELEMARK__V1__ORIGIN__INIT;
     origin.agent_id = (ProtobufCBinaryData){sizeof host->agent_id, host->agent_id};
@@ -78,6 +91,8 @@ GBytes *simulated_host_next_batch(simulated_host *host)
     batch.wall_offset = host->plan->first_wall_ns - uptime_at_start_ns;
     batch.sealed = uptime_at_start_ns + ts;
     batch.frames = tmk_message_borrow_bytes(frames);
+    batch.timeline = &timeline;
+    batch.n_timeline = timeline.len > 0;
     batch.host_info = batch.sequence == 1 ? &info : NULL;
     batch.last = batch.sequence == host->plan->seconds;
     return tmk_message_pack(&batch.base);

@@ -20,6 +20,7 @@ typedef struct {
     int64_t first_wall_ns;
     uint32_t host_count;
     uint32_t seconds;
+    uint32_t requests;  /* A second on each host, as in simulated_service.h. */
     sample_digest made; /* Of every batch so far. */
 } replay_plan;
 
@@ -36,5 +37,6 @@ typedef struct {
 void simulated_host_init(simulated_host *host, replay_plan *plan, uint32_t index);
 void simulated_host_clear(simulated_host *host);
 
-/* The packed batch of its next second: one frame of each space. The caller owns it. */
+/* The packed batch of its next second: one frame of each space, and the requests of the second
+ * before. The caller owns it. */
 GBytes *simulated_host_next_batch(simulated_host *host);

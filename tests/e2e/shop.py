@@ -19,6 +19,7 @@ from cgroups import child_cgroup, limit_cpu
 from puppet import Puppet, settle
 from support import BUILD
 
+PROGRAM = BUILD / "tests/workloads/shop"
 HOSTS = ("web-1", "web-2", "web-3")
 ROUNDS = 40
 BAD_ROUNDS = (*range(10, 15), *range(27, 32))  # A quarter of one host's requests, a twelfth of all.
@@ -58,7 +59,7 @@ def connected_pair():
 
 def journal_in_memory():
     """A shared disk has slow moments of its own, which would be a second fault."""
-    return open(os.memfd_create("journal"), "wb")
+    return os.fdopen(os.memfd_create("journal"), "wb")
 
 
 def journal_on_disk():
@@ -78,7 +79,7 @@ def open_shops(fleet, agents, measures, open_journal):
             journal = stack.enter_context(open_journal())
             files = [pairs[i - 1][1].fileno(), pairs[i][0].fileno(), journal.fileno()]
             shop = fleet.start(
-                BUILD / "tests/workloads/shop",
+                PROGRAM,
                 *files,
                 measures,
                 kind=Shop,
