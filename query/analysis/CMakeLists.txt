@@ -1,5 +1,6 @@
 tmk_library(tmk_analysis
   SOURCES
+    clock_error.c
     critical_path.h
     span_graph.h
     schedule.c

@@ -2,6 +2,7 @@ tmk_library(tmk_cli
   SOURCES
     answers.c canvas.c cells.c chart.c command.c completion.c daemon.c editor.c follower.c interrupt.c
     lookup.c output.c printer_csv.c printer_json.c printer_table.c publish.c row.c
+    report.c sql_text.c
     shell.c statements.c target.c terminal.c time_range.c
   USES tmk_access tmk_base tmk_schema tmk_rpc tmk_sql PkgConfig::edit)
 

@@ -15,6 +15,7 @@ enum {
 };
 
 typedef struct {
+    size_t index; /* In the result. */
     int width;
     bool has_numbers, has_text;
 } column_state;
@@ -27,20 +28,31 @@ typedef struct {
     size_t column_count, page_rows, page_bytes;
 } table_printer;
 
-static void *begin(Telemark__V1__Column *const *columns, size_t count, GString *out G_GNUC_UNUSED)
+void *tmk_printer_table_begin_some(Telemark__V1__Column *const *columns, size_t count,
+                                   const tmk_shown_column *shown, size_t shown_count)
 {
     table_printer *printer = g_new0(table_printer, 1);
     printer->cells = tmk_cells_new(columns, count);
-    printer->columns = g_new0(column_state, count);
-    printer->column_count = count;
+    printer->columns = g_new0(column_state, shown_count);
+    printer->column_count = shown_count;
     printer->page = g_ptr_array_new_with_free_func(g_free);
     printer->has_names = true;
-    for (size_t i = 0; i < count; i++) {
-        char *name = tmk_terminal_escape(columns[i]->name, -1);
+    for (size_t i = 0; i < shown_count; i++) {
+        char *name = tmk_terminal_escape(shown[i].title, -1);
+        printer->columns[i].index = shown[i].index;
         printer->columns[i].width = tmk_terminal_text_width(name);
         g_ptr_array_add(printer->page, name);
     }
     return printer;
+}
+
+static void *begin(Telemark__V1__Column *const *columns, size_t count, GString *out G_GNUC_UNUSED)
+{
+    g_autofree tmk_shown_column *all = g_new(tmk_shown_column, count);
+    for (size_t i = 0; i < count; i++) {
+        all[i] = (tmk_shown_column){i, columns[i]->name};
+    }
+    return tmk_printer_table_begin_some(columns, count, all, count);
 }
 
 static void add_unit(void *state, const Telemark__V1__CounterUnit *unit)
@@ -97,11 +109,11 @@ static void add_row(void *state, const Telemark__V1__Row *row, GString *out)
     table_printer *printer = state;
     for (size_t i = 0; i < printer->column_count; i++) {
         column_state *column = &printer->columns[i];
-        char *text = tmk_cells_text(printer->cells, row, i);
+        char *text = tmk_cells_text(printer->cells, row, column->index);
         int width = tmk_terminal_text_width(text);
-        bool is_number = !isnan(tmk_row_real(row, i));
-        column->has_numbers |= is_number && !tmk_cells_is_time(printer->cells, row, i);
-        column->has_text |= !is_number && !tmk_row_is_null(row, i);
+        bool is_number = !isnan(tmk_row_real(row, column->index));
+        column->has_numbers |= is_number && !tmk_cells_is_time(printer->cells, row, column->index);
+        column->has_text |= !is_number && !tmk_row_is_null(row, column->index);
         column->width = MAX(column->width, width);
         printer->page_bytes += (size_t)(i + 1 < printer->column_count ? column->width : width);
         g_ptr_array_add(printer->page, text);

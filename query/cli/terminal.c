@@ -80,6 +80,30 @@ int tmk_terminal_text_width(const char *text)
     return width;
 }
 
+void tmk_terminal_wrap(GString *out, const char *lead, const char *text, int width)
+{
+    g_autofree char *safe_lead = tmk_terminal_escape(lead, -1);
+    g_autofree char *safe = tmk_terminal_escape(text, -1);
+    g_auto(GStrv) words =
+        g_regex_split_simple("(?<!\\d) | (?!([num]?s|([KMGTPE]i)?B)\\b)", safe, 0, 0);
+    int indent = tmk_terminal_text_width(safe_lead);
+    int used = indent;
+    g_string_append(out, safe_lead);
+    for (char **word = words; *word != NULL; word++) {
+        int cells = tmk_terminal_text_width(*word);
+        if (word != words && cells >= width - used) {
+            g_string_append_printf(out, "\n%*s", indent, "");
+            used = indent;
+        } else if (word != words) {
+            g_string_append_c(out, ' ');
+            used++;
+        }
+        g_string_append(out, *word);
+        used += cells;
+    }
+    g_string_append_c(out, '\n');
+}
+
 bool tmk_stdout_write(GString *text, GError **error)
 {
     g_autoptr(GError) failure = NULL;

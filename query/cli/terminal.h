@@ -25,6 +25,10 @@ char *tmk_terminal_escape(const char *bytes, gssize size);
 /* The cells that escaped text takes. */
 int tmk_terminal_text_width(const char *text);
 
+/* Appends `lead` and the text, escaped, in lines of at most `width` cells that are all indented as
+ * far as the lead. It breaks at spaces, but never a word, nor between a number and its unit. */
+void tmk_terminal_wrap(GString *out, const char *lead, const char *text, int width);
+
 /* Writes all of `text`, unbuffered, and empties it. */
 bool tmk_stdout_write(GString *text, GError **error);
 

@@ -13,6 +13,7 @@ tmk_library(tmk_sql
     self_time.c
     session.c
     table.c
+    table_caveats.c
     table_samples.c
     table_schema.c
     table_series.c

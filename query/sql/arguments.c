@@ -1,5 +1,6 @@
 #include "query/sql/arguments.h"
 
+#include "base/json.h"
 #include "base/text.h"
 #include "query/sql/functions.h"
 
@@ -89,12 +90,30 @@ bool tmk_argument_range(const tmk_arguments *arguments, int since, int until, tm
     return true;
 }
 
+static void keep_listed(GArray *hosts, const tmk_json *list)
+{
+    g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < list->children->len; i++) {
+        const tmk_json *name = list->children->pdata[i];
+        if (name->kind == TMK_JSON_STRING) {
+            g_hash_table_add(names, name->text);
+        }
+    }
+    for (unsigned i = hosts->len; i-- > 0;) {
+        if (!g_hash_table_contains(names, g_array_index(hosts, tmk_host_row, i).name)) {
+            g_array_remove_index(hosts, i);
+        }
+    }
+}
+
 GArray *tmk_argument_hosts(const tmk_arguments *arguments, int column)
 {
     tmk_filter wanted = {0};
     tmk_filter_reset(&wanted);
     const char *glob = tmk_argument_text(arguments, column);
-    if (glob != NULL) {
+    g_autoptr(tmk_json) list =
+        glob != NULL && g_str_has_prefix(glob, "[\"") ? tmk_json_parse(glob, -1, NULL) : NULL;
+    if (glob != NULL && list == NULL) {
         int operation =
             tmk_is_glob(glob) ? SQLITE_INDEX_CONSTRAINT_GLOB : SQLITE_INDEX_CONSTRAINT_EQ;
         tmk_text_condition condition = {column, operation, true, g_strdup(glob)};
@@ -102,5 +121,8 @@ GArray *tmk_argument_hosts(const tmk_arguments *arguments, int column)
     }
     GArray *hosts = tmk_filter_hosts(&wanted, column, arguments->session);
     tmk_filter_clear(&wanted);
+    if (list != NULL) {
+        keep_listed(hosts, list);
+    }
     return hosts;
 }

@@ -29,8 +29,8 @@ bool tmk_argument_duration(const tmk_arguments *arguments, int column, int64_t *
 bool tmk_argument_range(const tmk_arguments *arguments, int since, int until, tmk_range *range,
                         GError **error);
 
-/* The hosts that match a glob, or all for NULL, by name, as tmk_host_row. Warns of a plain name
- * that is no host's. The caller owns the result. */
+/* The hosts that match a glob or are in a JSON array of names, or all for NULL, by name, as
+ * tmk_host_row. Warns of a plain name that is no host's. The caller owns the result. */
 GArray *tmk_argument_hosts(const tmk_arguments *arguments, int column);
 
 /* Fails with "FUNCTION: MESSAGE, as in EXAMPLE". */

@@ -1,16 +1,37 @@
-/* The list of virtual tables. The other tables are views in storage/format.session. */
+/* The list of virtual tables. The other tables are views in storage/format.sql. */
 #include "query/sql/table.h"
 
-extern const tmk_table tmk_table_samples, tmk_table_series, tmk_table_spans, tmk_table_events,
-    tmk_table_entities, tmk_table_labels, tmk_table_event_classes, tmk_table_links, tmk_table_flows,
-    tmk_table_sched, tmk_table_threads, tmk_table_span_stats, tmk_table_schema;
+extern const tmk_table tmk_table_samples;
+extern const tmk_table tmk_table_series;
+extern const tmk_table tmk_table_spans;
+extern const tmk_table tmk_table_events;
+extern const tmk_table tmk_table_entities;
+extern const tmk_table tmk_table_labels;
+extern const tmk_table tmk_table_links;
+extern const tmk_table tmk_table_event_classes;
+extern const tmk_table tmk_table_flows;
+extern const tmk_table tmk_table_sched;
+extern const tmk_table tmk_table_threads;
+extern const tmk_table tmk_table_span_stats;
+extern const tmk_table tmk_table_caveats;
+extern const tmk_table tmk_table_schema;
 
+/* clang-format off */
 const tmk_table *const tmk_tables[] = {
-    &tmk_table_samples,  &tmk_table_series,
-    &tmk_table_spans,    &tmk_table_events,
-    &tmk_table_entities, &tmk_table_labels,
-    &tmk_table_links,    &tmk_table_event_classes,
-    &tmk_table_flows,    &tmk_table_sched,
-    &tmk_table_threads,  &tmk_table_span_stats,
-    &tmk_table_schema,   NULL,
+    &tmk_table_samples,
+    &tmk_table_series,
+    &tmk_table_spans,
+    &tmk_table_events,
+    &tmk_table_entities,
+    &tmk_table_labels,
+    &tmk_table_links,
+    &tmk_table_event_classes,
+    &tmk_table_flows,
+    &tmk_table_sched,
+    &tmk_table_threads,
+    &tmk_table_span_stats,
+    &tmk_table_caveats,
+    &tmk_table_schema,
+    NULL,
 };
+/* clang-format on */
