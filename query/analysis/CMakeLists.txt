@@ -1,10 +1,13 @@
 tmk_library(tmk_analysis
   SOURCES
     clock_error.c
-    critical_path.h
-    span_graph.h
+    critical_path.c
+    flow_points.c
+    span_graph.c
+    span_joins.c
+    span_range.c
+    waits.c
     schedule.c
     statistics.c
     thread_time.c
   USES tmk_storage m)
-set_target_properties(tmk_analysis PROPERTIES LINKER_LANGUAGE C)

@@ -1,0 +1,205 @@
+/* Walks back in time from the root's end. docs/path.md states the rule. */
+#include "query/analysis/critical_path.h"
+
+#include "query/analysis/waits.h"
+
+enum {
+    MOVES_FOR_EACH_RECORD = 16
+};
+
+typedef enum {
+    CHILD, /* At its start, the path returns to the span that waited for it. */
+    CALL,  /* Likewise, by way of the request's transit. */
+    ORIGIN /* At its start, the path goes on to whatever set it off. */
+} frame_kind;
+
+typedef struct {
+    uint32_t node;
+    frame_kind kind;
+    int64_t floor_ts; /* It explains nothing before this. */
+} frame;
+
+typedef struct {
+    tmk_span_graph *graph;
+    uint32_t root;
+    int64_t root_ts;
+    int64_t floor_ts; /* Where the whole path must stop. */
+    int64_t now;      /* Everything from here to the root's end is explained. */
+    GArray *frames;
+    GArray *steps;
+    tmk_waits *pending;  /* The last span with a trigger to be entered since the last origin. */
+    GHashTable *origins; /* When going upstream: the latest origin with each host and name. */
+    bool done;
+} walk;
+
+/* Explains the time back to `ts`, if that is earlier. */
+static void go_back(walk *path, int64_t ts, uint32_t node, tmk_step_kind kind)
+{
+    ts = MAX(ts, path->floor_ts);
+    if (ts >= path->now) {
+        return;
+    }
+    tmk_step *later =
+        path->steps->len > 0 ? &g_array_index(path->steps, tmk_step, path->steps->len - 1) : NULL;
+    if (later != NULL && later->node == node && later->kind == kind) {
+        later->ts = ts;
+    } else {
+        tmk_step step = {.node = node, .kind = kind, .ts = ts, .end_ts = path->now};
+        g_array_append_val(path->steps, step);
+    }
+    path->now = ts;
+}
+
+static void *namesakes_of(const tmk_node *node)
+{
+    return GSIZE_TO_POINTER((size_t)node->host << 32 | node->name);
+}
+
+/* Upstream, a loop or a conversation would lead back through all of its earlier rounds. */
+static bool is_earlier_round(const walk *path, uint32_t node)
+{
+    void *origin = NULL;
+    return path->origins != NULL && path->now <= path->root_ts &&
+           g_hash_table_lookup_extended(path->origins, namesakes_of(&path->graph->nodes[node]),
+                                        NULL, &origin) &&
+           GPOINTER_TO_UINT(origin) != node;
+}
+
+static void enter(walk *path, uint32_t node, frame_kind kind, int64_t floor_ts)
+{
+    if (is_earlier_round(path, node)) {
+        path->done = true;
+        return;
+    }
+    if (kind == ORIGIN) {
+        path->pending = NULL;
+    }
+    if (kind == ORIGIN && path->origins != NULL) {
+        g_hash_table_insert(path->origins, namesakes_of(&path->graph->nodes[node]),
+                            GUINT_TO_POINTER(node));
+    }
+    tmk_waits *waits = tmk_waits_of(path->graph, node);
+    if (kind != CALL && waits != NULL && waits->trigger.node != TMK_NO_NODE &&
+        waits->trigger.over_ts <= path->now && !waits->trigger_followed) {
+        path->pending = waits;
+    }
+    frame entered = {.node = node, .kind = kind, .floor_ts = floor_ts};
+    g_array_append_val(path->frames, entered);
+}
+
+/* Crosses from the node `to` back to `from`, which set it going at `sent_ts`. */
+static void cross(walk *path, uint32_t to, uint32_t from, int64_t sent_ts)
+{
+    if (is_earlier_round(path, from)) {
+        path->done = true;
+        return;
+    }
+    go_back(path, sent_ts, to, TMK_STEP_TRANSIT);
+    enter(path, from, ORIGIN, path->floor_ts);
+}
+
+/* Goes on to what set an origin off, if anything is known to have. */
+static bool leave_origin(walk *path, uint32_t node)
+{
+    const tmk_node *nodes = path->graph->nodes;
+    tmk_waits *pending = g_steal_pointer(&path->pending);
+    uint32_t parent = nodes[node].parent;
+    if (pending != NULL && pending->trigger.sent_ts <= nodes[node].ts) {
+        pending->trigger_followed = true;
+        cross(path, node, pending->trigger.node, pending->trigger.sent_ts);
+        return true;
+    }
+    if (node == path->root) {
+        return false;
+    }
+    if (parent != TMK_NO_NODE && nodes[parent].kind != TMK_SPAN_PROCESS) {
+        cross(path, node, parent, tmk_node_latest(&nodes[parent]));
+        return true;
+    }
+    uint32_t previous = nodes[node].kind == TMK_SPAN_SYNC && path->now > path->root_ts
+                            ? tmk_span_graph_previous(path->graph, node)
+                            : TMK_NO_NODE;
+    if (previous != TMK_NO_NODE) {
+        cross(path, node, previous, MAX(nodes[previous].end_ts, path->root_ts));
+    }
+    return previous != TMK_NO_NODE;
+}
+
+static void leave(walk *path, frame left)
+{
+    g_array_set_size(path->frames, path->frames->len - 1);
+    if (left.kind == CALL) {
+        go_back(path, left.floor_ts, left.node, TMK_STEP_TRANSIT);
+    } else if (left.kind == ORIGIN && !leave_origin(path, left.node)) {
+        path->done = path->now < path->root_ts || left.node == path->root;
+    }
+}
+
+static void follow_work(walk *path, uint32_t node, const tmk_wait *work, int64_t floor_ts)
+{
+    go_back(path, work->over_ts, node, TMK_STEP_SELF);
+    if (work->kind == TMK_WAIT_CALL) {
+        enter(path, work->node, CALL, MAX(floor_ts, work->sent_ts));
+    } else {
+        enter(path, work->node, CHILD, floor_ts);
+    }
+}
+
+/* Every wait but a nested child is followed at most once, which is what ends cycles. */
+static void move(walk *path)
+{
+    frame at = g_array_index(path->frames, frame, path->frames->len - 1);
+    int64_t start = MAX(at.floor_ts, path->graph->nodes[at.node].ts);
+    tmk_waits *waits = path->now > start ? tmk_waits_of(path->graph, at.node) : NULL;
+    const tmk_wait *work = waits != NULL ? tmk_wait_list_peek(&waits->work, path->now) : NULL;
+    const tmk_wait *message =
+        waits != NULL ? tmk_wait_list_peek(&waits->messages, path->now) : NULL;
+    int64_t work_ts = work != NULL ? MIN(work->over_ts, path->now) : INT64_MIN;
+    int64_t message_ts = message != NULL ? message->over_ts : INT64_MIN;
+    if (MAX(work_ts, message_ts) <= start) {
+        go_back(path, start, at.node, TMK_STEP_SELF);
+        leave(path, at);
+    } else if (message_ts >= work_ts) {
+        waits->messages.next++;
+        go_back(path, message_ts, at.node, TMK_STEP_SELF);
+        cross(path, at.node, message->node, message->sent_ts);
+    } else if (work->kind == TMK_WAIT_NESTED) {
+        follow_work(path, at.node, work, MAX(start, message_ts));
+    } else {
+        waits->work.next++;
+        follow_work(path, at.node, work, start);
+    }
+}
+
+static void reverse(GArray *steps)
+{
+    tmk_step *all = (void *)steps->data;
+    for (size_t low = 0, high = steps->len; low + 1 < high; low++, high--) {
+        tmk_step moved = all[low];
+        all[low] = all[high - 1];
+        all[high - 1] = moved;
+    }
+}
+
+void tmk_critical_path(tmk_span_graph *graph, uint32_t root, bool upstream, GArray *steps)
+{
+    g_autoptr(GArray) frames = g_array_sized_new(FALSE, FALSE, sizeof(frame), 16);
+    g_autoptr(GHashTable) origins = upstream ? g_hash_table_new(NULL, NULL) : NULL;
+    walk path = {.graph = graph,
+                 .root = root,
+                 .root_ts = graph->nodes[root].ts,
+                 .floor_ts = upstream ? INT64_MIN : graph->nodes[root].ts,
+                 .now = graph->nodes[root].end_ts,
+                 .frames = frames,
+                 .steps = g_array_set_size(steps, 0),
+                 .origins = origins};
+    tmk_waits_begin_walk(graph);
+    enter(&path, root, ORIGIN, path.floor_ts);
+    /* Only a graph made for the purpose, with many flows into one deep nest, needs more. */
+    uint64_t moves = MOVES_FOR_EACH_RECORD * ((uint64_t)graph->count + graph->point_count);
+    while (moves-- > 0 && !path.done && frames->len > 0 && path.now > path.floor_ts) {
+        move(&path);
+    }
+    go_back(&path, path.root_ts, root, TMK_STEP_SELF);
+    reverse(steps);
+}

@@ -1,0 +1,199 @@
+/* Joins the spans of a graph: by id, by parent, by flows and links, and by thread. */
+#include "query/analysis/span_graph_private.h"
+
+enum {
+    /* Ids count up, so neighbours share a cache line of slots, and most look-ups miss no cache. */
+    RUN_BITS = 3
+};
+
+/* The slot that has the id, or else the free one for it. */
+static uint32_t *find_slot(const tmk_span_graph *graph, int64_t id)
+{
+    size_t at = tmk_slot_of(id >> RUN_BITS, graph->slot_count >> RUN_BITS) << RUN_BITS |
+                ((size_t)id & ((1U << RUN_BITS) - 1));
+    while (graph->slots[at] != 0 && graph->nodes[graph->slots[at] - 1].id != id) {
+        at = (at + (1U << RUN_BITS) + 1) & (graph->slot_count - 1);
+    }
+    return &graph->slots[at];
+}
+
+uint32_t tmk_span_graph_find(const tmk_span_graph *graph, int64_t id)
+{
+    return id != 0 ? *find_slot(graph, id) - 1 : TMK_NO_NODE;
+}
+
+/* Of spans that share an id, as two imports of one trace may, the first counts. */
+static void index_ids(tmk_span_graph *graph)
+{
+    graph->slot_count = (size_t)2 << MAX(g_bit_storage(graph->count), RUN_BITS);
+    graph->slots = g_new0(uint32_t, graph->slot_count);
+    for (uint32_t node = 0; node < graph->count; node++) {
+        uint32_t *slot = find_slot(graph, graph->nodes[node].id);
+        *slot = *slot != 0 ? *slot : node + 1;
+    }
+}
+
+/* The span with the least id loses its parent, so that the order of reading does not matter. */
+static void cut_cycle(tmk_node *nodes, uint32_t member)
+{
+    uint32_t least = member;
+    for (uint32_t at = nodes[member].parent; at != member; at = nodes[at].parent) {
+        least = nodes[at].id < nodes[least].id ? at : least;
+    }
+    nodes[least].parent = TMK_NO_NODE;
+}
+
+static void cut_cycles(tmk_span_graph *graph)
+{
+    g_autofree uint32_t *reached_from = g_new0(uint32_t, graph->count);
+    for (uint32_t start = 0; start < graph->count; start++) {
+        uint32_t at = start;
+        for (; at != TMK_NO_NODE && reached_from[at] == 0; at = graph->nodes[at].parent) {
+            reached_from[at] = start + 1;
+        }
+        if (at != TMK_NO_NODE && reached_from[at] == start + 1) {
+            cut_cycle(graph->nodes, at);
+        }
+    }
+}
+
+void tmk_span_graph_join_parents(tmk_span_graph *graph, const int64_t *parent_ids)
+{
+    index_ids(graph);
+    graph->relatives = g_new(tmk_relatives, graph->count);
+    for (uint32_t node = 0; node < graph->count; node++) {
+        graph->nodes[node].parent = tmk_span_graph_find(graph, parent_ids[node]);
+        graph->relatives[node] = (tmk_relatives){TMK_NO_NODE, TMK_NO_NODE, TMK_NO_POINT};
+    }
+    cut_cycles(graph);
+    for (uint32_t node = 0; node < graph->count; node++) {
+        uint32_t parent = graph->nodes[node].parent;
+        if (parent != TMK_NO_NODE) {
+            graph->relatives[node].next_sibling = graph->relatives[parent].first_child;
+            graph->relatives[parent].first_child = node;
+        }
+    }
+}
+
+uint32_t tmk_span_graph_first_child(const tmk_span_graph *graph, uint32_t node)
+{
+    return graph->relatives[node].first_child;
+}
+
+uint32_t tmk_span_graph_next_sibling(const tmk_span_graph *graph, uint32_t node)
+{
+    return graph->relatives[node].next_sibling;
+}
+
+static void add_point(tmk_span_graph *graph, tmk_point point)
+{
+    if (point.node != TMK_NO_NODE) {
+        point.next = graph->relatives[point.node].first_point;
+        graph->relatives[point.node].first_point = graph->point_count;
+        const tmk_node *node = &graph->nodes[point.node];
+        point.ts = CLAMP(point.ts, node->ts, tmk_node_latest(node));
+    }
+    graph->points[graph->point_count++] = point;
+}
+
+static void add_flow_point(const tmk_flow_point *points, size_t at, size_t first, size_t end,
+                           void *data)
+{
+    tmk_span_graph *graph = data;
+    bool goes_on = at > 0 && points[at - 1].key == points[at].key;
+    add_point(graph, (tmk_point){.ts = points[at].ts,
+                                 .node = tmk_span_graph_find(graph, points[at].span),
+                                 .flow = goes_on ? graph->points[at - 1].flow : (uint32_t)at,
+                                 .sources_end = (uint32_t)end,
+                                 .source_count = (uint8_t)(end - first),
+                                 .role = points[at].role});
+}
+
+/* A link has no times. It reaches its head's start or, if its tail began later, the tail's end. */
+static void add_link(tmk_span_graph *graph, uint32_t tail, uint32_t head)
+{
+    const tmk_node *from = &graph->nodes[tail];
+    const tmk_node *to = &graph->nodes[head];
+    int64_t ts = from->ts <= to->ts ? to->ts : MIN(from->end_ts, tmk_node_latest(to));
+    tmk_point point = {.ts = ts,
+                       .node = tail,
+                       .flow = graph->point_count,
+                       .role = TMK_FLOW_BEGIN,
+                       .of_link = true};
+    add_point(graph, point);
+    point.node = head;
+    point.role = TMK_FLOW_END;
+    point.sources_end = graph->point_count;
+    point.source_count = 1;
+    add_point(graph, point);
+}
+
+void tmk_span_graph_join_flows(tmk_span_graph *graph, GArray *flow_points, const GArray *links)
+{
+    graph->points = g_new(tmk_point, flow_points->len + 2 * (size_t)links->len);
+    tmk_flow_points_join(flow_points, add_flow_point, graph);
+    for (size_t i = 0; i < links->len; i++) {
+        const tmk_link_record *link = &g_array_index(links, tmk_link_record, i);
+        uint32_t tail = tmk_span_graph_find(graph, link->tail);
+        uint32_t head = tmk_span_graph_find(graph, link->head);
+        if (tail != TMK_NO_NODE && head != TMK_NO_NODE && tail != head) {
+            add_link(graph, tail, head);
+        }
+    }
+}
+
+static int compare_places(const tmk_node *a, const tmk_node *b)
+{
+    const int64_t sides[][2] = {
+        {a->pid, b->pid}, {a->tid, b->tid}, {a->end_ts, b->end_ts}, {a->id, b->id}};
+    for (size_t i = 0; i < G_N_ELEMENTS(sides); i++) {
+        if (sides[i][0] != sides[i][1]) {
+            return sides[i][0] < sides[i][1] ? -1 : 1;
+        }
+    }
+    return 0;
+}
+
+static int by_thread_and_end(const void *left, const void *right, void *data)
+{
+    const tmk_node *nodes = data;
+    return compare_places(&nodes[*(const uint32_t *)left], &nodes[*(const uint32_t *)right]);
+}
+
+static const GArray *outermost_of(tmk_span_graph *graph, uint32_t host_id)
+{
+    tmk_graph_host *host = g_hash_table_lookup(graph->hosts, GUINT_TO_POINTER(host_id));
+    if (host->outermost == NULL) {
+        host->outermost = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+        for (uint32_t at = host->first_node; at < host->end_node; at++) {
+            const tmk_node *node = &graph->nodes[at];
+            if (node->kind == TMK_SPAN_SYNC && node->end_ts > node->ts &&
+                (node->parent == TMK_NO_NODE ||
+                 graph->nodes[node->parent].kind == TMK_SPAN_PROCESS)) {
+                g_array_append_val(host->outermost, at);
+            }
+        }
+        g_array_sort_with_data(host->outermost, by_thread_and_end, graph->nodes);
+    }
+    return host->outermost;
+}
+
+uint32_t tmk_span_graph_previous(tmk_span_graph *graph, uint32_t node)
+{
+    const tmk_node *after = &graph->nodes[node];
+    const GArray *outermost = outermost_of(graph, after->host);
+    tmk_node place = {.pid = after->pid, .tid = after->tid, .end_ts = after->ts, .id = INT64_MAX};
+    uint32_t found = TMK_NO_NODE;
+    for (size_t low = 0, high = outermost->len; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        uint32_t at = g_array_index(outermost, uint32_t, middle);
+        if (compare_places(&graph->nodes[at], &place) > 0) {
+            high = middle;
+            continue;
+        }
+        low = middle + 1;
+        found =
+            graph->nodes[at].pid == after->pid && graph->nodes[at].tid == after->tid ? at : found;
+    }
+    return found;
+}
