@@ -10,4 +10,18 @@ tmk_library(tmk_analysis
     schedule.c
     statistics.c
     thread_time.c
+    why/blame.c
+    why/breakdown.c
+    why/cause.c
+    why/contrast.c
+    why/evidence_arguments.c
+    why/evidence_host.c
+    why/evidence_spans.c
+    why/evidence_threads.c
+    why/findings.c
+    why/instances.c
+    why/measures.c
+    why/tally.c
+    why/why.c
+    why/words.c
   USES tmk_storage m)

@@ -29,4 +29,5 @@ tmk_program(telemark
     command_token.c
     command_tune.c
     command_up.c
+    command_why.c
   USES tmk_cli tmk_formats tmk_perf)

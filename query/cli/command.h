@@ -8,6 +8,7 @@
 
 extern const tmk_command tmk_command_up;
 extern const tmk_command tmk_command_status;
+extern const tmk_command tmk_command_why;
 extern const tmk_command tmk_command_hosts;
 extern const tmk_command tmk_command_counters;
 extern const tmk_command tmk_command_plot;

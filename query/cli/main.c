@@ -7,6 +7,7 @@
 static const tmk_command *const commands[] = {
     &tmk_command_up,       //
     &tmk_command_status,   //
+    &tmk_command_why,      //
     &tmk_command_hosts,    //
     &tmk_command_counters, //
     &tmk_command_plot,     //

@@ -115,6 +115,11 @@ size_t tmk_report_rows(const tmk_report *report)
     return report->rows->len;
 }
 
+void tmk_report_drop_row(tmk_report *report, size_t row)
+{
+    g_ptr_array_remove_index(report->rows, (unsigned)row);
+}
+
 static Telemark__V1__Column *column_at(const tmk_report *report, size_t index)
 {
     return report->columns->pdata[index];

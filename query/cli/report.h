@@ -60,6 +60,9 @@ int64_t tmk_report_int(const tmk_report *report, size_t row, const char *column)
 double tmk_report_real(const tmk_report *report, size_t row, const char *column);
 const char *tmk_report_text(const tmk_report *report, size_t row, const char *column);
 
+/* Leaves a row out of the result, as one that held the verdict or a note. Later rows move up. */
+void tmk_report_drop_row(tmk_report *report, size_t row);
+
 /* One line, unless a terminal is too narrow for it. */
 void tmk_report_verdict(tmk_report *report, const char *format, ...) G_GNUC_PRINTF(2, 3);
 

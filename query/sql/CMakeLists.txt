@@ -19,6 +19,7 @@ tmk_library(tmk_sql
     table_series.c
     table_span_stats.c
     table_timeline.c
+    table_why.c
     tables.c
     timeline_cache.c
     timeline_cursor.c

@@ -13,6 +13,7 @@ extern const tmk_table tmk_table_flows;
 extern const tmk_table tmk_table_sched;
 extern const tmk_table tmk_table_threads;
 extern const tmk_table tmk_table_span_stats;
+extern const tmk_table tmk_table_why;
 extern const tmk_table tmk_table_caveats;
 extern const tmk_table tmk_table_schema;
 
@@ -30,6 +31,7 @@ const tmk_table *const tmk_tables[] = {
     &tmk_table_sched,
     &tmk_table_threads,
     &tmk_table_span_stats,
+    &tmk_table_why,
     &tmk_table_caveats,
     &tmk_table_schema,
     NULL,

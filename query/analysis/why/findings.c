@@ -1,0 +1,287 @@
+#include "query/analysis/why/findings.h"
+
+#include "base/clock.h"
+#include "query/analysis/why/tally.h"
+
+#include <math.h>
+
+/* docs/why.md gives the reasons for these. */
+#define AFFECTED_PART (1.0 / 3)
+#define COMMON_COST 0.10
+#define LOCAL_COST 0.05
+#define SEVERE_FACTOR 10
+#define SEVERE_NS (20 * TMK_MS)
+#define LONE_NS (250 * TMK_MS)
+#define SPEED_WANDER 1.75
+
+typedef struct {
+    double ns[TMK_CAUSES];
+} cause_times;
+
+static cause_times *times_at(GHashTable *places, const tmk_charge *charge)
+{
+    void *key = GSIZE_TO_POINTER((uint64_t)charge->name << 32 | charge->host);
+    cause_times *times = g_hash_table_lookup(places, key);
+    if (times == NULL) {
+        times = g_new0(cause_times, 1);
+        g_hash_table_insert(places, key, times);
+    }
+    return times;
+}
+
+static tmk_cause prevailing_cause(const cause_times *times)
+{
+    double known = -times->ns[TMK_CAUSE_UNKNOWN] - times->ns[TMK_CAUSE_TRANSIT];
+    for (size_t i = 0; i < TMK_CAUSES; i++) {
+        known += times->ns[i];
+    }
+    for (tmk_cause cause = 0; known >= times->ns[TMK_CAUSE_UNKNOWN] / 100 && cause < TMK_CAUSES;
+         cause++) {
+        if (cause != TMK_CAUSE_UNKNOWN && cause != TMK_CAUSE_TRANSIT &&
+            times->ns[cause] > known * 2 / 3) {
+            return cause;
+        }
+    }
+    return TMK_CAUSE_UNKNOWN;
+}
+
+static bool is_large(const tmk_charge *charge, const tmk_blame *blame,
+                     const tmk_instances *instances)
+{
+    double extra_ns = tmk_instance_at(instances, charge->instance)->dur_ns - blame->typical_ns;
+    return charge->extra_ns >= AFFECTED_PART * extra_ns;
+}
+
+/* Captures cover only some of the slow instances. Where those agree, they speak for the rest. */
+static void extend_known_causes(tmk_blame *blame, const tmk_instances *instances)
+{
+    g_autoptr(GHashTable) places = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    tmk_charge *charges = (void *)blame->charges->data;
+    for (size_t i = 0; i < blame->charges->len; i++) {
+        if (is_large(&charges[i], blame, instances)) {
+            times_at(places, &charges[i])->ns[charges[i].cause] += charges[i].extra_ns;
+        }
+    }
+    for (size_t i = 0; i < blame->charges->len; i++) {
+        if (charges[i].cause == TMK_CAUSE_UNKNOWN) {
+            charges[i].cause = prevailing_cause(times_at(places, &charges[i]));
+        }
+    }
+}
+
+typedef struct {
+    const tmk_blame *blame;
+    const tmk_instances *instances;
+    GPtrArray *findings;
+} gathering;
+
+static double weighted(const gathering *gather, const tmk_charge *charge)
+{
+    return charge->extra_ns * tmk_instance_at(gather->instances, charge->instance)->weight;
+}
+
+static void free_finding(void *data)
+{
+    tmk_finding *finding = data;
+    g_ptr_array_unref(finding->charges);
+    g_ptr_array_unref(finding->evidence);
+    g_free(finding->subject);
+    g_free(finding->coincidence);
+    g_free(finding);
+}
+
+void tmk_finding_add_evidence(tmk_finding *finding, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_ptr_array_add(finding->evidence, g_strdup_vprintf(format, arguments));
+    va_end(arguments);
+}
+
+/* The affected instances, each with the finding's extra time in it. */
+static void find_affected(const gathering *gather, tmk_finding *finding, const GPtrArray *charges,
+                          tmk_tally *affected)
+{
+    for (size_t first = 0, end = 0; first < charges->len; first = end) {
+        uint32_t index = ((const tmk_charge *)charges->pdata[first])->instance;
+        double extra_ns = 0;
+        for (; end < charges->len && ((const tmk_charge *)charges->pdata[end])->instance == index;
+             end++) {
+            extra_ns += ((const tmk_charge *)charges->pdata[end])->extra_ns;
+        }
+        const tmk_instance *instance = tmk_instance_at(gather->instances, index);
+        if (extra_ns < AFFECTED_PART * (instance->dur_ns - gather->blame->typical_ns)) {
+            continue;
+        }
+        tmk_tally_add(affected, index, extra_ns);
+        for (size_t i = first; i < end; i++) {
+            const tmk_charge *charge = charges->pdata[i];
+            tmk_range_join(&finding->times, (tmk_range){charge->steps->ts, charge->steps->end_ts});
+            g_ptr_array_add(finding->charges, charges->pdata[i]);
+        }
+    }
+}
+
+typedef struct {
+    double severe_count, worst_ns;
+} severity;
+
+static severity describe_affected(const gathering *gather, tmk_finding *finding,
+                                  const GArray *affected)
+{
+    severity found = {0};
+    double left = 0;
+    for (size_t i = 0; i < affected->len; i++) {
+        const tmk_count *one = &g_array_index(affected, tmk_count, i);
+        left += one->amount * tmk_instance_at(gather->instances, one->key)->weight / 2;
+    }
+    for (size_t i = 0; i < affected->len; i++) {
+        const tmk_count *one = &g_array_index(affected, tmk_count, i);
+        const tmk_instance *instance = tmk_instance_at(gather->instances, one->key);
+        finding->example = i == 0 ? instance->node : finding->example;
+        finding->slow_ns = left >= 0 ? instance->dur_ns : finding->slow_ns;
+        left -= one->amount * instance->weight;
+        finding->count += instance->weight;
+        if (one->amount >= (SEVERE_FACTOR - 1) * gather->blame->typical_ns) {
+            found.severe_count += one->amount >= SEVERE_NS ? instance->weight : 0;
+            found.worst_ns = MAX(found.worst_ns, one->amount);
+        }
+    }
+    return found;
+}
+
+static size_t hosts_of_name(const gathering *gather, uint32_t name, uint32_t also)
+{
+    GHashTable *hosts = tmk_blame_baseline(gather->blame, name)->hosts;
+    return hosts == NULL
+               ? 1
+               : g_hash_table_size(hosts) + !g_hash_table_contains(hosts, GUINT_TO_POINTER(also));
+}
+
+static bool may_be_wander(tmk_cause cause)
+{
+    return cause == TMK_CAUSE_RUNNING || cause == TMK_CAUSE_MORE_WORK ||
+           cause == TMK_CAUSE_SLOWER_CPU || cause == TMK_CAUSE_UNKNOWN;
+}
+
+static bool stands_out(const gathering *gather, const tmk_finding *finding, severity worst)
+{
+    double typical_ns = MAX(gather->blame->typical_ns, 1);
+    double cost = finding->extra_ns / (typical_ns * (double)gather->instances->count);
+    double factor = finding->slow_ns / typical_ns;
+    bool common =
+        finding->count >= 3 && cost >= COMMON_COST &&
+        (factor >= SPEED_WANDER || finding->singled_out || !may_be_wander(finding->cause));
+    double local_cost = cost * (double)hosts_of_name(gather, finding->name, finding->host);
+    bool local =
+        finding->singled_out && finding->count >= 10 && local_cost >= LOCAL_COST && factor >= 3;
+    return common || local || worst.severe_count >= 3 || worst.worst_ns >= LONE_NS;
+}
+
+static void add_finding(gathering *gather, const GPtrArray *charges, double part_of_cause)
+{
+    tmk_finding *finding = g_new(tmk_finding, 1);
+    *finding = (tmk_finding){.cause = ((const tmk_charge *)charges->pdata[0])->cause,
+                             .example = TMK_NO_NODE,
+                             .times = TMK_RANGE_NONE,
+                             .charges = g_ptr_array_new(),
+                             .evidence = g_ptr_array_new_with_free_func(g_free)};
+    g_autoptr(tmk_tally) names = tmk_tally_new();
+    g_autoptr(tmk_tally) hosts = tmk_tally_new();
+    for (size_t i = 0; i < charges->len; i++) {
+        const tmk_charge *charge = charges->pdata[i];
+        tmk_tally_add(names, charge->name, weighted(gather, charge));
+        tmk_tally_add(hosts, charge->host, weighted(gather, charge));
+    }
+    finding->extra_ns = tmk_tally_total(names);
+    finding->name = (uint32_t)tmk_tally_top(names).key;
+    finding->host = (uint32_t)tmk_tally_top(hosts).key;
+    finding->host_count = tmk_tally_ranked(hosts)->len;
+    finding->singled_out = finding->host_count == 1 && part_of_cause >= 0.9 &&
+                           hosts_of_name(gather, finding->name, finding->host) > 1;
+    g_autoptr(tmk_tally) affected = tmk_tally_new();
+    find_affected(gather, finding, charges, affected);
+    severity worst = describe_affected(gather, finding, tmk_tally_ranked(affected));
+    finding->stands_out = stands_out(gather, finding, worst);
+    g_ptr_array_add(gather->findings, finding);
+}
+
+/* Takes one host's charges out of the array. */
+static GPtrArray *take_host(GPtrArray *charges, uint32_t host)
+{
+    GPtrArray *taken = g_ptr_array_new();
+    int kept = 0;
+    for (size_t i = 0; i < charges->len; i++) {
+        tmk_charge *charge = charges->pdata[i];
+        if (charge->host == host) {
+            g_ptr_array_add(taken, charge);
+        } else {
+            charges->pdata[kept++] = charge;
+        }
+    }
+    g_ptr_array_set_size(charges, kept);
+    return taken;
+}
+
+/* A host gets a finding of its own if it has well over its part; the others share one. */
+static void gather_cause(gathering *gather, tmk_cause cause)
+{
+    g_autoptr(GPtrArray) charges = g_ptr_array_new();
+    g_autoptr(tmk_tally) hosts = tmk_tally_new();
+    g_autoptr(tmk_tally) names = tmk_tally_new();
+    for (size_t i = 0; i < gather->blame->charges->len; i++) {
+        tmk_charge *charge = &g_array_index(gather->blame->charges, tmk_charge, i);
+        if (charge->cause == cause) {
+            g_ptr_array_add(charges, charge);
+            tmk_tally_add(hosts, charge->host, weighted(gather, charge));
+            tmk_tally_add(names, charge->name, weighted(gather, charge));
+        }
+    }
+    const GArray *ranked = tmk_tally_ranked(hosts);
+    double total = tmk_tally_total(hosts);
+    double left = total;
+    for (size_t i = 0; i < ranked->len; i++) {
+        tmk_count host = g_array_index(ranked, tmk_count, i);
+        size_t peers =
+            hosts_of_name(gather, (uint32_t)tmk_tally_top(names).key, (uint32_t)host.key);
+        double others = (double)(MAX(peers, ranked->len) - i - 1);
+        left -= host.amount;
+        if (host.amount * others < 2.5 * left || host.amount < total / 10) {
+            break;
+        }
+        g_autoptr(GPtrArray) own = take_host(charges, (uint32_t)host.key);
+        add_finding(gather, own, host.amount / total);
+    }
+    if (charges->len > 0) {
+        add_finding(gather, charges, 0);
+    }
+}
+
+static int by_rank(const void *left, const void *right)
+{
+    const tmk_finding *a = *(const tmk_finding *const *)left;
+    const tmk_finding *b = *(const tmk_finding *const *)right;
+    return a->stands_out != b->stands_out
+               ? b->stands_out - a->stands_out
+               : (a->extra_ns < b->extra_ns) - (a->extra_ns > b->extra_ns);
+}
+
+GPtrArray *tmk_findings_gather(tmk_blame *blame, const tmk_instances *instances, bool asked)
+{
+    extend_known_causes(blame, instances);
+    gathering gather = {blame, instances, g_ptr_array_new_with_free_func(free_finding)};
+    for (tmk_cause cause = 0; cause < TMK_CAUSES; cause++) {
+        gather_cause(&gather, cause);
+    }
+    double total = 0;
+    for (size_t i = 0; i < gather.findings->len; i++) {
+        total += ((const tmk_finding *)gather.findings->pdata[i])->extra_ns;
+    }
+    for (size_t i = 0; i < gather.findings->len; i++) {
+        tmk_finding *finding = gather.findings->pdata[i];
+        finding->share = finding->extra_ns / total;
+        finding->stands_out &= !asked;
+    }
+    g_ptr_array_sort(gather.findings, by_rank);
+    return gather.findings;
+}

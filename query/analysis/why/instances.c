@@ -1,0 +1,208 @@
+#include "query/analysis/why/instances.h"
+
+#include "query/analysis/statistics.h"
+
+#include <math.h>
+
+enum {
+    MIN_INSTANCES = 3,
+    SAMPLED = 1500, /* Of each kind. */
+    SLOWEST = 200   /* These are all taken, so that a rare cause is not left to chance. */
+};
+
+#define LEAST_FACTOR 1.25
+#define DEVIATIONS 3.0
+#define QUARTILE_DEVIATIONS 0.6745 /* Of a normal distribution. */
+
+/* Durations spread by factors, so this works on their logarithms. It takes the spread from the
+ * narrower side of the median: the slow ones widen one side, and a fast path the other. */
+static double find_threshold(double *durations, size_t count)
+{
+    double lower = MAX(tmk_quantile(durations, count, 0.25), 1);
+    double median = MAX(tmk_median(durations, count), 1);
+    double upper = MAX(tmk_quantile(durations, count, 0.75), 1);
+    double spread = log(MIN(median / lower, upper / median)) / QUARTILE_DEVIATIONS;
+    return median * MAX(LEAST_FACTOR, exp(DEVIATIONS * spread));
+}
+
+typedef enum {
+    UNJUDGED,
+    MATCHES,
+    DIFFERS
+} verdict;
+
+static bool has_name(tmk_instances *instances, const tmk_span_graph *graph, const char *wanted,
+                     uint32_t name)
+{
+    GArray *verdicts = instances->verdicts;
+    g_array_set_size(verdicts, MAX(verdicts->len, name + 1));
+    uint8_t *judged = &g_array_index(verdicts, uint8_t, name);
+    if (*judged == UNJUDGED) {
+        *judged =
+            tmk_span_name_matches(wanted, tmk_span_graph_text(graph, name)) ? MATCHES : DIFFERS;
+        instances->name = *judged == MATCHES ? name : instances->name;
+    }
+    return *judged == MATCHES;
+}
+
+uint32_t tmk_instances_merge_name(const tmk_instances *instances, uint32_t name)
+{
+    const GArray *verdicts = instances->verdicts;
+    bool matches = name < verdicts->len && g_array_index(verdicts, uint8_t, name) == MATCHES;
+    return matches ? instances->name : name;
+}
+
+static bool is_wanted(const tmk_node *node, const tmk_why_request *request)
+{
+    return (request->id != 0 && node->id == request->id) ||
+           (tmk_range_holds(request->starts, node->ts) &&
+            (request->hosts == NULL ||
+             g_hash_table_contains(request->hosts, GSIZE_TO_POINTER(node->host))));
+}
+
+static GArray *list_all(tmk_instances *instances, const tmk_span_graph *graph,
+                        const tmk_why_request *request)
+{
+    GArray *all = g_array_new(FALSE, FALSE, sizeof(tmk_instance));
+    uint32_t count;
+    const tmk_node *nodes = tmk_span_graph_nodes(graph, &count);
+    double longest = -1;
+    for (uint32_t i = 0; i < count; i++) {
+        const tmk_node *node = &nodes[i];
+        if (!has_name(instances, graph, request->name, node->name) || !is_wanted(node, request)) {
+            continue;
+        }
+        g_hash_table_add(instances->hosts, GUINT_TO_POINTER(node->host));
+        tmk_range_join(&instances->times, (tmk_range){node->ts, node->end_ts});
+        instances->open_count += node->open;
+        tmk_instance instance = {.node = i,
+                                 .dur_ns = (double)tmk_saturating_sub(node->end_ts, node->ts)};
+        if (!node->open) {
+            g_array_append_val(all, instance);
+            instances->slowest = instance.dur_ns > longest ? i : instances->slowest;
+            longest = MAX(longest, instance.dur_ns);
+        }
+    }
+    instances->count = all->len;
+    return all;
+}
+
+typedef enum {
+    NOT_SLOW,
+    SLOW,
+    EITHER
+} wanted_kind;
+
+static size_t copy_durations(const GArray *all, wanted_kind kind, double *durations)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < all->len; i++) {
+        const tmk_instance *instance = &g_array_index(all, tmk_instance, i);
+        durations[count] = instance->dur_ns;
+        count += kind == EITHER || instance->slow == (kind == SLOW);
+    }
+    return count;
+}
+
+typedef struct {
+    bool slow;
+    double least_ns, most_ns;
+    size_t wanted;
+} stratum;
+
+static bool is_in(const stratum *part, const tmk_instance *instance)
+{
+    return instance->slow == part->slow && instance->dur_ns >= part->least_ns &&
+           instance->dur_ns <= part->most_ns;
+}
+
+/* By a seeded draw and not by a stride, which could fall in step with a periodic fault. */
+static void take_sample(GArray *sample, const GArray *all, stratum part)
+{
+    size_t left = 0;
+    for (size_t i = 0; i < all->len; i++) {
+        left += is_in(&part, &g_array_index(all, tmk_instance, i));
+    }
+    size_t wanted = MIN(part.wanted, left);
+    double weight = (double)left / (double)MAX(wanted, 1);
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    for (size_t i = 0; wanted > 0; i++) {
+        tmk_instance instance = g_array_index(all, tmk_instance, i);
+        if (is_in(&part, &instance) &&
+            (size_t)g_rand_int_range(random, 0, (int32_t)left--) < wanted) {
+            instance.weight = weight;
+            g_array_append_val(sample, instance);
+            wanted--;
+        }
+    }
+}
+
+static void sample_typical(tmk_instances *instances, const GArray *all, double *durations)
+{
+    size_t count = copy_durations(all, NOT_SLOW, durations);
+    if (count == 0) {
+        return;
+    }
+    instances->typical_ns = tmk_median(durations, count);
+    stratum middle = {.most_ns = INFINITY, .wanted = SAMPLED};
+    if (count >= 8) {
+        middle.least_ns = tmk_quantile(durations, count, 0.25);
+        middle.most_ns = tmk_quantile(durations, count, 0.75);
+    }
+    if (instances->slow_count > 0) {
+        take_sample(instances->sample, all, middle);
+    }
+}
+
+static void sample_slow(tmk_instances *instances, const GArray *all, double *durations)
+{
+    size_t count = copy_durations(all, SLOW, durations);
+    for (size_t i = 0; i < count; i++) {
+        instances->extra_ns += MAX(0, durations[i] - instances->typical_ns);
+    }
+    double edge =
+        count > SLOWEST ? tmk_quantile(durations, count, 1 - SLOWEST / (double)count) : -1;
+    take_sample(instances->sample, all,
+                (stratum){true, nextafter(edge, INFINITY), INFINITY, SAMPLED});
+    take_sample(instances->sample, all, (stratum){true, 0, edge, SAMPLED - SLOWEST});
+}
+
+void tmk_instances_choose(tmk_instances *instances, const tmk_span_graph *graph,
+                          const tmk_why_request *request)
+{
+    *instances = (tmk_instances){.name = TMK_NO_NODE,
+                                 .verdicts = g_array_new(FALSE, TRUE, 1),
+                                 .times = TMK_RANGE_NONE,
+                                 .hosts = g_hash_table_new(NULL, NULL),
+                                 .slowest = TMK_NO_NODE,
+                                 .sample = g_array_new(FALSE, FALSE, sizeof(tmk_instance))};
+    g_autoptr(GArray) all = list_all(instances, graph, request);
+    if (all->len == 0) {
+        return;
+    }
+    g_autofree double *durations = g_new(double, all->len);
+    copy_durations(all, EITHER, durations);
+    instances->low_ns = tmk_quantile(durations, all->len, 0.1);
+    instances->p99_ns = tmk_quantile(durations, all->len, 0.99);
+    instances->threshold_ns = request->slower_than_ns > 0 ? (double)request->slower_than_ns
+                              : all->len < MIN_INSTANCES  ? INFINITY
+                                                          : find_threshold(durations, all->len);
+    uint32_t chosen = request->id != 0 ? tmk_span_graph_find(graph, request->id) : TMK_NO_NODE;
+    for (size_t i = 0; i < all->len; i++) {
+        tmk_instance *instance = &g_array_index(all, tmk_instance, i);
+        instance->slow = request->id != 0 ? instance->node == chosen
+                                          : instance->dur_ns > instances->threshold_ns;
+        instances->slow_count += instance->slow;
+    }
+    sample_typical(instances, all, durations);
+    if (instances->sample->len > 0) {
+        sample_slow(instances, all, durations);
+    }
+}
+
+void tmk_instances_clear(tmk_instances *instances)
+{
+    g_clear_pointer(&instances->hosts, g_hash_table_unref);
+    g_clear_pointer(&instances->sample, g_array_unref);
+    g_clear_pointer(&instances->verdicts, g_array_unref);
+}

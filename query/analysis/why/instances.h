@@ -1,0 +1,45 @@
+/* Divides the spans of one name into slow and typical ones, and samples both. */
+#pragma once
+
+#include "query/analysis/span_graph.h"
+
+typedef struct {
+    const char *name;       /* Or a glob. */
+    int64_t id;             /* Unless 0, this span alone is slow. */
+    tmk_range starts;       /* Where the instances start, */
+    GHashTable *hosts;      /* and the set of their hosts' ids. NULL: any. */
+    int64_t slower_than_ns; /* 0: the durations themselves say what is slow. */
+} tmk_why_request;
+
+typedef struct {
+    uint32_t node;
+    bool slow;
+    double dur_ns;
+    double weight; /* How many it stands for. */
+} tmk_instance;
+
+typedef struct {
+    uint32_t name; /* It stands for all the names that match. TMK_NO_NODE if none does. */
+    size_t count, open_count, slow_count;
+    tmk_range times;       /* From the first start to the last end. */
+    GHashTable *hosts;     /* The set of their hosts' ids. */
+    double threshold_ns;   /* What is longer is slow. */
+    double typical_ns;     /* The median of the others. */
+    double low_ns, p99_ns; /* The 10th and 99th percentiles of all. */
+    double extra_ns;       /* What the slow ones took beyond `typical_ns`, in all. */
+    uint32_t slowest;      /* A node. */
+    GArray *sample;        /* Of tmk_instance; empty unless there are both kinds. */
+    GArray *verdicts;      /* Private. */
+} tmk_instances;
+
+void tmk_instances_choose(tmk_instances *instances, const tmk_span_graph *graph,
+                          const tmk_why_request *request);
+void tmk_instances_clear(tmk_instances *instances);
+
+/* `instances->name` for any name that matches; otherwise the name itself. */
+uint32_t tmk_instances_merge_name(const tmk_instances *instances, uint32_t name);
+
+static inline const tmk_instance *tmk_instance_at(const tmk_instances *instances, size_t index)
+{
+    return &g_array_index(instances->sample, tmk_instance, index);
+}

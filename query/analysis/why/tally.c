@@ -1,0 +1,60 @@
+#include "query/analysis/why/tally.h"
+
+struct tmk_tally {
+    GArray *counts;
+    GHashTable *places; /* A key's index, plus one. NULL once ranked. */
+    double total;
+};
+
+tmk_tally *tmk_tally_new(void)
+{
+    tmk_tally *tally = g_new(tmk_tally, 1);
+    *tally =
+        (tmk_tally){g_array_new(FALSE, FALSE, sizeof(tmk_count)), g_hash_table_new(NULL, NULL), 0};
+    return tally;
+}
+
+void tmk_tally_free(tmk_tally *tally)
+{
+    g_array_unref(tally->counts);
+    g_clear_pointer(&tally->places, g_hash_table_unref);
+    g_free(tally);
+}
+
+void tmk_tally_add(tmk_tally *tally, uintptr_t key, double amount)
+{
+    size_t place = GPOINTER_TO_SIZE(g_hash_table_lookup(tally->places, GSIZE_TO_POINTER(key)));
+    if (place == 0) {
+        place = g_array_append_vals(tally->counts, &(tmk_count){.key = key}, 1)->len;
+        g_hash_table_insert(tally->places, GSIZE_TO_POINTER(key), GSIZE_TO_POINTER(place));
+    }
+    g_array_index(tally->counts, tmk_count, place - 1).amount += amount;
+    tally->total += amount;
+}
+
+double tmk_tally_total(const tmk_tally *tally)
+{
+    return tally->total;
+}
+
+static int greatest_first(const void *left, const void *right)
+{
+    const tmk_count *a = left;
+    const tmk_count *b = right;
+    return (a->amount < b->amount) - (a->amount > b->amount);
+}
+
+const GArray *tmk_tally_ranked(tmk_tally *tally)
+{
+    if (tally->places != NULL) {
+        g_clear_pointer(&tally->places, g_hash_table_unref);
+        g_array_sort(tally->counts, greatest_first);
+    }
+    return tally->counts;
+}
+
+tmk_count tmk_tally_top(tmk_tally *tally)
+{
+    const GArray *ranked = tmk_tally_ranked(tally);
+    return ranked->len > 0 ? g_array_index(ranked, tmk_count, 0) : (tmk_count){0};
+}

@@ -1,0 +1,78 @@
+#include "query/analysis/why/why.h"
+
+enum {
+    MAX_FINDINGS = 5
+};
+
+#define LEAST_SHARE 0.1
+
+/* A cause that does not stand out is told only beside one that does, or for spans that were asked
+ * about. */
+static void keep_telling(GPtrArray *findings, bool asked)
+{
+    bool any = asked || (findings->len > 0 && ((tmk_finding *)findings->pdata[0])->stands_out);
+    for (unsigned i = 0; i < findings->len;) {
+        const tmk_finding *finding = findings->pdata[i];
+        bool matters = finding->stands_out ||
+                       (finding->share >= LEAST_SHARE && finding->count > 0) || (asked && i == 0);
+        if (any && matters && i < MAX_FINDINGS) {
+            i++;
+        } else {
+            g_ptr_array_remove_index(findings, i);
+        }
+    }
+}
+
+static void find_causes(tmk_why *why, tmk_inquiry *inquiry, bool asked)
+{
+    inquiry->steps = why->steps = tmk_breakdown(inquiry->graph, inquiry->schedule, &why->instances);
+    for (size_t i = 0; i < why->steps->len; i++) {
+        g_hash_table_add(why->hosts,
+                         GUINT_TO_POINTER(g_array_index(why->steps, tmk_timed_step, i).host));
+    }
+    tmk_blame_share_out(&why->blame, &why->instances, why->steps);
+    why->findings = tmk_findings_gather(&why->blame, &why->instances, asked);
+    keep_telling(why->findings, asked);
+    for (size_t i = 0; i < why->findings->len; i++) {
+        tmk_finding *finding = why->findings->pdata[i];
+        tmk_evidence_of_spans(inquiry, finding);
+        tmk_evidence_of_threads(inquiry, finding);
+        tmk_evidence_of_arguments(inquiry, finding);
+        tmk_evidence_of_host(inquiry, finding);
+    }
+}
+
+tmk_why *tmk_why_ask(tmk_catalog *catalog, tmk_span_graph *graph, const tmk_why_request *request)
+{
+    tmk_why *why = g_new(tmk_why, 1);
+    *why = (tmk_why){.summaries = g_ptr_array_new_with_free_func(g_free),
+                     .notes = g_ptr_array_new_with_free_func(g_free)};
+    tmk_instances_choose(&why->instances, graph, request);
+    why->hosts = g_hash_table_ref(why->instances.hosts);
+    g_autoptr(tmk_schedule) schedule =
+        tmk_schedule_new(tmk_catalog_db(catalog), why->instances.times);
+    g_autoptr(GStringChunk) texts = g_string_chunk_new(1024);
+    tmk_inquiry inquiry = {.request = request,
+                           .catalog = catalog,
+                           .graph = graph,
+                           .schedule = schedule,
+                           .instances = &why->instances,
+                           .blame = &why->blame,
+                           .texts = texts};
+    find_causes(why, &inquiry, request->id != 0 || request->slower_than_ns > 0);
+    tmk_why_put_in_words(why, &inquiry, request);
+    return why;
+}
+
+void tmk_why_free(tmk_why *why)
+{
+    g_ptr_array_unref(why->findings);
+    tmk_blame_clear(&why->blame);
+    g_array_unref(why->steps);
+    tmk_instances_clear(&why->instances);
+    g_ptr_array_unref(why->summaries);
+    g_ptr_array_unref(why->notes);
+    g_hash_table_unref(why->hosts);
+    g_free(why->verdict);
+    g_free(why);
+}
