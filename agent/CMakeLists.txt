@@ -6,6 +6,7 @@ tmk_library(tmk_agent
     apps/drainer.c apps/listener.c apps/open_spans.c apps/program.c apps/roster.c apps/thread_ids.c
     timeline/connector.c timeline/exec_names.c timeline/process_cgroup.c timeline/process_watcher.c
     timeline/processes.c timeline/sched_cpus.c timeline/sched_names.c timeline/sched_recorder.c
+    timeline/sched_detail.c timeline/sched_wakeups.c
     timeline/sched_rows.c timeline/sched_slicer.c timeline/sched_windows.c
     timeline/reboot.c
     uplink/batcher.c uplink/clock_filter.c uplink/gaps.c uplink/orders.c uplink/outbox.c

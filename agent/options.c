@@ -115,6 +115,11 @@ static const tmk_option reading[] = {
      .choices = sched_modes,
      .help = "Record which thread runs on which CPU. ring keeps the last seconds in memory until "
              "`telemark capture` asks; stream publishes it all"},
+    {.name = "sched-detail",
+     .type = TMK_OPTION_BOOL,
+     .initial = "true",
+     .help = "With --sched, also record what threads block on, their page faults, and how long "
+             "they wait for a CPU once woken"},
     {.name = "sched-ring-size",
      .type = TMK_OPTION_SIZE,
      .initial = "2MiB",

@@ -216,6 +216,7 @@ tmk_plan *tmk_plan_new(const tmk_options *options, GError **error)
     plan->timeout_ns = tmk_options_int(options, "source-timeout");
     plan->process_poll_ns = PROCESS_POLL_NS;
     plan->sched.mode = (tmk_sched_mode)tmk_options_int(options, "sched");
+    plan->sched.detail = tmk_options_bool(options, "sched-detail");
     plan->sched.ring_bytes = (size_t)tmk_options_int(options, "sched-ring-size");
     plan->lists = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
     if (!g_file_test(plan->root, G_FILE_TEST_IS_DIR)) {

@@ -95,6 +95,7 @@ static void align_sched(tmk_recorders *self)
     tmk_sched_settings wanted = self->plan->sched;
     if (self->sched != NULL) {
         if (wanted.mode == self->sched_settings.mode &&
+            wanted.detail == self->sched_settings.detail &&
             wanted.ring_bytes == self->sched_settings.ring_bytes) {
             return;
         }
@@ -190,8 +191,8 @@ static bool apply(void *data, const tmk_options *options, GError **error)
 }
 
 static const char *const live_names[] = {
-    "sources", "interval", "intervals", "events",          "perf-cpus",  "pmu",
-    "include", "exclude",  "sched",     "sched-ring-size", "categories", NULL};
+    "sources", "interval", "intervals",    "events",          "perf-cpus",  "pmu", "include",
+    "exclude", "sched",    "sched-detail", "sched-ring-size", "categories", NULL};
 
 const tmk_live_part tmk_recorders_part = {.names = live_names, .check = check, .apply = apply};
 

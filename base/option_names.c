@@ -61,6 +61,7 @@ const char *const tmk_option_names[] = {
     "release-signal",
     "root",
     "sched",
+    "sched-detail",
     "sched-ring-size",
     "sendmail-command",
     "socket",

@@ -6,13 +6,15 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
 enum {
     /* The kernel writes a record before it moves the head, and an interrupt may add another. */
-    UNANNOUNCED_BYTES = 8 * TMK_PERF_MAX_RECORD_BYTES
+    UNANNOUNCED_BYTES = 8 * TMK_PERF_MAX_RECORD_BYTES,
+    MAX_EARLIER_RECORDS = 16
 };
 
 static const tmk_memory_owner owner = {.name = "perf rings", .mapped = true};
@@ -42,10 +44,11 @@ static struct perf_event_attr describe_event(tmk_perf_ring_settings settings, si
     return attributes;
 }
 
-static int open_event(unsigned cpu, const struct perf_event_attr *attributes, GError **error)
+static int open_event(unsigned cpu, const struct perf_event_attr *attributes, int leader,
+                      GError **error)
 {
     static const tmk_perf_kernel kernel = {.root = "/", .calls = &tmk_perf_system_calls};
-    int file = kernel.calls->open(kernel.data, attributes, (int)cpu, -1);
+    int file = kernel.calls->open(kernel.data, attributes, (int)cpu, leader);
     if (file == -ENODEV) {
         g_set_error(error, TMK_ERROR, TMK_OUT_OF_RANGE, "the CPU is offline");
     } else if (file < 0) {
@@ -75,7 +78,7 @@ tmk_perf_ring *tmk_perf_ring_open(unsigned cpu, tmk_perf_ring_settings settings,
     size_t page_bytes = (size_t)sysconf(_SC_PAGESIZE);
     size_t data_bytes = (size_t)1 << g_bit_storage(MAX(settings.bytes, page_bytes) - 1);
     struct perf_event_attr attributes = describe_event(settings, data_bytes);
-    int file = open_event(cpu, &attributes, error);
+    int file = open_event(cpu, &attributes, -1, error);
     if (file < 0) {
         return NULL;
     }
@@ -92,13 +95,99 @@ tmk_perf_ring *tmk_perf_ring_open(unsigned cpu, tmk_perf_ring_settings settings,
         file = -1;
     }
     tmk_perf_ring *ring = g_new(tmk_perf_ring, 1);
-    *ring = (tmk_perf_ring){.page = page, .mapped_bytes = page_bytes + data_bytes, .file = file};
+    *ring = (tmk_perf_ring){.page = page,
+                            .mapped_bytes = page_bytes + data_bytes,
+                            .file = file,
+                            .cpu = cpu,
+                            .overwrite = settings.overwrite};
     tmk_memtrack_take(&owner, ring->mapped_bytes);
     return ring;
 }
 
+/* Events that share a ring must agree on its clock and direction. */
+static struct perf_event_attr describe_sampler(const tmk_perf_ring *ring, uint32_t type,
+                                               uint64_t config, uint64_t sample_type)
+{
+    return (struct perf_event_attr){
+        .size = sizeof(struct perf_event_attr),
+        .type = type,
+        .config = config,
+        .sample_period = 1,
+        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | sample_type,
+        .sample_id_all = 1,
+        .use_clockid = 1,
+        .clockid = CLOCK_BOOTTIME,
+        .write_backward = ring->overwrite,
+    };
+}
+
+static void close_detail_from(tmk_perf_ring *ring, unsigned first)
+{
+    while (ring->detail_file_count > first) {
+        close(ring->detail_files[--ring->detail_file_count]);
+    }
+}
+
+/* Adds all of the group or none. It is whole before it writes, so that its samples are alike. */
+static bool add_group(tmk_perf_ring *ring, const struct perf_event_attr *events, unsigned count,
+                      GError **error)
+{
+    unsigned first = ring->detail_file_count;
+    for (unsigned i = 0; i < count; i++) {
+        int file = open_event(ring->cpu, &events[i], i > 0 ? ring->detail_files[first] : -1, error);
+        if (file < 0) {
+            close_detail_from(ring, first);
+            return false;
+        }
+        ring->detail_files[ring->detail_file_count++] = file;
+    }
+    for (unsigned i = first; i < ring->detail_file_count; i++) {
+        if (ioctl(ring->detail_files[i], PERF_EVENT_IOC_SET_OUTPUT, ring->file) != 0) {
+            tmk_fail(error, TMK_FAILED_PRECONDITION, "the kernel will not share a ring: %s",
+                     g_strerror(errno));
+            close_detail_from(ring, first);
+            return false;
+        }
+    }
+    return true;
+}
+
+bool tmk_perf_ring_add_leavings(tmk_perf_ring *ring, const tmk_perf_detail *detail, GError **error)
+{
+    struct perf_event_attr events[] = {
+        describe_sampler(ring, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES,
+                         PERF_SAMPLE_READ),
+        describe_sampler(ring, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS, PERF_SAMPLE_READ),
+    };
+    events[0].read_format = PERF_FORMAT_GROUP;
+    events[1].sample_period = TMK_PERF_FAULTS_PER_RECORD;
+    if (detail->stacks != NULL) {
+        events[0].sample_type |= PERF_SAMPLE_CALLCHAIN;
+        events[0].exclude_callchain_user = 1;
+        events[0].sample_max_stack = TMK_PERF_MAX_FRAMES;
+    }
+    if (!add_group(ring, events, G_N_ELEMENTS(events), error)) {
+        return false;
+    }
+    ring->detail.stacks = detail->stacks;
+    return true;
+}
+
+bool tmk_perf_ring_add_wakings(tmk_perf_ring *ring, const tmk_perf_detail *detail, GError **error)
+{
+    struct perf_event_attr event =
+        describe_sampler(ring, PERF_TYPE_TRACEPOINT, detail->waking_id, PERF_SAMPLE_RAW);
+    if (!add_group(ring, &event, 1, error)) {
+        return false;
+    }
+    ring->detail.waking_id = detail->waking_id;
+    ring->detail.woken_offset = detail->woken_offset;
+    return true;
+}
+
 void tmk_perf_ring_close(tmk_perf_ring *ring)
 {
+    close_detail_from(ring, 0);
     munmap(ring->page, ring->mapped_bytes);
     tmk_memtrack_give_back(&owner, ring->mapped_bytes);
     if (ring->file >= 0) {
@@ -110,6 +199,11 @@ void tmk_perf_ring_close(tmk_perf_ring *ring)
 static uint64_t read_head(const tmk_perf_ring *ring)
 {
     return __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+}
+
+static uint64_t room_for_a_stack(const tmk_perf_ring *ring)
+{
+    return ring->detail.stacks != NULL ? TMK_PERF_MAX_STACK_BYTES : 0;
 }
 
 static void copy_out(const tmk_perf_ring *ring, uint64_t position, void *to, size_t size)
@@ -126,18 +220,21 @@ static size_t read_record(const tmk_perf_ring *ring, uint64_t position, tmk_perf
                           bool *known)
 {
     struct perf_event_header header;
-    uint8_t bytes[TMK_PERF_MAX_RECORD_BYTES];
+    uint8_t bytes[TMK_PERF_MAX_RECORD_BYTES + TMK_PERF_MAX_STACK_BYTES];
     copy_out(ring, position, &header, sizeof header);
     copy_out(ring, position, bytes, MIN(header.size, sizeof bytes));
-    *known = header.size <= sizeof bytes && tmk_perf_record_decode(bytes, header.size, record);
+    *known = header.size <= sizeof bytes &&
+             tmk_perf_record_decode(bytes, header.size, &ring->detail, record);
     return MAX(header.size, sizeof header);
 }
 
-void tmk_perf_ring_take(tmk_perf_ring *ring, int64_t until_ns, GArray *records)
+/* Gives the position after them. */
+static uint64_t read_forwards(const tmk_perf_ring *ring, int64_t until_ns, GArray *records)
 {
     uint64_t head = read_head(ring);
     uint64_t tail = ring->page->data_tail;
-    bool full = ring->page->data_size - (head - tail) <= UINT64_C(2) * TMK_PERF_MAX_RECORD_BYTES;
+    bool full = ring->page->data_size - (head - tail) <=
+                UINT64_C(2) * TMK_PERF_MAX_RECORD_BYTES + room_for_a_stack(ring);
     while (tail < head) {
         tmk_perf_record record;
         bool known;
@@ -150,11 +247,22 @@ void tmk_perf_ring_take(tmk_perf_ring *ring, int64_t until_ns, GArray *records)
         }
         tail += size;
     }
-    __atomic_store_n(&ring->page->data_tail, tail, __ATOMIC_RELEASE);
     if (full && tail >= head) {
         tmk_perf_record loss = {.kind = TMK_PERF_LOST, .ts = until_ns};
         g_array_append_val(records, loss);
     }
+    return tail;
+}
+
+void tmk_perf_ring_take(tmk_perf_ring *ring, int64_t until_ns, GArray *records)
+{
+    __atomic_store_n(&ring->page->data_tail, read_forwards(ring, until_ns, records),
+                     __ATOMIC_RELEASE);
+}
+
+void tmk_perf_ring_peek(const tmk_perf_ring *ring, int64_t until_ns, GArray *records)
+{
+    read_forwards(ring, until_ns, records);
 }
 
 static void reverse_from(GArray *records, guint first)
@@ -174,20 +282,25 @@ bool tmk_perf_ring_recall(const tmk_perf_ring *ring, int64_t since_ns, GArray *r
 {
     guint first = records->len;
     bool intact = true;
-    bool reached = false;
-    for (uint64_t position = read_head(ring); position != 0 && intact && !reached;) {
+    bool done = false;
+    unsigned earlier = 0;
+    for (uint64_t position = read_head(ring); position != 0 && intact && !done;) {
         tmk_perf_record record;
         bool known;
         position += read_record(ring, position, &record, &known);
         __atomic_thread_fence(__ATOMIC_ACQUIRE);
-        intact = position - read_head(ring) + UNANNOUNCED_BYTES <= ring->page->data_size;
+        intact = position - read_head(ring) + UNANNOUNCED_BYTES + room_for_a_stack(ring) <=
+                 ring->page->data_size;
         if (intact && known) {
             g_array_append_val(records, record);
-            reached = record.ts < since_ns;
+            earlier += record.ts < since_ns;
+            done =
+                earlier > 0 && (ring->detail_file_count == 0 || earlier == MAX_EARLIER_RECORDS ||
+                                record.kind == TMK_PERF_LEAVING || record.kind == TMK_PERF_FAULTED);
         }
     }
     reverse_from(records, first);
-    return intact;
+    return intact || earlier > 0;
 }
 
 /* The event counts its CPU's time, so it is alive if two readings differ. */

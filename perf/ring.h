@@ -11,6 +11,11 @@
 
 #define TMK_PERF_HEARTBEAT_NS (500 * TMK_MS)
 
+enum {
+    TMK_PERF_FAULTS_PER_RECORD = 128,
+    TMK_PERF_DETAIL_FILES = 3
+};
+
 typedef struct {
     /* Context switches, and a heartbeat that names a thread which never leaves the CPU. Otherwise
      * forks, execs, renames and exits. */
@@ -26,7 +31,12 @@ typedef struct {
     struct perf_event_mmap_page *page;
     size_t mapped_bytes;
     int file; /* Becomes readable each time that half the ring has been written. -1 if not kept. */
+    unsigned cpu;
+    bool overwrite;
     uint64_t checked_head;
+    tmk_perf_detail detail; /* What was added. */
+    int detail_files[TMK_PERF_DETAIL_FILES];
+    unsigned detail_file_count;
 } tmk_perf_ring;
 
 /* Fails with TMK_OUT_OF_RANGE if the CPU is offline. The caller owns the result. */
@@ -34,13 +44,23 @@ tmk_perf_ring *tmk_perf_ring_open(unsigned cpu, tmk_perf_ring_settings settings,
 void tmk_perf_ring_close(tmk_perf_ring *ring);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(tmk_perf_ring, tmk_perf_ring_close)
 
+/* These add kinds of record to a ring of switches that has its file. Each may be called once. The
+ * first adds TMK_PERF_LEAVING and TMK_PERF_FAULTED, and borrows detail->stacks. The second adds
+ * TMK_PERF_WAKING. */
+bool tmk_perf_ring_add_leavings(tmk_perf_ring *ring, const tmk_perf_detail *detail, GError **error);
+bool tmk_perf_ring_add_wakings(tmk_perf_ring *ring, const tmk_perf_detail *detail, GError **error);
+
 /* Moves the records up to `until_ns` to the end of `records`, an array of tmk_perf_record. If the
  * ring was full they end with a TMK_PERF_LOST at `until_ns`, since the kernel owns up to a loss
  * only with the next record that it can write. */
 void tmk_perf_ring_take(tmk_perf_ring *ring, int64_t until_ns, GArray *records);
 
+/* The same, but leaves them in the ring. */
+void tmk_perf_ring_peek(const tmk_perf_ring *ring, int64_t until_ns, GArray *records);
+
 /* Appends the records from the last one before `since_ns` on, oldest first, and leaves them in the
- * ring. The kernel writes on meanwhile. False if some of them have been overwritten. */
+ * ring. The kernel writes on meanwhile. False if some of them have been overwritten. With detail it
+ * goes back a few more, for a count of faults to start from. */
 bool tmk_perf_ring_recall(const tmk_perf_ring *ring, int64_t since_ns, GArray *records);
 
 /* A CPU that goes offline ends its events for good, even if it is back a moment later. For a ring

@@ -1,11 +1,9 @@
 #include "agent/timeline/sched_cpus.h"
 
+#include "agent/timeline/sched_detail.h"
 #include "perf/kernel.h"
 
-#include <sys/stat.h>
-
 #define RETRY_NS (30 * TMK_SECOND)
-#define FIRST_PID_NAMESPACE 0xEFFFFFFCU /* Its inode, which the kernel fixes. */
 
 enum {
     TASK_RING_BYTES = 64 << 10
@@ -14,6 +12,7 @@ enum {
 struct tmk_sched_cpus {
     tmk_host *host;
     tmk_perf_ring_settings settings;
+    tmk_sched_detail *detail; /* NULL if none is wanted. */
     GPtrArray *list;
     tmk_cpu_set failed;
     GError *problem; /* Why the first of those failed. */
@@ -28,6 +27,18 @@ static void free_cpu(tmk_sched_cpu *cpu)
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(tmk_sched_cpu, free_cpu)
 
+static void add_detail(tmk_sched_detail *detail, tmk_perf_ring *ring)
+{
+    g_autoptr(GError) error = NULL;
+    if (!tmk_perf_ring_add_leavings(ring, &detail->found, &error)) {
+        tmk_sched_detail_lacks(detail, "blocked_in, blocked_on or faults", error->message);
+        g_clear_error(&error);
+    }
+    if (detail->found.waking_id != 0 && !tmk_perf_ring_add_wakings(ring, &detail->found, &error)) {
+        tmk_sched_detail_lacks(detail, "queued or waker_tid", error->message);
+    }
+}
+
 static tmk_sched_cpu *open_cpu(const tmk_sched_cpus *cpus, unsigned number, GError **error)
 {
     g_autoptr(tmk_sched_cpu) cpu = g_new0(tmk_sched_cpu, 1);
@@ -36,6 +47,9 @@ static tmk_sched_cpu *open_cpu(const tmk_sched_cpus *cpus, unsigned number, GErr
     cpu->switches = cpu->tasks != NULL ? tmk_perf_ring_open(number, cpus->settings, error) : NULL;
     if (cpu->switches == NULL) {
         return NULL;
+    }
+    if (cpus->detail != NULL) {
+        add_detail(cpus->detail, cpu->switches);
     }
     cpu->life = (tmk_window){tmk_clock_boot_ns(), INT64_MAX};
     cpu->slicer = (tmk_slicer){.cpu = number, .since_ns = cpu->life.start_ns};
@@ -114,10 +128,11 @@ static void make_room_for_files(tmk_sched_cpus *cpus)
     tmk_cpu_set wanted = {0};
     list_wanted(cpus, &wanted, NULL);
     size_t limit = tmk_perf_system_calls.raise_file_limit(NULL, 0);
-    tmk_perf_system_calls.raise_file_limit(NULL, limit + (size_t)2 * tmk_cpu_set_count(&wanted));
+    tmk_perf_system_calls.raise_file_limit(NULL, limit + (size_t)(2 + TMK_PERF_DETAIL_FILES) *
+                                                             tmk_cpu_set_count(&wanted));
 }
 
-tmk_sched_cpus *tmk_sched_cpus_new(const char *root, bool overwrite, size_t ring_bytes)
+tmk_sched_cpus *tmk_sched_cpus_new(const char *root, bool overwrite, size_t ring_bytes, bool detail)
 {
     tmk_sched_cpus *cpus = g_new(tmk_sched_cpus, 1);
     *cpus = (tmk_sched_cpus){
@@ -126,6 +141,7 @@ tmk_sched_cpus *tmk_sched_cpus_new(const char *root, bool overwrite, size_t ring
                      .overwrite = overwrite,
                      .keep_file = true,
                      .bytes = ring_bytes},
+        .detail = detail ? tmk_sched_detail_find(root) : NULL,
         .list = g_ptr_array_new_with_free_func((GDestroyNotify)free_cpu),
     };
     make_room_for_files(cpus);
@@ -136,6 +152,7 @@ tmk_sched_cpus *tmk_sched_cpus_new(const char *root, bool overwrite, size_t ring
 void tmk_sched_cpus_free(tmk_sched_cpus *cpus)
 {
     g_ptr_array_unref(cpus->list);
+    g_clear_pointer(&cpus->detail, tmk_sched_detail_free);
     g_clear_error(&cpus->problem);
     tmk_host_free(cpus->host);
     g_free(cpus);
@@ -159,17 +176,15 @@ static char *describe_problem(const tmk_sched_cpus *cpus)
 
 tmk_source_state tmk_sched_cpus_state(const tmk_sched_cpus *cpus, char **reason)
 {
-    struct stat pid_namespace;
     if (cpus->problem != NULL) {
         *reason = describe_problem(cpus);
     } else if (cpus->list->len == 0) {
         *reason = g_strdup("every CPU is isolated or offline; check --root");
-    } else if (stat("/proc/self/ns/pid", &pid_namespace) == 0 &&
-               pid_namespace.st_ino != FIRST_PID_NAMESPACE) {
+    } else if (!tmk_sched_is_in_first_pid_namespace()) {
         *reason = g_strdup("threads outside the agent's pid namespace look like idle time; run it "
                            "in the host's, in Docker with --pid=host");
     } else {
-        *reason = g_strdup("");
+        *reason = g_strdup(cpus->detail != NULL ? cpus->detail->missing->str : "");
         return TMK_SOURCE_OK;
     }
     return cpus->list->len > 0 ? TMK_SOURCE_PARTIAL : TMK_SOURCE_UNAVAILABLE;

@@ -17,7 +17,8 @@ typedef struct {
 typedef struct tmk_sched_cpus tmk_sched_cpus;
 
 /* Opens the rings of switches with these settings. The caller owns the result. */
-tmk_sched_cpus *tmk_sched_cpus_new(const char *root, bool overwrite, size_t ring_bytes);
+tmk_sched_cpus *tmk_sched_cpus_new(const char *root, bool overwrite, size_t ring_bytes,
+                                   bool detail);
 void tmk_sched_cpus_free(tmk_sched_cpus *cpus);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(tmk_sched_cpus, tmk_sched_cpus_free)
 
@@ -29,7 +30,8 @@ tmk_window tmk_sched_cpus_follow(tmk_sched_cpus *cpus, int64_t now_ns);
 /* Of tmk_sched_cpu. Borrowed, and changed by tmk_sched_cpus_follow. */
 const GPtrArray *tmk_sched_cpus_list(const tmk_sched_cpus *cpus);
 
-/* The caller frees *reason, which is "" if all is well. */
+/* The caller frees *reason, which is "" if all is well. Missing detail loses no row, so it is
+ * TMK_SOURCE_OK with a reason. */
 tmk_source_state tmk_sched_cpus_state(const tmk_sched_cpus *cpus, char **reason);
 
 static inline bool tmk_sched_cpu_is_online(const tmk_sched_cpu *cpu)

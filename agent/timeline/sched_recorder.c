@@ -50,6 +50,9 @@ static int64_t drain(tmk_sched_recorder *recorder, int64_t patience_ns)
 {
     int64_t now_ns = read_names(recorder);
     const GPtrArray *cpus = tmk_sched_cpus_list(recorder->cpus);
+    if (recorder->streams) {
+        tmk_sched_rows_read_wakeups(recorder->rows, recorder->cpus, (tmk_window){now_ns, now_ns});
+    }
     for (guint i = 0; recorder->streams && i < cpus->len; i++) {
         tmk_sched_cpu *cpu = cpus->pdata[i];
         if (tmk_sched_cpu_is_online(cpu)) {
@@ -142,7 +145,8 @@ tmk_sched_recorder *tmk_sched_recorder_start(const char *root, tmk_sched_setting
     recorder->doorbell = doorbell;
     /* The rings come first, so that no thread is missed by both them and /proc. Their ids are
      * those of the agent's own /proc, whatever --root is. */
-    recorder->cpus = tmk_sched_cpus_new(root, !recorder->streams, settings.ring_bytes);
+    recorder->cpus =
+        tmk_sched_cpus_new(root, !recorder->streams, settings.ring_bytes, settings.detail);
     recorder->started_ns = recorder->known_since_ns = tmk_clock_boot_ns();
     recorder->names = tmk_sched_names_new(tmk_proc_is_own("/proc") ? "/proc" : NULL);
     recorder->rows = tmk_sched_rows_new(recorder->names, batcher);
@@ -167,6 +171,7 @@ static void save_from_rings(tmk_sched_recorder *recorder, tmk_window window)
 {
     const GPtrArray *cpus = tmk_sched_cpus_list(recorder->cpus);
     tmk_window overwritten = {MAX(window.start_ns, recorder->started_ns), 0};
+    tmk_sched_rows_read_wakeups(recorder->rows, recorder->cpus, window);
     for (guint i = 0; i < cpus->len; i++) {
         const tmk_sched_cpu *cpu = cpus->pdata[i];
         tmk_window lost = tmk_sched_rows_recall(recorder->rows, cpu->switches, cpu->slicer.cpu,
@@ -252,7 +257,7 @@ tmk_source_state tmk_sched_recorder_check(const char *root, tmk_sched_settings s
         *reason = g_strdup(TMK_SCHED_OFF_REASON);
         return TMK_SOURCE_OFF;
     }
-    g_autoptr(tmk_sched_cpus) cpus =
-        tmk_sched_cpus_new(root, settings.mode == TMK_SCHED_RING, settings.ring_bytes);
+    g_autoptr(tmk_sched_cpus) cpus = tmk_sched_cpus_new(root, settings.mode == TMK_SCHED_RING,
+                                                        settings.ring_bytes, settings.detail);
     return tmk_sched_cpus_state(cpus, reason);
 }

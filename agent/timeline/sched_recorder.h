@@ -20,6 +20,7 @@ typedef enum {
 typedef struct {
     tmk_sched_mode mode;
     size_t ring_bytes; /* For each CPU. */
+    bool detail;
 } tmk_sched_settings;
 
 typedef struct tmk_sched_recorder tmk_sched_recorder;

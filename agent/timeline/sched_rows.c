@@ -1,6 +1,10 @@
 #include "agent/timeline/sched_rows.h"
 
+/* How long a stream remembers a wake-up, and how far before its window a capture looks for one. */
+#define LONGEST_QUEUE_NS (3 * TMK_SECOND)
+
 struct tmk_sched_rows {
+    tmk_wakeups *wakeups;
     tmk_sched_names *names;
     tmk_batcher *batcher;
     tmk_timeline *block;
@@ -19,6 +23,7 @@ tmk_sched_rows *tmk_sched_rows_new(tmk_sched_names *names, tmk_batcher *batcher)
     tmk_sched_rows *rows = g_new(tmk_sched_rows, 1);
     *rows = (tmk_sched_rows){.names = names,
                              .batcher = batcher,
+                             .wakeups = tmk_wakeups_new(),
                              .block = tmk_timeline_new(),
                              .claimed = tmk_windows_new(),
                              .missing = tmk_windows_new()};
@@ -30,6 +35,7 @@ void tmk_sched_rows_free(tmk_sched_rows *rows)
     g_array_unref(rows->missing);
     g_array_unref(rows->claimed);
     tmk_timeline_free(rows->block);
+    tmk_wakeups_free(rows->wakeups);
     g_free(rows);
 }
 
@@ -49,9 +55,18 @@ static void add_row(tmk_sched_rows *rows, const tmk_slice *slice, tmk_window par
                             .pid = slice->thread.pid,
                             .tid = slice->thread.tid,
                             .comm = tmk_timeline_intern(rows->block, name),
-                            .preempted = slice->preempted && part.end_ns == slice->time.end_ns,
                             .queued = -1,
-                            .faults = -1};
+                            .faults = MIN(slice->faults, 0)};
+    if (part.start_ns == slice->time.start_ns && slice->wakeup.ts != 0) {
+        row.queued = part.start_ns - slice->wakeup.ts;
+        row.waker_tid = slice->wakeup.waker_tid;
+    }
+    if (part.end_ns == slice->time.end_ns) {
+        row.preempted = slice->preempted;
+        row.blocked_in = tmk_timeline_intern(rows->block, slice->blocking.in);
+        row.blocked_on = tmk_timeline_intern(rows->block, slice->blocking.on);
+        row.faults = slice->faults;
+    }
     tmk_timeline_add(rows->block, TMK_SCHED, &row);
     rows->count++;
     if (tmk_timeline_is_full(rows->block)) {
@@ -89,12 +104,39 @@ static void on_loss(void *data, tmk_window time)
                            "a CPU's ring was full; raise --sched-ring-size");
 }
 
+static void read_wakeups_of(tmk_sched_rows *rows, const tmk_perf_ring *ring, tmk_window window)
+{
+    g_autoptr(GArray) records = g_array_new(false, false, sizeof(tmk_perf_record));
+    if (!ring->overwrite) {
+        tmk_perf_ring_peek(ring, window.end_ns, records);
+    } else if (!tmk_perf_ring_recall(ring, window.start_ns - LONGEST_QUEUE_NS, records)) {
+        tmk_wakeups_note_loss(rows->wakeups, records->len > 0
+                                                 ? g_array_index(records, tmk_perf_record, 0).ts
+                                                 : window.end_ns);
+    }
+    tmk_wakeups_note(rows->wakeups, records);
+}
+
+void tmk_sched_rows_read_wakeups(tmk_sched_rows *rows, const tmk_sched_cpus *cpus,
+                                 tmk_window window)
+{
+    const GPtrArray *list = tmk_sched_cpus_list(cpus);
+    tmk_wakeups_forget(rows->wakeups, window.start_ns - LONGEST_QUEUE_NS);
+    for (guint i = 0; i < list->len; i++) {
+        const tmk_sched_cpu *cpu = list->pdata[i];
+        if (cpu->switches->detail.waking_id != 0 &&
+            (cpu->switches->overwrite || tmk_sched_cpu_is_online(cpu))) {
+            read_wakeups_of(rows, cpu->switches, window);
+        }
+    }
+}
+
 void tmk_sched_rows_drain(tmk_sched_rows *rows, tmk_perf_ring *ring, tmk_slicer *slicer,
                           int64_t now_ns, int64_t patience_ns)
 {
     g_autoptr(GArray) records = g_array_new(false, false, sizeof(tmk_perf_record));
     clipping clip = {rows, {0, INT64_MAX}};
-    tmk_slice_sink sink = {on_slice, on_loss, &clip};
+    tmk_slice_sink sink = {on_slice, on_loss, &clip, rows->wakeups};
     tmk_perf_ring_take(ring, now_ns, records);
     tmk_slicer_feed(slicer, records, &sink);
     if (now_ns - slicer->since_ns >= patience_ns) {
@@ -121,7 +163,7 @@ tmk_window tmk_sched_rows_recall(tmk_sched_rows *rows, const tmk_perf_ring *ring
         overwritten = tmk_window_overlap(window, (tmk_window){life.start_ns, slicer.since_ns});
     }
     clipping clip = {rows, tmk_window_overlap(window, life)};
-    tmk_slice_sink sink = {on_slice, on_loss, &clip};
+    tmk_slice_sink sink = {on_slice, on_loss, &clip, rows->wakeups};
     tmk_slicer_feed(&slicer, records, &sink);
     tmk_slicer_cut(&slicer, clip.window.end_ns, &sink);
     return overwritten;
@@ -135,6 +177,7 @@ int64_t tmk_sched_rows_held_ns(const tmk_sched_rows *rows, tmk_window window)
 
 void tmk_sched_rows_forget(tmk_sched_rows *rows, int64_t ts)
 {
+    tmk_wakeups_forget(rows->wakeups, ts);
     tmk_windows_forget(rows->claimed, ts);
     tmk_windows_forget(rows->missing, ts);
 }

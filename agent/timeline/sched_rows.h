@@ -4,6 +4,7 @@
  * Threads: one at a time. */
 #pragma once
 
+#include "agent/timeline/sched_cpus.h"
 #include "agent/timeline/sched_names.h"
 #include "agent/timeline/sched_slicer.h"
 #include "agent/uplink/batcher.h"
@@ -20,6 +21,11 @@ typedef struct tmk_sched_rows tmk_sched_rows;
 tmk_sched_rows *tmk_sched_rows_new(tmk_sched_names *names, tmk_batcher *batcher);
 void tmk_sched_rows_free(tmk_sched_rows *rows);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(tmk_sched_rows, tmk_sched_rows_free)
+
+/* Reads the wake-ups of all CPUs, for the calls that then drain each CPU up to the window's end,
+ * or recall the window from each. */
+void tmk_sched_rows_read_wakeups(tmk_sched_rows *rows, const tmk_sched_cpus *cpus,
+                                 tmk_window window);
 
 /* Takes a forward ring's records up to `now_ns`. The slice that is still running is stored too if
  * it has lasted for `patience_ns`. */

@@ -1,15 +1,24 @@
 #include "agent/timeline/sched_slicer.h"
 
-static void end_slice(tmk_slicer *slicer, int64_t ts, bool preempted, const tmk_slice_sink *sink)
+/* `out` is the switch that ends it, or NULL. */
+static void end_slice(tmk_slicer *slicer, int64_t ts, const tmk_perf_record *out,
+                      const tmk_slice_sink *sink)
 {
+    tmk_fault_count before = slicer->faults_before;
     tmk_slice slice = {.time = {slicer->since_ns, ts},
                        .cpu = slicer->cpu,
                        .thread = slicer->running,
-                       .preempted = preempted};
+                       .preempted = out != NULL && out->preempted,
+                       .blocking =
+                           out != NULL && !out->preempted ? slicer->blocking : (tmk_blocking){0},
+                       .wakeup = slicer->wakeup,
+                       .faults = before.known ? slicer->faults.count - before.count : -1};
     if (slice.thread.tid > 0 && tmk_window_length(slice.time) > 0) {
         sink->slice(sink->data, &slice);
     }
     slicer->since_ns = MAX(slicer->since_ns, ts);
+    slicer->wakeup = (tmk_wakeup){0};
+    slicer->faults_before = slicer->faults;
 }
 
 /* A thread's last records lack its ids, and an exec in a thread gives it the process's. */
@@ -20,23 +29,44 @@ static void identify(tmk_slicer *slicer, tmk_perf_thread thread)
     }
 }
 
+static void switch_out(tmk_slicer *slicer, const tmk_perf_record *record,
+                       const tmk_slice_sink *sink)
+{
+    identify(slicer, record->thread);
+    end_slice(slicer, record->ts, record, sink);
+    slicer->running = record->other;
+    slicer->blocking = (tmk_blocking){0};
+    if (sink->wakeups != NULL) {
+        slicer->wakeup = tmk_wakeups_find(sink->wakeups, record->other.tid, record->ts);
+    }
+}
+
+static void lose(tmk_slicer *slicer, int64_t until_ns, const tmk_slice_sink *sink)
+{
+    end_slice(slicer, slicer->seen_ns, NULL, sink);
+    sink->loss(sink->data, (tmk_window){slicer->since_ns, until_ns});
+    *slicer = (tmk_slicer){.cpu = slicer->cpu, .since_ns = MAX(slicer->since_ns, until_ns)};
+}
+
 static void apply(tmk_slicer *slicer, const tmk_perf_record *record, const tmk_slice_sink *sink)
 {
     if (record->kind == TMK_PERF_SWITCH_OUT) {
-        identify(slicer, record->thread);
-        end_slice(slicer, record->ts, record->preempted, sink);
-        slicer->running = record->other;
+        switch_out(slicer, record, sink);
     } else if (record->kind == TMK_PERF_SWITCH_IN && record->thread.tid != slicer->running.tid) {
         identify(slicer, record->other); /* The switch out came before the first record. */
-        end_slice(slicer, record->ts, false, sink);
+        end_slice(slicer, record->ts, NULL, sink);
         slicer->running = record->thread;
-    } else if (record->kind == TMK_PERF_HEARTBEAT) {
+    } else if (record->kind == TMK_PERF_HEARTBEAT || record->kind == TMK_PERF_WAKING) {
         identify(slicer, record->thread);
+    } else if (record->kind == TMK_PERF_LEAVING) {
+        slicer->faults = (tmk_fault_count){true, record->faults};
+        slicer->blocking = record->blocking;
+    } else if (record->kind == TMK_PERF_FAULTED) {
+        slicer->faults = (tmk_fault_count){true, record->faults};
+        identify(slicer, record->thread);
+        end_slice(slicer, record->ts, NULL, sink);
     } else if (record->kind == TMK_PERF_LOST) {
-        end_slice(slicer, slicer->seen_ns, false, sink);
-        sink->loss(sink->data, (tmk_window){slicer->since_ns, record->ts});
-        slicer->since_ns = MAX(slicer->since_ns, record->ts);
-        slicer->running = (tmk_perf_thread){0};
+        lose(slicer, record->ts, sink);
     }
     slicer->seen_ns = record->ts;
 }
@@ -52,6 +82,6 @@ void tmk_slicer_feed(tmk_slicer *slicer, const GArray *records, const tmk_slice_
 void tmk_slicer_cut(tmk_slicer *slicer, int64_t ts, const tmk_slice_sink *sink)
 {
     if (slicer->running.tid > 0) {
-        end_slice(slicer, ts, false, sink);
+        end_slice(slicer, ts, NULL, sink);
     }
 }

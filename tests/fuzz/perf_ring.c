@@ -58,7 +58,7 @@ static void run(const uint8_t *data, size_t size)
     tmk_perf_ring_take(&ring, 1000 * TMK_SECOND, records);
     int64_t latest_end = 0;
     tmk_slicer_feed(&(tmk_slicer){0}, records,
-                    &(tmk_slice_sink){check_slice, ignore_loss, &latest_end});
+                    &(tmk_slice_sink){check_slice, ignore_loss, &latest_end, NULL});
 
     page->data_head = tail - 2 * (uint64_t)RING_BYTES;
     (void)tmk_perf_ring_recall(&ring, 0, records);

@@ -56,7 +56,7 @@ static void print_loss(void *text, tmk_window time)
 static void assert_slices(tmk_slicer *slicer, GArray *records, int64_t cut_ns, const char *expected)
 {
     g_autoptr(GString) text = g_string_new(NULL);
-    tmk_slice_sink sink = {print_slice, print_loss, text};
+    tmk_slice_sink sink = {print_slice, print_loss, text, NULL};
     tmk_slicer_feed(slicer, records, &sink);
     tmk_slicer_cut(slicer, cut_ns, &sink);
     g_array_unref(records);
