@@ -88,7 +88,7 @@ static void check_schedule(tmk_listing *listing, const tmk_plan *plan)
 {
     g_autofree char *reason = NULL;
     tmk_source_state state = tmk_sched_recorder_check(plan->root, plan->sched, &reason);
-    add_row(listing, TMK_SCHED_SOURCE, state, state == TMK_SOURCE_OK ? TMK_SCHED_HELP : reason);
+    add_row(listing, TMK_SCHED_SOURCE, state, *reason == '\0' ? TMK_SCHED_HELP : reason);
 }
 
 static void check_applications(tmk_listing *listing, const tmk_options *options,

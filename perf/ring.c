@@ -33,7 +33,13 @@ static struct perf_event_attr describe_event(tmk_perf_ring_settings settings, si
         .watermark = 1,
         .wakeup_watermark = (uint32_t)(data_bytes / 2),
     };
-    if (settings.switches) {
+    if (settings.wakings != NULL) {
+        attributes.type = PERF_TYPE_TRACEPOINT;
+        attributes.config = settings.wakings->waking_id;
+        attributes.sample_period = 1;
+        attributes.sample_type |= PERF_SAMPLE_TID | PERF_SAMPLE_RAW;
+        attributes.clockid = CLOCK_MONOTONIC; /* The kernel refuses a tracepoint the boot clock. */
+    } else if (settings.switches) {
         attributes.context_switch = 1;
         attributes.config = PERF_COUNT_SW_CPU_CLOCK;
         attributes.sample_period = TMK_PERF_HEARTBEAT_NS;
@@ -100,20 +106,24 @@ tmk_perf_ring *tmk_perf_ring_open(unsigned cpu, tmk_perf_ring_settings settings,
                             .file = file,
                             .cpu = cpu,
                             .overwrite = settings.overwrite};
+    if (settings.wakings != NULL) {
+        ring->detail = *settings.wakings;
+        ring->detail.stacks = NULL;
+    }
     tmk_memtrack_take(&owner, ring->mapped_bytes);
     return ring;
 }
 
 /* Events that share a ring must agree on its clock and direction. */
-static struct perf_event_attr describe_sampler(const tmk_perf_ring *ring, uint32_t type,
-                                               uint64_t config, uint64_t sample_type)
+static struct perf_event_attr describe_sampler(const tmk_perf_ring *ring, uint64_t config,
+                                               uint64_t period)
 {
     return (struct perf_event_attr){
         .size = sizeof(struct perf_event_attr),
-        .type = type,
+        .type = PERF_TYPE_SOFTWARE,
         .config = config,
-        .sample_period = 1,
-        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | sample_type,
+        .sample_period = period,
+        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_READ,
         .sample_id_all = 1,
         .use_clockid = 1,
         .clockid = CLOCK_BOOTTIME,
@@ -121,73 +131,55 @@ static struct perf_event_attr describe_sampler(const tmk_perf_ring *ring, uint32
     };
 }
 
-static void close_detail_from(tmk_perf_ring *ring, unsigned first)
+static void close_detail(tmk_perf_ring *ring)
 {
-    while (ring->detail_file_count > first) {
+    while (ring->detail_file_count > 0) {
         close(ring->detail_files[--ring->detail_file_count]);
     }
 }
 
-/* Adds all of the group or none. It is whole before it writes, so that its samples are alike. */
-static bool add_group(tmk_perf_ring *ring, const struct perf_event_attr *events, unsigned count,
-                      GError **error)
+/* The group is whole before it writes, so that its samples all have one shape. */
+static bool add_group(tmk_perf_ring *ring, const struct perf_event_attr *events, GError **error)
 {
-    unsigned first = ring->detail_file_count;
-    for (unsigned i = 0; i < count; i++) {
-        int file = open_event(ring->cpu, &events[i], i > 0 ? ring->detail_files[first] : -1, error);
+    for (unsigned i = 0; i < TMK_PERF_DETAIL_FILES; i++) {
+        int file = open_event(ring->cpu, &events[i], i > 0 ? ring->detail_files[0] : -1, error);
         if (file < 0) {
-            close_detail_from(ring, first);
             return false;
         }
         ring->detail_files[ring->detail_file_count++] = file;
     }
-    for (unsigned i = first; i < ring->detail_file_count; i++) {
+    for (unsigned i = 0; i < TMK_PERF_DETAIL_FILES; i++) {
         if (ioctl(ring->detail_files[i], PERF_EVENT_IOC_SET_OUTPUT, ring->file) != 0) {
-            tmk_fail(error, TMK_FAILED_PRECONDITION, "the kernel will not share a ring: %s",
-                     g_strerror(errno));
-            close_detail_from(ring, first);
-            return false;
+            return tmk_fail(error, TMK_FAILED_PRECONDITION, "the kernel will not share a ring: %s",
+                            g_strerror(errno));
         }
     }
     return true;
 }
 
-bool tmk_perf_ring_add_leavings(tmk_perf_ring *ring, const tmk_perf_detail *detail, GError **error)
+bool tmk_perf_ring_add_detail(tmk_perf_ring *ring, tmk_stacks *stacks, GError **error)
 {
-    struct perf_event_attr events[] = {
-        describe_sampler(ring, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES,
-                         PERF_SAMPLE_READ),
-        describe_sampler(ring, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS, PERF_SAMPLE_READ),
+    struct perf_event_attr events[TMK_PERF_DETAIL_FILES] = {
+        describe_sampler(ring, PERF_COUNT_SW_CONTEXT_SWITCHES, 1),
+        describe_sampler(ring, PERF_COUNT_SW_PAGE_FAULTS, TMK_PERF_FAULTS_PER_RECORD),
     };
     events[0].read_format = PERF_FORMAT_GROUP;
-    events[1].sample_period = TMK_PERF_FAULTS_PER_RECORD;
-    if (detail->stacks != NULL) {
+    if (stacks != NULL) {
         events[0].sample_type |= PERF_SAMPLE_CALLCHAIN;
         events[0].exclude_callchain_user = 1;
         events[0].sample_max_stack = TMK_PERF_MAX_FRAMES;
     }
-    if (!add_group(ring, events, G_N_ELEMENTS(events), error)) {
+    if (!add_group(ring, events, error)) {
+        close_detail(ring);
         return false;
     }
-    ring->detail.stacks = detail->stacks;
-    return true;
-}
-
-bool tmk_perf_ring_add_wakings(tmk_perf_ring *ring, const tmk_perf_detail *detail, GError **error)
-{
-    struct perf_event_attr event =
-        describe_sampler(ring, PERF_TYPE_TRACEPOINT, detail->waking_id, PERF_SAMPLE_RAW);
-    if (!add_group(ring, &event, 1, error)) {
-        return false;
-    }
-    ring->detail.waking_id = detail->waking_id;
-    ring->detail.woken_offset = detail->woken_offset;
+    ring->detail.stacks = stacks;
     return true;
 }
 
 void tmk_perf_ring_close(tmk_perf_ring *ring)
 {
-    close_detail_from(ring, 0);
+    close_detail(ring);
     munmap(ring->page, ring->mapped_bytes);
     tmk_memtrack_give_back(&owner, ring->mapped_bytes);
     if (ring->file >= 0) {
@@ -215,9 +207,22 @@ static void copy_out(const tmk_perf_ring *ring, uint64_t position, void *to, siz
     memcpy((uint8_t *)to + before_wrap, data, size - before_wrap);
 }
 
+/* What to add to the ring's times: for wake-ups, how long the host has been suspended. */
+static int64_t clock_offset_ns(const tmk_perf_ring *ring)
+{
+    int64_t least_ns = ring->detail.waking_id != 0 ? INT64_MAX : 0;
+    for (int tries = 0; ring->detail.waking_id != 0 && tries < 3; tries++) {
+        struct timespec awake;
+        clock_gettime(CLOCK_MONOTONIC, &awake);
+        int64_t offset_ns = tmk_clock_boot_ns() - awake.tv_sec * TMK_SECOND - awake.tv_nsec;
+        least_ns = MIN(least_ns, offset_ns);
+    }
+    return least_ns;
+}
+
 /* Gives the record's size, which is at least its header's. */
-static size_t read_record(const tmk_perf_ring *ring, uint64_t position, tmk_perf_record *record,
-                          bool *known)
+static size_t read_record(const tmk_perf_ring *ring, uint64_t position, int64_t offset_ns,
+                          tmk_perf_record *record, bool *known)
 {
     struct perf_event_header header;
     uint8_t bytes[TMK_PERF_MAX_RECORD_BYTES + TMK_PERF_MAX_STACK_BYTES];
@@ -225,12 +230,16 @@ static size_t read_record(const tmk_perf_ring *ring, uint64_t position, tmk_perf
     copy_out(ring, position, bytes, MIN(header.size, sizeof bytes));
     *known = header.size <= sizeof bytes &&
              tmk_perf_record_decode(bytes, header.size, &ring->detail, record);
+    if (*known) {
+        record->ts += offset_ns;
+    }
     return MAX(header.size, sizeof header);
 }
 
 /* Gives the position after them. */
 static uint64_t read_forwards(const tmk_perf_ring *ring, int64_t until_ns, GArray *records)
 {
+    int64_t offset_ns = clock_offset_ns(ring);
     uint64_t head = read_head(ring);
     uint64_t tail = ring->page->data_tail;
     bool full = ring->page->data_size - (head - tail) <=
@@ -238,7 +247,7 @@ static uint64_t read_forwards(const tmk_perf_ring *ring, int64_t until_ns, GArra
     while (tail < head) {
         tmk_perf_record record;
         bool known;
-        size_t size = read_record(ring, tail, &record, &known);
+        size_t size = read_record(ring, tail, offset_ns, &record, &known);
         if (known && record.ts > until_ns) {
             break;
         }
@@ -280,6 +289,7 @@ static void reverse_from(GArray *records, guint first)
  * reach still. */
 bool tmk_perf_ring_recall(const tmk_perf_ring *ring, int64_t since_ns, GArray *records)
 {
+    int64_t offset_ns = clock_offset_ns(ring);
     guint first = records->len;
     bool intact = true;
     bool done = false;
@@ -287,7 +297,7 @@ bool tmk_perf_ring_recall(const tmk_perf_ring *ring, int64_t since_ns, GArray *r
     for (uint64_t position = read_head(ring); position != 0 && intact && !done;) {
         tmk_perf_record record;
         bool known;
-        position += read_record(ring, position, &record, &known);
+        position += read_record(ring, position, offset_ns, &record, &known);
         __atomic_thread_fence(__ATOMIC_ACQUIRE);
         intact = position - read_head(ring) + UNANNOUNCED_BYTES + room_for_a_stack(ring) <=
                  ring->page->data_size;

@@ -13,13 +13,15 @@
 
 enum {
     TMK_PERF_FAULTS_PER_RECORD = 128,
-    TMK_PERF_DETAIL_FILES = 3
+    TMK_PERF_DETAIL_FILES = 2
 };
 
 typedef struct {
     /* Context switches, and a heartbeat that names a thread which never leaves the CPU. Otherwise
      * forks, execs, renames and exits. */
     bool switches;
+    /* If not NULL, wake-ups and nothing else, from this tracepoint. */
+    const tmk_perf_detail *wakings;
     /* New records replace the oldest: read it with tmk_perf_ring_recall. Otherwise they are lost
      * when it is full: read it with tmk_perf_ring_take. */
     bool overwrite;
@@ -34,7 +36,7 @@ typedef struct {
     unsigned cpu;
     bool overwrite;
     uint64_t checked_head;
-    tmk_perf_detail detail; /* What was added. */
+    tmk_perf_detail detail;
     int detail_files[TMK_PERF_DETAIL_FILES];
     unsigned detail_file_count;
 } tmk_perf_ring;
@@ -44,11 +46,9 @@ tmk_perf_ring *tmk_perf_ring_open(unsigned cpu, tmk_perf_ring_settings settings,
 void tmk_perf_ring_close(tmk_perf_ring *ring);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(tmk_perf_ring, tmk_perf_ring_close)
 
-/* These add kinds of record to a ring of switches that has its file. Each may be called once. The
- * first adds TMK_PERF_LEAVING and TMK_PERF_FAULTED, and borrows detail->stacks. The second adds
- * TMK_PERF_WAKING. */
-bool tmk_perf_ring_add_leavings(tmk_perf_ring *ring, const tmk_perf_detail *detail, GError **error);
-bool tmk_perf_ring_add_wakings(tmk_perf_ring *ring, const tmk_perf_detail *detail, GError **error);
+/* Adds TMK_PERF_LEAVING and TMK_PERF_FAULTED, once, to a ring of switches that has its file.
+ * Borrows `stacks`, which may be NULL. */
+bool tmk_perf_ring_add_detail(tmk_perf_ring *ring, tmk_stacks *stacks, GError **error);
 
 /* Moves the records up to `until_ns` to the end of `records`, an array of tmk_perf_record. If the
  * ring was full they end with a TMK_PERF_LOST at `until_ns`, since the kernel owns up to a loss

@@ -6,7 +6,8 @@
 #define RETRY_NS (30 * TMK_SECOND)
 
 enum {
-    TASK_RING_BYTES = 64 << 10
+    TASK_RING_BYTES = 64 << 10,
+    SWITCH_BYTES_PER_WAKING_BYTE = 4
 };
 
 struct tmk_sched_cpus {
@@ -23,19 +24,29 @@ static void free_cpu(tmk_sched_cpu *cpu)
 {
     g_clear_pointer(&cpu->switches, tmk_perf_ring_close);
     g_clear_pointer(&cpu->tasks, tmk_perf_ring_close);
+    g_clear_pointer(&cpu->wakings, tmk_perf_ring_close);
     g_free(cpu);
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(tmk_sched_cpu, free_cpu)
 
-static void add_detail(tmk_sched_detail *detail, tmk_perf_ring *ring)
+static void add_detail(const tmk_sched_cpus *cpus, tmk_sched_cpu *cpu)
 {
+    tmk_sched_detail *detail = cpus->detail;
     g_autoptr(GError) error = NULL;
-    if (!tmk_perf_ring_add_leavings(ring, &detail->found, &error)) {
+    if (!tmk_perf_ring_add_detail(cpu->switches, detail->found.stacks, &error)) {
         tmk_sched_detail_lacks(detail, "blocked_in, blocked_on or faults", error->message);
         g_clear_error(&error);
     }
-    if (detail->found.waking_id != 0 && !tmk_perf_ring_add_wakings(ring, &detail->found, &error)) {
-        tmk_sched_detail_lacks(detail, "queued or waker_tid", error->message);
+    if (detail->found.waking_id == 0) {
+        return;
+    }
+    tmk_perf_ring_settings settings = {.wakings = &detail->found,
+                                       .overwrite = cpus->settings.overwrite,
+                                       .bytes =
+                                           cpus->settings.bytes / SWITCH_BYTES_PER_WAKING_BYTE};
+    cpu->wakings = tmk_perf_ring_open(cpu->slicer.cpu, settings, &error);
+    if (cpu->wakings == NULL) {
+        tmk_sched_detail_lacks(detail, TMK_SCHED_WAKEUP_COLUMNS, error->message);
     }
 }
 
@@ -47,9 +58,6 @@ static tmk_sched_cpu *open_cpu(const tmk_sched_cpus *cpus, unsigned number, GErr
     cpu->switches = cpu->tasks != NULL ? tmk_perf_ring_open(number, cpus->settings, error) : NULL;
     if (cpu->switches == NULL) {
         return NULL;
-    }
-    if (cpus->detail != NULL) {
-        add_detail(cpus->detail, cpu->switches);
     }
     cpu->life = (tmk_window){tmk_clock_boot_ns(), INT64_MAX};
     cpu->slicer = (tmk_slicer){.cpu = number, .since_ns = cpu->life.start_ns};
@@ -88,6 +96,10 @@ static bool open_all(tmk_sched_cpus *cpus, const tmk_cpu_set *numbers)
                 cpus->problem = g_steal_pointer(&error);
             }
         }
+    }
+    /* Last, so that the detail takes no locked memory that some CPU's switches need. */
+    for (guint i = count_before; cpus->detail != NULL && i < cpus->list->len; i++) {
+        add_detail(cpus, cpus->list->pdata[i]);
     }
     return cpus->list->len > count_before;
 }

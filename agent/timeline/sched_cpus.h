@@ -9,6 +9,7 @@
 
 typedef struct {
     tmk_perf_ring *switches, *tasks;
+    tmk_perf_ring *wakings; /* Or NULL. */
     /* When its rings were written to. The end is INT64_MAX until the CPU goes offline. */
     tmk_window life;
     tmk_slicer slicer; /* For the owner's use. It starts with the rings. */

@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 
 #define FIRST_PID_NAMESPACE 0xEFFFFFFCU /* Its inode, which the kernel fixes. */
-#define WAKEUP_COLUMNS "queued or waker_tid"
 
 bool tmk_sched_is_in_first_pid_namespace(void)
 {
@@ -30,10 +29,10 @@ static unsigned number_after(const char *text, const char *label)
     return found != NULL ? (unsigned)strtoul(found + strlen(label), NULL, 10) : 0;
 }
 
-static bool read_tracepoint(const char *root, const char *tracefs, tmk_perf_detail *found)
+static bool read_tracepoint(const char *root, tmk_perf_detail *found)
 {
     g_autofree char *path =
-        g_build_filename(root, tracefs, "events/sched/sched_waking/format", NULL);
+        g_build_filename(root, "sys/kernel/tracing/events/sched/sched_waking/format", NULL);
     g_autofree char *format = NULL;
     if (!g_file_get_contents(path, &format, NULL, NULL)) {
         return false;
@@ -46,10 +45,10 @@ static bool read_tracepoint(const char *root, const char *tracefs, tmk_perf_deta
 static void find_tracepoint(tmk_sched_detail *detail, const char *root)
 {
     if (!tmk_sched_is_in_first_pid_namespace()) {
-        tmk_sched_detail_lacks(detail, WAKEUP_COLUMNS, "they need the host's pid namespace");
-    } else if (!read_tracepoint("/", "sys/kernel/tracing", &detail->found) &&
-               !read_tracepoint(root, "sys/kernel/tracing", &detail->found)) {
-        tmk_sched_detail_lacks(detail, WAKEUP_COLUMNS,
+        tmk_sched_detail_lacks(detail, TMK_SCHED_WAKEUP_COLUMNS,
+                               "they need the host's pid namespace");
+    } else if (!read_tracepoint("/", &detail->found) && !read_tracepoint(root, &detail->found)) {
+        tmk_sched_detail_lacks(detail, TMK_SCHED_WAKEUP_COLUMNS,
                                "cannot read sched_waking in /sys/kernel/tracing; mount tracefs "
                                "there, and let the agent's user read it");
     }

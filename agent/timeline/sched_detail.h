@@ -6,6 +6,8 @@
 
 #include "perf/record.h"
 
+#define TMK_SCHED_WAKEUP_COLUMNS "queued or waker_tid"
+
 typedef struct {
     tmk_perf_detail found;
     GString *missing; /* Which columns will be NULL, why, and the mend. */

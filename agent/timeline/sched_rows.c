@@ -104,29 +104,42 @@ static void on_loss(void *data, tmk_window time)
                            "a CPU's ring was full; raise --sched-ring-size");
 }
 
-static void read_wakeups_of(tmk_sched_rows *rows, const tmk_perf_ring *ring, tmk_window window)
+static void recall_wakeups(tmk_wakeups *wakeups, const tmk_perf_ring *ring, tmk_window window)
 {
     g_autoptr(GArray) records = g_array_new(false, false, sizeof(tmk_perf_record));
-    if (!ring->overwrite) {
-        tmk_perf_ring_peek(ring, window.end_ns, records);
-    } else if (!tmk_perf_ring_recall(ring, window.start_ns - LONGEST_QUEUE_NS, records)) {
-        tmk_wakeups_note_loss(rows->wakeups, records->len > 0
-                                                 ? g_array_index(records, tmk_perf_record, 0).ts
-                                                 : window.end_ns);
+    if (!tmk_perf_ring_recall(ring, window.start_ns, records)) {
+        tmk_wakeups_note_loss(wakeups, records->len > 0
+                                           ? g_array_index(records, tmk_perf_record, 0).ts
+                                           : window.end_ns);
     }
-    tmk_wakeups_note(rows->wakeups, records);
+    tmk_wakeups_note(wakeups, records);
+}
+
+static void take_wakeups(tmk_wakeups *wakeups, const tmk_sched_cpu *cpu, int64_t until_ns)
+{
+    g_autoptr(GArray) records = g_array_new(false, false, sizeof(tmk_perf_record));
+    tmk_perf_ring_take(cpu->wakings, until_ns, records);
+    tmk_perf_ring_peek(cpu->switches, until_ns, records);
+    tmk_wakeups_note(wakeups, records);
 }
 
 void tmk_sched_rows_read_wakeups(tmk_sched_rows *rows, const tmk_sched_cpus *cpus,
                                  tmk_window window)
 {
     const GPtrArray *list = tmk_sched_cpus_list(cpus);
-    tmk_wakeups_forget(rows->wakeups, window.start_ns - LONGEST_QUEUE_NS);
+    window.start_ns -= LONGEST_QUEUE_NS;
+    tmk_wakeups_forget(rows->wakeups, window.start_ns);
     for (guint i = 0; i < list->len; i++) {
         const tmk_sched_cpu *cpu = list->pdata[i];
-        if (cpu->switches->detail.waking_id != 0 &&
-            (cpu->switches->overwrite || tmk_sched_cpu_is_online(cpu))) {
-            read_wakeups_of(rows, cpu->switches, window);
+        if (cpu->wakings == NULL) { /* Its switches may have ended any wait. */
+            tmk_wakeups_note_loss(rows->wakeups, window.end_ns);
+            return;
+        }
+        if (cpu->wakings->overwrite) {
+            recall_wakeups(rows->wakeups, cpu->wakings, window);
+            recall_wakeups(rows->wakeups, cpu->switches, window);
+        } else if (tmk_sched_cpu_is_online(cpu)) {
+            take_wakeups(rows->wakeups, cpu, window.end_ns);
         }
     }
 }

@@ -56,7 +56,7 @@ static void apply(tmk_slicer *slicer, const tmk_perf_record *record, const tmk_s
         identify(slicer, record->other); /* The switch out came before the first record. */
         end_slice(slicer, record->ts, NULL, sink);
         slicer->running = record->thread;
-    } else if (record->kind == TMK_PERF_HEARTBEAT || record->kind == TMK_PERF_WAKING) {
+    } else if (record->kind == TMK_PERF_HEARTBEAT) {
         identify(slicer, record->thread);
     } else if (record->kind == TMK_PERF_LEAVING) {
         slicer->faults = (tmk_fault_count){true, record->faults};

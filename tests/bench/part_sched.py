@@ -25,8 +25,8 @@ def ping_pong() -> tuple[float, int]:
     return seconds * 1e9 / switches, switches
 
 
-def agent(bench: Bench, port: int, mode: str) -> list[object]:
-    command: list[object] = [bench.build / "bin/telemark-agent", f"--sched={mode}"]
+def agent(bench: Bench, port: int, mode: str, *flags: str) -> list[object]:
+    command: list[object] = [bench.build / "bin/telemark-agent", f"--sched={mode}", *flags]
     command += [f"--collector=tcp://127.0.0.1:{port}", "--sources=none", "--log-level=warn"]
     return [*command, f"--state={bench.folder}/agent", f"--socket={bench.folder}/agent.sock"]
 
@@ -54,6 +54,8 @@ def measure_switches(bench: Bench, port: int) -> None:
         "off": agent(bench, port, "off"),
         "ring": agent(bench, port, "ring"),
         "stream": agent(bench, port, "stream"),
+        "ring, no detail": agent(bench, port, "ring", "--no-sched-detail"),
+        "stream, no detail": agent(bench, port, "stream", "--no-sched-detail"),
         "perf record": [*peer, "--no-buildid", f"--output={bench.folder}/perf.data"],
     }
     times: dict[str, list[float]] = {name: [] for name in recorders}
@@ -63,7 +65,7 @@ def measure_switches(bench: Bench, port: int) -> None:
                 times[name].append(ping_pong()[0])
     for name, each in times.items():
         bench.figure(f"a switch, {name}", f"{min(each):,.0f} ns")
-    for name in ("ring", "stream"):
+    for name in ("ring, no detail", "stream, no detail"):
         ratio = min(times[name]) / min(times["perf record"])
         bench.figure(f"{name} against perf record", f"{ratio:.2f}")
 
