@@ -7,6 +7,9 @@ tmk_library(tmk_analysis
     span_joins.c
     span_range.c
     waits.c
+    counter_reader.c
+    critical_path.h
+    span_graph.h
     schedule.c
     statistics.c
     thread_time.c

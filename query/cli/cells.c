@@ -39,6 +39,7 @@ static const struct {
     {KEPT(AGGREGATES, "bytes|\\w+_bytes") "|store_bytes\\(\\)", MEANING(BYTES)},
     {KEPT(AGGREGATES, "rate"), MEANING(RATE)},
     {KEPT(AGGREGATES, "value|min|max|avg|last|delta"), MEANING(QUANTITY)},
+    {"(value_at|increase)\\([^()]*\\)", MEANING(QUANTITY)},
 };
 
 static Telemark__V1__Meaning guess_meaning(const char *name)

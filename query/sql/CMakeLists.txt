@@ -1,11 +1,13 @@
 tmk_library(tmk_sql
   SOURCES
     arguments.c
+    counter_functions.c
     engine.c
     filter.c
     flows.c
     functions.c
     guard.c
+    histogram.c
     host_series.c
     percentile.c
     result.c
@@ -13,11 +15,13 @@ tmk_library(tmk_sql
     self_time.c
     session.c
     table.c
+    table_bins.c
     table_caveats.c
     table_samples.c
     table_schema.c
     table_series.c
     table_span_stats.c
+    table_span_time.c
     table_timeline.c
     table_why.c
     tables.c

@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 #include "base/values.h"
+#include "query/sql/counter_functions.h"
+#include "query/sql/histogram.h"
 #include "query/sql/percentile.h"
 #include "storage/bucket.h"
 
@@ -34,9 +36,8 @@ static bool is_null(sqlite3_value *value)
     return sqlite3_value_type(value) == SQLITE_NULL;
 }
 
-/* False, with the function's result set, for NULL or text that is no number. */
-static bool read_time(sqlite3_context *context, const char *function, sqlite3_value *value,
-                      int64_t *ts)
+bool tmk_function_read_time(sqlite3_context *context, const char *function, sqlite3_value *value,
+                            int64_t *ts)
 {
     if (!is_null(value) && sqlite3_value_numeric_type(value) > SQLITE_FLOAT) {
         g_autofree char *message = g_strdup_printf("%s: '%s' is not a time in nanoseconds",
@@ -88,7 +89,7 @@ static void call_iso(sqlite3_context *context, int argc, sqlite3_value **argv)
 {
     (void)argc;
     int64_t ts;
-    if (!read_time(context, "iso", argv[0], &ts)) {
+    if (!tmk_function_read_time(context, "iso", argv[0], &ts)) {
         return;
     }
     int64_t fraction = (ts % TMK_SECOND + TMK_SECOND) % TMK_SECOND;
@@ -109,7 +110,7 @@ static void call_bucket(sqlite3_context *context, int argc, sqlite3_value **argv
 {
     (void)argc;
     int64_t ts;
-    if (is_null(argv[1]) || !read_time(context, "bucket", argv[0], &ts)) {
+    if (is_null(argv[1]) || !tmk_function_read_time(context, "bucket", argv[0], &ts)) {
         return;
     }
     /* SQLite keeps the parsed step for as long as the argument is constant. */
@@ -148,6 +149,12 @@ const tmk_function tmk_functions[] = {
      .arguments = 2,
      .call = tmk_percentile_step,
      .finish = tmk_percentile_finish},
+    {.name = "histogram",
+     .arguments = -1,
+     .call = tmk_histogram_step,
+     .finish = tmk_histogram_finish},
+    {.name = "value_at", .arguments = 4, .call = tmk_call_value_at},
+    {.name = "increase", .arguments = 5, .call = tmk_call_increase},
     {.name = "store_bytes", .arguments = 0, .call = call_store_bytes},
     {0},
 };

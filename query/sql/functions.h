@@ -5,7 +5,7 @@
 
 typedef struct {
     const char *name;
-    int arguments;
+    int arguments; /* Negative: it checks their number itself. */
     void (*call)(sqlite3_context *, int, sqlite3_value **);
     void (*finish)(sqlite3_context *); /* Makes it an aggregate, and `call` its step. */
 } tmk_function;
@@ -17,3 +17,7 @@ void tmk_functions_register(tmk_session *session);
 
 /* A positive duration: text such as '10s', or nanoseconds. */
 bool tmk_value_as_step(sqlite3_value *value, int64_t *ns, GError **error);
+
+/* False, with the function's result set, for NULL or text that is no number. */
+bool tmk_function_read_time(sqlite3_context *context, const char *function, sqlite3_value *value,
+                            int64_t *ts);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/values.h"
+#include "query/analysis/counter_reader.h"
 #include "schema/limits.h"
 #include "storage/minute_scan.h"
 #include "storage/rollup_row.h"
@@ -58,26 +59,6 @@ static tile_state *tile_named(GHashTable *tiles, const char *name)
     return tile;
 }
 
-/* The counter as the host last described it. */
-static const tmk_stream *find_stream(tmk_session *session, const tmk_series_request *request,
-                                     const tmk_space **space)
-{
-    size_t length = strcspn(request->counter, ".");
-    g_autofree char *space_name = g_strndup(request->counter, length);
-    const char *name = request->counter + length + (request->counter[length] == '.');
-    g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(int64_t));
-    tmk_frame_scan_spaces(session->db, request->host, space_name, ids);
-    for (size_t i = ids->len; i-- > 0;) {
-        *space = tmk_catalog_space(session->catalog, g_array_index(ids, int64_t, i));
-        for (size_t stream = 0; *space != NULL && stream < (*space)->stream_count; stream++) {
-            if (strcmp((*space)->streams[stream].name, name) == 0) {
-                return &(*space)->streams[stream];
-            }
-        }
-    }
-    return NULL;
-}
-
 static char *time_as_text(tmk_db *db, int64_t ts)
 {
     g_autoptr(tmk_rows) row = tmk_db_query(db, "SELECT iso(?)", TMK_INT(ts));
@@ -115,7 +96,8 @@ static void check_frames_are_left(const tmk_host_series *series)
 tmk_host_series *tmk_host_series_new(tmk_session *session, const tmk_series_request *request)
 {
     const tmk_space *space = NULL;
-    const tmk_stream *stream = find_stream(session, request, &space);
+    const tmk_stream *stream =
+        tmk_counter_find(session->catalog, request->host, request->counter, &space);
     if (stream == NULL) {
         return NULL;
     }

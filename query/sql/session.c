@@ -13,14 +13,23 @@ tmk_session *tmk_session_new(tmk_db *db)
     session->units = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     session->untold = g_ptr_array_new();
     session->parked = g_hash_table_new_full(NULL, NULL, NULL, tmk_table_free_parked);
+    session->kept = g_hash_table_new(NULL, NULL);
     tmk_tables_register(session);
     tmk_functions_register(session);
     tmk_session_reset(session);
     return session;
 }
 
+static gboolean release_kept(void *keepsake, void *kept, void *unused G_GNUC_UNUSED)
+{
+    ((const tmk_keepsake *)keepsake)->release(kept);
+    return TRUE;
+}
+
 void tmk_session_free(tmk_session *session)
 {
+    g_hash_table_foreach_remove(session->kept, release_kept, NULL);
+    g_hash_table_unref(session->kept);
     g_hash_table_unref(session->parked);
     g_ptr_array_unref(session->untold);
     g_hash_table_unref(session->units);
@@ -31,12 +40,23 @@ void tmk_session_free(tmk_session *session)
 
 void tmk_session_reset(tmk_session *session)
 {
+    g_hash_table_foreach_remove(session->kept, release_kept, NULL);
     g_hash_table_remove_all(session->parked);
     g_ptr_array_set_size(session->untold, 0);
     g_hash_table_remove_all(session->units);
     tmk_catalog_forget(
         session->catalog); /* A layout that expired may return under a new space id. */
     session->now_ns = tmk_clock_wall_ns();
+}
+
+void *tmk_session_keep(tmk_session *session, const tmk_keepsake *keepsake)
+{
+    void *kept = g_hash_table_lookup(session->kept, keepsake);
+    if (kept == NULL) {
+        kept = keepsake->make(session);
+        g_hash_table_insert(session->kept, (void *)keepsake, kept);
+    }
+    return kept;
 }
 
 void tmk_session_note_unit(tmk_session *session, const char *counter, const char *unit)

@@ -10,6 +10,7 @@ typedef struct {
     GHashTable *units;  /* The counters that the query has read, each with its unit. */
     GPtrArray *untold;  /* The keys of `units` that the result has not yet told of. */
     GHashTable *parked; /* Closed cursors that may be opened again in this query, by table. */
+    GHashTable *kept;   /* By tmk_keepsake. */
 } tmk_session;
 
 /* Takes the connection, and gives it the tables and functions. */
@@ -18,6 +19,14 @@ void tmk_session_free(tmk_session *session);
 
 /* Drops what the last query left, whose snapshot is over. */
 void tmk_session_reset(tmk_session *session);
+
+/* Something that a table or function makes on first use, and keeps until the query ends. */
+typedef struct {
+    void *(*make)(tmk_session *session);
+    void (*release)(void *kept);
+} tmk_keepsake;
+
+void *tmk_session_keep(tmk_session *session, const tmk_keepsake *keepsake);
 
 void tmk_session_note_unit(tmk_session *session, const char *counter, const char *unit);
 

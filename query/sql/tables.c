@@ -12,6 +12,9 @@ extern const tmk_table tmk_table_event_classes;
 extern const tmk_table tmk_table_flows;
 extern const tmk_table tmk_table_sched;
 extern const tmk_table tmk_table_threads;
+extern const tmk_table tmk_table_span_time;
+extern const tmk_table tmk_table_span_states;
+extern const tmk_table tmk_table_bins;
 extern const tmk_table tmk_table_span_stats;
 extern const tmk_table tmk_table_why;
 extern const tmk_table tmk_table_caveats;
@@ -30,6 +33,9 @@ const tmk_table *const tmk_tables[] = {
     &tmk_table_flows,
     &tmk_table_sched,
     &tmk_table_threads,
+    &tmk_table_span_time,
+    &tmk_table_span_states,
+    &tmk_table_bins,
     &tmk_table_span_stats,
     &tmk_table_why,
     &tmk_table_caveats,
