@@ -1,15 +1,13 @@
 tmk_library(tmk_analysis
   SOURCES
     clock_error.c
+    counter_reader.c
     critical_path.c
     flow_points.c
     span_graph.c
     span_joins.c
     span_range.c
     waits.c
-    counter_reader.c
-    critical_path.h
-    span_graph.h
     schedule.c
     statistics.c
     thread_time.c

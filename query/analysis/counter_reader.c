@@ -108,13 +108,15 @@ typedef struct {
     GArray *gaps;     /* Of tmk_range, in order and apart. */
 } loading;
 
+/* Those of the source that fills the space, and those that could be any source's. */
 static GArray *find_gaps(tmk_db *db, const tmk_counter_choice *counter, tmk_range times)
 {
     GArray *gaps = g_array_new(FALSE, FALSE, sizeof(tmk_range));
     g_autoptr(tmk_rows) rows = tmk_db_query(
         db,
         "SELECT ts, ts + dur FROM tmk_gaps WHERE ts <= ? AND ts + dur >= ? AND +host = ?"
-        " AND source IN (?, 'agent', 'store') ORDER BY ts",
+        " AND source IN (iif(?4 = 'filesystem', 'filesystems', ?4), 'agent', 'spool', 'store')"
+        " ORDER BY ts",
         TMK_INT(times.last), TMK_INT(times.first), TMK_INT(counter->host),
         TMK_TEXT(counter->space->name));
     while (tmk_db_next(db, rows)) {
