@@ -14,10 +14,10 @@ typedef struct {
     tmk_perf_thread thread;
     int64_t ts; /* A heartbeat ends here. */
     union {
-        int64_t faults;
+        uint64_t faults;
         struct {
             uint64_t counters; /* 2, which no tracepoint's size is. */
-            int64_t switches, faults;
+            uint64_t switches, faults;
             uint64_t depth; /* It counts a first entry that marks the rest as the kernel's. */
             uint64_t marker, frames[TMK_PERF_MAX_FRAMES];
         } leaving;

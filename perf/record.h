@@ -47,7 +47,7 @@ typedef struct {
         char name[TMK_PERF_NAME_BYTES];
         tmk_blocking blocking;
     };
-    int64_t faults; /* The CPU's, so far. */
+    uint64_t faults; /* The CPU's, so far. */
 } tmk_perf_record;
 
 /* What it takes to ask for stacks and wake-ups, and to decode them. */

@@ -5,14 +5,14 @@ static void end_slice(tmk_slicer *slicer, int64_t ts, const tmk_perf_record *out
                       const tmk_slice_sink *sink)
 {
     tmk_fault_count before = slicer->faults_before;
-    tmk_slice slice = {.time = {slicer->since_ns, ts},
-                       .cpu = slicer->cpu,
-                       .thread = slicer->running,
-                       .preempted = out != NULL && out->preempted,
-                       .blocking =
-                           out != NULL && !out->preempted ? slicer->blocking : (tmk_blocking){0},
-                       .wakeup = slicer->wakeup,
-                       .faults = before.known ? slicer->faults.count - before.count : -1};
+    tmk_slice slice = {
+        .time = {slicer->since_ns, ts},
+        .cpu = slicer->cpu,
+        .thread = slicer->running,
+        .preempted = out != NULL && out->preempted,
+        .blocking = out != NULL && !out->preempted ? slicer->blocking : (tmk_blocking){0},
+        .wakeup = slicer->wakeup,
+        .faults = before.known ? (int64_t)(slicer->faults.count - before.count) : -1};
     if (slice.thread.tid > 0 && tmk_window_length(slice.time) > 0) {
         sink->slice(sink->data, &slice);
     }

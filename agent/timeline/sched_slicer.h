@@ -28,7 +28,7 @@ typedef struct {
 
 typedef struct {
     bool known;
-    int64_t count;
+    uint64_t count;
 } tmk_fault_count;
 
 /* It starts as {.cpu = N, .since_ns = the time from which no record is missing}. */

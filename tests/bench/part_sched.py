@@ -12,6 +12,7 @@ from harness import Bench, BenchError, cpu_ns, run, running
 ROUNDS = 7
 ROUND_TRIPS = 100_000
 QUIET_SECONDS = 10
+RING_BYTES = 1 << 20
 CPU = max(os.sched_getaffinity(0))
 
 
@@ -70,6 +71,21 @@ def measure_switches(bench: Bench, port: int) -> None:
         bench.figure(f"{name} against perf record", f"{ratio:.2f}")
 
 
+def measure_ring(bench: Bench, name: str, *flags: str) -> None:
+    """A capture of a ring that has been overwritten gives as many rows as it holds switches."""
+    store = bench.folder / f"ring{len(flags)}.db"
+    flags += (f"--sched-ring-size={RING_BYTES}",)
+    with (
+        bench.collector(store) as collector,
+        running(*agent(bench, collector.port, "ring", *flags)),
+    ):
+        ping_pong()
+        url = f"tcp://127.0.0.1:{collector.port}"
+        run(bench.build / "bin/telemark", f"--collector={url}", "capture", "--before=1m")
+    rows = query(bench, store, f"SELECT count(*) AS n FROM sched WHERE cpu = {CPU}")["n"]
+    bench.figure(f"ring bytes a switch, {name}", f"{RING_BYTES / rows:.0f}")
+
+
 def measure_rows(bench: Bench) -> None:
     store = bench.folder / "rows.db"
     with bench.collector(store) as collector:
@@ -95,4 +111,6 @@ def measure(bench: Bench) -> None:
     with bench.collector(store) as collector:
         measure_quiet(bench, collector.port, store)
         measure_switches(bench, collector.port)
+    measure_ring(bench, "detail")
+    measure_ring(bench, "no detail", "--no-sched-detail")
     measure_rows(bench)

@@ -5,13 +5,14 @@ import os
 import re
 import shutil
 import subprocess
+from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
 
 import pytest
 
 from support import program, wait_for
-from test_sched import MS, act, actor, capture, diagnose, flush, hog, privilege, state_of
+from test_sched import CPU, MS, act, actor, capture, diagnose, flush, hog, privilege, state_of
 
 __all__ = ["hog", "privilege"]
 
@@ -103,6 +104,16 @@ def rows_of(collector, pid):
     return collector.query(f"SELECT * FROM sched WHERE pid = {pid} ORDER BY ts")
 
 
+@contextmanager
+def on_another_cpu():
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, allowed - {CPU} or allowed)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
 def is_in_memory(folder):
     kind = subprocess.check_output(["stat", "--file-system", "--format=%T", folder], text=True)
     return kind.strip() in ("tmpfs", "ramfs")
@@ -164,14 +175,15 @@ def waited():
     return int(open("/proc/thread-self/schedstat").read().split()[1])
 nap(1); rename("woken"); nap(1, 0.01); before = waited(); print(flush=True)
 while os.read(0, 1):
+    burn(0.002)  # So that it is the hog's turn.
     print(flush=True)
 after = waited(); rename("done"); nap(1); print(after - before)
 """
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
-    with subprocess.Popen(actor(script), **pipes) as child:
+    with subprocess.Popen(actor(script), **pipes) as child, on_another_cpu():
         for _ in range(30):
             child.stdout.readline()
-            wait_for(lambda: ") S " in Path(f"/proc/{child.pid}/stat").read_text())
+            wait_for(lambda: "running" not in Path(f"/proc/{child.pid}/syscall").read_text())
             child.stdin.write(b"x")
         waited = int(child.communicate()[0])
     rows = [row for row in rows_of(collector, child.pid) if row["comm"] in ("woken", "done")]
@@ -189,7 +201,7 @@ after = waited(); rename("done"); nap(1); print(after - before)
     queued = sum(row["queued"] for row in woken)
     preempted = sum(b["ts"] - a["ts"] - a["dur"] for a, b in pairs if a["preempted"])
     assert queued > 5 * MS
-    assert queued + preempted == pytest.approx(waited, rel=0.25, abs=10 * MS)
+    assert queued + preempted == pytest.approx(waited, rel=0.1, abs=10 * MS)
 
 
 def test_each_detail_is_missed_alone_and_with_its_mend(fleet, collector, privilege):

@@ -53,7 +53,7 @@ static void run(const uint8_t *data, size_t size)
     for (size_t i = 0; i < size; i++) {
         ((uint8_t *)(page + 1))[(tail + i) % RING_BYTES] = data[i];
     }
-    tmk_perf_ring ring = {.page = page, .file = -1};
+    tmk_perf_ring ring = {.page = page, .file = -1, .detail.woken_offset = 24};
     g_autoptr(GArray) records = g_array_new(FALSE, FALSE, sizeof(tmk_perf_record));
     tmk_perf_ring_take(&ring, 1000 * TMK_SECOND, records);
     int64_t latest_end = 0;

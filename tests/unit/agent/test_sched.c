@@ -32,6 +32,19 @@
         .ts = (time), .kind = (what), .thread = THREAD(tid)                                        \
     }
 
+#define COUNT(time, what, tid, so_far)                                                             \
+    {                                                                                              \
+        .ts = (time), .kind = (what), .thread = THREAD(tid), .faults = (so_far), .blocking = {     \
+            "read",                                                                                \
+            "pipe"                                                                                 \
+        }                                                                                          \
+    }
+#define WAKING(time, woken, waker, interrupt)                                                      \
+    {                                                                                              \
+        .ts = (time), .kind = TMK_PERF_WAKING, .in_interrupt = (interrupt),                        \
+        .thread = THREAD(waker), .other = THREAD(woken)                                            \
+    }
+
 static GArray *copy_records(const tmk_perf_record *records, size_t size)
 {
     GArray *copy = g_array_new(false, false, sizeof *records);
@@ -43,8 +56,12 @@ static GArray *copy_records(const tmk_perf_record *records, size_t size)
 
 static void print_slice(void *text, const tmk_slice *slice)
 {
-    g_string_append_printf(text, "%d:%d-%d%s ", slice->thread.tid, (int)slice->time.start_ns,
+    g_string_append_printf(text, "%d:%d-%d%s", slice->thread.tid, (int)slice->time.start_ns,
                            (int)slice->time.end_ns, slice->preempted ? "!" : "");
+    if (slice->faults >= 0) {
+        g_string_append_printf(text, "+%d", (int)slice->faults);
+    }
+    g_string_append_printf(text, "%s ", slice->blocking.on != NULL ? slice->blocking.on : "");
 }
 
 static void print_loss(void *text, tmk_window time)
@@ -52,7 +69,8 @@ static void print_loss(void *text, tmk_window time)
     g_string_append_printf(text, "lost:%d-%d ", (int)time.start_ns, (int)time.end_ns);
 }
 
-/* Takes the records, and cuts after them. A slice reads "tid:start-end", with ! if preempted. */
+/* Takes the records, and cuts after them. A slice reads "tid:start-end", with ! if preempted,
+ * then any faults and what it blocked on. */
 static void assert_slices(tmk_slicer *slicer, GArray *records, int64_t cut_ns, const char *expected)
 {
     g_autoptr(GString) text = g_string_new(NULL);
@@ -172,6 +190,50 @@ static void a_set_of_windows_agrees_with_a_bitmap(G_GNUC_UNUSED void **state)
     }
 }
 
+static void faults_are_counted_from_one_count_to_the_next(G_GNUC_UNUSED void **state)
+{
+    assert_slices(&(tmk_slicer){.since_ns = 5},
+                  RECORDS(COUNT(9, TMK_PERF_LEAVING, 1, 100), OUT(10, 1, 2, false),
+                          COUNT(15, TMK_PERF_FAULTED, 2, 128), COUNT(19, TMK_PERF_LEAVING, 2, 130),
+                          OUT(20, 2, 1, true), EVENT(30, TMK_PERF_LOST, 0),
+                          COUNT(39, TMK_PERF_LEAVING, 3, 900), OUT(40, 3, 1, false)),
+                  50, "1:5-10pipe 2:10-15+28 2:15-20!+2 lost:20-30 3:30-40pipe 1:40-50+0");
+}
+
+static void note(tmk_wakeups *wakeups, GArray *records)
+{
+    tmk_wakeups_note(wakeups, records);
+    g_array_unref(records);
+}
+
+static void assert_woken(tmk_wakeups *wakeups, int32_t tid, int64_t ts, tmk_wakeup expected)
+{
+    tmk_wakeup found = tmk_wakeups_find(wakeups, tid, ts);
+    assert_int_equal(found.ts, expected.ts);
+    assert_int_equal(found.waker_tid, expected.waker_tid);
+}
+
+static void a_wakeup_counts_for_the_next_switch_alone(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(tmk_wakeups) wakeups = tmk_wakeups_new();
+    note(wakeups, RECORDS(OUT(20, 0, 1, true), OUT(30, 1, 2, true), OUT(40, 2, 1, false)));
+    note(wakeups,
+         RECORDS(WAKING(10, 1, 7, false), WAKING(12, 2, 7, true), WAKING(25, 1, 7, false),
+                 WAKING(41, 3, 7, false), WAKING(45, 2, 8, false), WAKING(46, 4, 8, false)));
+    assert_woken(wakeups, 1, 20, (tmk_wakeup){10, 7});
+    assert_woken(wakeups, 2, 30, (tmk_wakeup){12, 0});
+    assert_woken(wakeups, 1, 40, (tmk_wakeup){0}); /* It was running when it was woken. */
+
+    tmk_wakeups_forget(wakeups, 42);
+    assert_woken(wakeups, 2, 50, (tmk_wakeup){45, 8});
+    assert_woken(wakeups, 3, 50, (tmk_wakeup){0});
+
+    note(wakeups, RECORDS(EVENT(55, TMK_PERF_LOST, 0)));
+    assert_woken(wakeups, 4, 60, (tmk_wakeup){0});
+    tmk_wakeups_forget(wakeups, 0);
+    assert_woken(wakeups, 4, 60, (tmk_wakeup){0});
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -180,6 +242,8 @@ int main(void)
         cmocka_unit_test(a_record_from_before_a_cut_makes_no_overlap),
         cmocka_unit_test(a_reaped_thread_keeps_its_last_slice),
         cmocka_unit_test(nobody_is_charged_for_lost_time),
+        cmocka_unit_test(faults_are_counted_from_one_count_to_the_next),
+        cmocka_unit_test(a_wakeup_counts_for_the_next_switch_alone),
         cmocka_unit_test(a_name_is_the_one_of_its_time),
         cmocka_unit_test(a_storm_of_forks_costs_the_oldest_names_alone),
         cmocka_unit_test(proc_is_read_again_after_a_loss),
