@@ -13,11 +13,14 @@ enum {
     CYCLES,
     INSTRUCTIONS,
     FAULTS,
-    CPU_TIME
+    CPU_TIME,
+    PREEMPTIONS,
+    WAITS,
+    IO
 };
 
-static const char *const keys[SDK_MEASURES] = {"cycles", "instructions", "page_faults",
-                                               "cpu_time_ns"};
+static const char *const keys[SDK_MEASURES] = {
+    "cycles", "instructions", "page_faults", "cpu_time_ns", "preemptions", "waits", "io_bytes"};
 
 /* Pinned, so that it counts all of the time or cannot be read: a span is too short to scale. */
 static void open_event(sdk_meter *meter, int which)
@@ -52,12 +55,6 @@ static bool read_one(sdk_meter *meter, int which, uint64_t *value)
         *value = (uint64_t)sdk_read_clock(CLOCK_THREAD_CPUTIME_ID);
         return true;
     }
-    if (which == FAULTS) {
-        struct rusage usage = {0};
-        bool known = getrusage(RUSAGE_THREAD, &usage) == 0;
-        *value = (uint64_t)(usage.ru_minflt + usage.ru_majflt);
-        return known;
-    }
     if (!meter->tried[which]) {
         open_event(meter, which);
     }
@@ -65,12 +62,26 @@ static bool read_one(sdk_meter *meter, int which, uint64_t *value)
            read(meter->events[which].number, value, sizeof *value) == sizeof *value;
 }
 
+/* One system call gives all of these. */
+#define FROM_USAGE (1U << FAULTS | 1U << PREEMPTIONS | 1U << WAITS | 1U << IO)
+
+static bool read_usage(uint64_t values[SDK_MEASURES])
+{
+    struct rusage usage = {0};
+    bool known = getrusage(RUSAGE_THREAD, &usage) == 0;
+    values[FAULTS] = (uint64_t)(usage.ru_minflt + usage.ru_majflt);
+    values[PREEMPTIONS] = (uint64_t)usage.ru_nivcsw;
+    values[WAITS] = (uint64_t)usage.ru_nvcsw;
+    values[IO] = (uint64_t)(usage.ru_inblock + usage.ru_oublock) * 512;
+    return known;
+}
+
 uint32_t tmk_sdk_meter_read(sdk_meter *meter, uint32_t wanted, uint64_t values[SDK_MEASURES])
 {
     int saved_errno = errno;
-    uint32_t got = 0;
+    uint32_t got = (wanted & FROM_USAGE) != 0 && read_usage(values) ? wanted & FROM_USAGE : 0;
     for (int which = 0; which < SDK_MEASURES; which++) {
-        if ((wanted >> which & 1) != 0 && read_one(meter, which, &values[which])) {
+        if (((wanted & ~FROM_USAGE) >> which & 1) != 0 && read_one(meter, which, &values[which])) {
             got |= 1U << which;
         }
     }

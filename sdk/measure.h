@@ -5,7 +5,7 @@
 #include "sdk/format.h"
 
 enum {
-    SDK_MEASURES = 4,
+    SDK_MEASURES = 7,
     SDK_HARDWARE_MEASURES = 2 /* The first two. */
 };
 

@@ -14,6 +14,7 @@ tmk_library(tmk_sql
     rows_table.c
     self_time.c
     session.c
+    span_names.c
     table.c
     table_bins.c
     table_caveats.c

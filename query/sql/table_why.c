@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "query/analysis/why/why.h"
 #include "query/sql/rows_table.h"
+#include "query/sql/span_names.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -217,6 +218,9 @@ static bool fill(const tmk_arguments *arguments, tmk_table_rows *rows, GError **
     g_autoptr(tmk_span_graph) graph =
         tmk_span_graph_load(db, tmk_span_graph_widen_range(db, name, request.starts));
     g_autoptr(tmk_why) why = tmk_why_ask(arguments->session->catalog, graph, &request);
+    if (why->instances.count + why->instances.open_count == 0) {
+        return tmk_fail_no_such_span(arguments->session, name, error);
+    }
     add_verdict(rows, graph, why);
     for (size_t i = 0; i < why->findings->len; i++) {
         add_cause(rows, graph, why, &request, i);

@@ -139,7 +139,10 @@ enum {
     TMK_MEASURE_INSTRUCTIONS = 1 << 1, /* "instructions", likewise. */
     TMK_MEASURE_FAULTS = 1 << 2,       /* "page_faults" */
     TMK_MEASURE_CPU_TIME = 1 << 3,     /* "cpu_time_ns" */
-    TMK_MEASURE_ALL = 0xf
+    TMK_MEASURE_PREEMPTIONS = 1 << 4,  /* "preemptions": how often the thread lost its CPU. */
+    TMK_MEASURE_WAITS = 1 << 5,        /* "waits": how often it blocked. */
+    TMK_MEASURE_IO = 1 << 6,           /* "io_bytes": read from disk, or dirtied for writing. */
+    TMK_MEASURE_ALL = 0x7f
 };
 
 /* Counts from now to the span's end, into its arguments. This costs system calls. Gives the

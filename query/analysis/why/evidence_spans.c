@@ -170,6 +170,27 @@ static void tell_other_spans(const tmk_inquiry *inquiry, tmk_finding *finding)
     }
 }
 
+static void tell_who_waits(const tmk_inquiry *inquiry, tmk_finding *finding)
+{
+    const tmk_node *nodes = tmk_span_graph_nodes(inquiry->graph, &(uint32_t){0});
+    g_autoptr(tmk_tally) hosts = tmk_tally_new();
+    for (size_t i = 0; i < finding->charges->len; i++) {
+        const tmk_charge *charge = finding->charges->pdata[i];
+        uint32_t host = nodes[tmk_instance_at(inquiry->instances, charge->instance)->node].host;
+        if (host != charge->host) {
+            tmk_tally_add(hosts, host, 1);
+        }
+    }
+    size_t count = tmk_tally_ranked(hosts)->len;
+    if (tmk_tally_total(hosts) >= finding->charges->len / 4.0) {
+        g_autofree char *others = g_strdup_printf(" and %zu more", count - 1);
+        tmk_finding_add_evidence(
+            finding, "It holds up '%s' on %s%s.", inquiry->request->name,
+            tmk_span_graph_host_name(inquiry->graph, (uint32_t)tmk_tally_top(hosts).key),
+            count > 1 ? others : "");
+    }
+}
+
 void tmk_evidence_of_spans(const tmk_inquiry *inquiry, tmk_finding *finding)
 {
     const tmk_baseline *baseline = tmk_blame_baseline(inquiry->blame, finding->name);
@@ -184,13 +205,14 @@ void tmk_evidence_of_spans(const tmk_inquiry *inquiry, tmk_finding *finding)
     }
     tell_measures(inquiry, finding, &slow.usage, &baseline->visit);
     tell_other_spans(inquiry, finding);
+    tell_who_waits(inquiry, finding);
     if (finding->cause != TMK_CAUSE_UNKNOWN && slow.inferred >= 0.1) {
         tmk_finding_add_evidence(
             finding, "The schedule is missing for %s of them; they are taken to be like the rest.",
             tmk_inquiry_percent(inquiry, slow.inferred));
     }
     if (finding->singled_out) {
-        tmk_finding_add_evidence(finding, "It does not happen to '%s' on other hosts.",
+        tmk_finding_add_evidence(finding, "Other hosts run '%s' with little or none of this.",
                                  tmk_inquiry_span(inquiry, finding->name));
     }
 }

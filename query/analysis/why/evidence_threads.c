@@ -59,7 +59,8 @@ static void add_charges(const tmk_inquiry *inquiry, const tmk_finding *finding, 
             tmk_breakdown_stints(inquiry->graph, inquiry->schedule, step, stints);
             for (size_t j = 0; j < stints->len; j++) {
                 const tmk_stint *stint = &g_array_index(stints, tmk_stint, j);
-                if (tmk_cause_of_stint(stint, step->in_transit) == charge->seen) {
+                if (stint->state != TMK_THREAD_UNKNOWN &&
+                    tmk_cause_of_stint(stint, step->in_transit) == charge->seen) {
                     add_stint(inquiry, sums, charge->host, stint);
                 }
             }

@@ -260,7 +260,11 @@ static void a_measured_span_has_its_counters(void **state)
     read_model(state);
     const tmk_trace_span *measured = tmk_model_span(model, 0);
     assert_int_equal(measured->arg_count, __builtin_popcount(got));
-    const tmk_arg *last = &measured->args[measured->arg_count - 1];
+    const tmk_arg *last = &measured->args[measured->arg_count - 4];
+    assert_string_equal(last[1].key, "preemptions");
+    assert_string_equal(last[2].key, "waits");
+    assert_in_range(last[2].value.unsigned_integer, 1, PAGES);
+    assert_string_equal(last[3].key, "io_bytes");
     assert_string_equal(last[-1].key, "page_faults");
     assert_in_range(last[-1].value.unsigned_integer, PAGES, 10 * PAGES);
     assert_string_equal(last->key, "cpu_time_ns");
