@@ -4,8 +4,10 @@ tmk_library(tmk_analysis
     counter_reader.c
     critical_path.c
     flow_points.c
+    path_totals.c
     span_graph.c
     span_joins.c
+    span_points.c
     span_range.c
     waits.c
     schedule.c

@@ -16,7 +16,9 @@ typedef enum {
 typedef struct {
     uint32_t node;
     frame_kind kind;
-    int64_t floor_ts; /* It explains nothing before this. */
+    int64_t floor_ts;     /* It explains nothing before this. */
+    uint32_t origin;      /* The frame that it is under, or itself. */
+    tmk_waits *triggered; /* Of an origin: the span under it with the latest trigger. */
 } frame;
 
 typedef struct {
@@ -27,7 +29,6 @@ typedef struct {
     int64_t now;      /* Everything from here to the root's end is explained. */
     GArray *frames;
     GArray *steps;
-    tmk_waits *pending;  /* The last span with a trigger to be entered since the last origin. */
     GHashTable *origins; /* When going upstream: the latest origin with each host and name. */
     bool done;
 } walk;
@@ -65,26 +66,39 @@ static bool is_earlier_round(const walk *path, uint32_t node)
            GPOINTER_TO_UINT(origin) != node;
 }
 
+static frame *top_frame(const walk *path)
+{
+    return &g_array_index(path->frames, frame, path->frames->len - 1);
+}
+
+static void note_trigger(walk *path, tmk_waits *waits)
+{
+    frame *origin = &g_array_index(path->frames, frame, top_frame(path)->origin);
+    if (waits != NULL && waits->trigger.node != TMK_NO_NODE &&
+        waits->trigger.over_ts <= path->now &&
+        waits->trigger.sent_ts <= path->graph->nodes[origin->node].ts &&
+        (origin->triggered == NULL ||
+         waits->trigger.sent_ts > origin->triggered->trigger.sent_ts)) {
+        origin->triggered = waits;
+    }
+}
+
 static void enter(walk *path, uint32_t node, frame_kind kind, int64_t floor_ts)
 {
     if (is_earlier_round(path, node)) {
         path->done = true;
         return;
     }
-    if (kind == ORIGIN) {
-        path->pending = NULL;
-    }
     if (kind == ORIGIN && path->origins != NULL) {
         g_hash_table_insert(path->origins, namesakes_of(&path->graph->nodes[node]),
                             GUINT_TO_POINTER(node));
     }
-    tmk_waits *waits = tmk_waits_of(path->graph, node);
-    if (kind != CALL && waits != NULL && waits->trigger.node != TMK_NO_NODE &&
-        waits->trigger.over_ts <= path->now && !waits->trigger_followed) {
-        path->pending = waits;
-    }
-    frame entered = {.node = node, .kind = kind, .floor_ts = floor_ts};
+    frame entered = {.node = node,
+                     .kind = kind,
+                     .floor_ts = floor_ts,
+                     .origin = kind == ORIGIN ? path->frames->len : top_frame(path)->origin};
     g_array_append_val(path->frames, entered);
+    note_trigger(path, tmk_waits_of(path->graph, node));
 }
 
 /* Crosses from the node `to` back to `from`, which set it going at `sent_ts`. */
@@ -99,14 +113,13 @@ static void cross(walk *path, uint32_t to, uint32_t from, int64_t sent_ts)
 }
 
 /* Goes on to what set an origin off, if anything is known to have. */
-static bool leave_origin(walk *path, uint32_t node)
+static bool leave_origin(walk *path, uint32_t node, tmk_waits *triggered)
 {
     const tmk_node *nodes = path->graph->nodes;
-    tmk_waits *pending = g_steal_pointer(&path->pending);
     uint32_t parent = nodes[node].parent;
-    if (pending != NULL && pending->trigger.sent_ts <= nodes[node].ts) {
-        pending->trigger_followed = true;
-        cross(path, node, pending->trigger.node, pending->trigger.sent_ts);
+    if (triggered != NULL && !triggered->trigger_followed) {
+        triggered->trigger_followed = true;
+        cross(path, node, triggered->trigger.node, triggered->trigger.sent_ts);
         return true;
     }
     if (node == path->root) {
@@ -119,10 +132,15 @@ static bool leave_origin(walk *path, uint32_t node)
     uint32_t previous = nodes[node].kind == TMK_SPAN_SYNC && path->now > path->root_ts
                             ? tmk_span_graph_previous(path->graph, node)
                             : TMK_NO_NODE;
-    if (previous != TMK_NO_NODE) {
-        cross(path, node, previous, MAX(nodes[previous].end_ts, path->root_ts));
+    if (previous == TMK_NO_NODE) {
+        return false;
     }
-    return previous != TMK_NO_NODE;
+    if (nodes[previous].end_ts <= path->root_ts) {
+        go_back(path, path->root_ts, node, TMK_STEP_TRANSIT);
+        return false;
+    }
+    cross(path, node, previous, nodes[previous].end_ts);
+    return true;
 }
 
 static void leave(walk *path, frame left)
@@ -130,7 +148,7 @@ static void leave(walk *path, frame left)
     g_array_set_size(path->frames, path->frames->len - 1);
     if (left.kind == CALL) {
         go_back(path, left.floor_ts, left.node, TMK_STEP_TRANSIT);
-    } else if (left.kind == ORIGIN && !leave_origin(path, left.node)) {
+    } else if (left.kind == ORIGIN && !leave_origin(path, left.node, left.triggered)) {
         path->done = path->now < path->root_ts || left.node == path->root;
     }
 }
@@ -148,7 +166,7 @@ static void follow_work(walk *path, uint32_t node, const tmk_wait *work, int64_t
 /* Every wait but a nested child is followed at most once, which is what ends cycles. */
 static void move(walk *path)
 {
-    frame at = g_array_index(path->frames, frame, path->frames->len - 1);
+    frame at = *top_frame(path);
     int64_t start = MAX(at.floor_ts, path->graph->nodes[at.node].ts);
     tmk_waits *waits = path->now > start ? tmk_waits_of(path->graph, at.node) : NULL;
     const tmk_wait *work = waits != NULL ? tmk_wait_list_peek(&waits->work, path->now) : NULL;
@@ -196,8 +214,10 @@ void tmk_critical_path(tmk_span_graph *graph, uint32_t root, bool upstream, GArr
     tmk_waits_begin_walk(graph);
     enter(&path, root, ORIGIN, path.floor_ts);
     /* Only a graph made for the purpose, with many flows into one deep nest, needs more. */
-    uint64_t moves = MOVES_FOR_EACH_RECORD * ((uint64_t)graph->count + graph->point_count);
-    while (moves-- > 0 && !path.done && frames->len > 0 && path.now > path.floor_ts) {
+    uint64_t last_move =
+        graph->moves + MOVES_FOR_EACH_RECORD * ((uint64_t)graph->count + graph->point_count);
+    while (graph->moves++ < last_move && !path.done && frames->len > 0 &&
+           path.now > path.floor_ts) {
         move(&path);
     }
     go_back(&path, path.root_ts, root, TMK_STEP_SELF);

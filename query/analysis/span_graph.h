@@ -33,6 +33,10 @@ tmk_range tmk_span_graph_widen_range(tmk_db *db, const char *name, tmk_range sta
 /* Likewise for the span that has an id. Empty if there is none. */
 tmk_range tmk_span_graph_range_of(tmk_db *db, int64_t id);
 
+/* Widens a range by a million spans on each side, as far as the store goes. `core` gets the part
+ * of the result that has half as many on each side still. */
+tmk_range tmk_span_graph_surround(tmk_db *db, tmk_range range, tmk_range *core);
+
 /* Whether a span's name is `name`, or matches it as a glob. */
 bool tmk_span_name_matches(const char *name, const char *span_name);
 

@@ -45,12 +45,13 @@ struct tmk_span_graph {
     size_t slot_count;
 
     tmk_point *points;
-    uint32_t point_count;
+    uint32_t point_count, point_capacity;
 
     tmk_timeline *texts; /* Only its strings are used. */
     GStringChunk *args_storage;
     GHashTable *hosts; /* Of tmk_graph_host, by id. */
     tmk_waits_cache *waits;
+    uint64_t moves; /* The work of all paths so far. */
 };
 
 /* An open span lasts for all that is known. */

@@ -1,4 +1,4 @@
-/* Joins the spans of a graph: by id, by parent, by flows and links, and by thread. */
+/* Joins the spans of a graph: by id, by parent, and by thread. */
 #include "query/analysis/span_graph_private.h"
 
 enum {
@@ -83,63 +83,6 @@ uint32_t tmk_span_graph_first_child(const tmk_span_graph *graph, uint32_t node)
 uint32_t tmk_span_graph_next_sibling(const tmk_span_graph *graph, uint32_t node)
 {
     return graph->relatives[node].next_sibling;
-}
-
-static void add_point(tmk_span_graph *graph, tmk_point point)
-{
-    if (point.node != TMK_NO_NODE) {
-        point.next = graph->relatives[point.node].first_point;
-        graph->relatives[point.node].first_point = graph->point_count;
-        const tmk_node *node = &graph->nodes[point.node];
-        point.ts = CLAMP(point.ts, node->ts, tmk_node_latest(node));
-    }
-    graph->points[graph->point_count++] = point;
-}
-
-static void add_flow_point(const tmk_flow_point *points, size_t at, size_t first, size_t end,
-                           void *data)
-{
-    tmk_span_graph *graph = data;
-    bool goes_on = at > 0 && points[at - 1].key == points[at].key;
-    add_point(graph, (tmk_point){.ts = points[at].ts,
-                                 .node = tmk_span_graph_find(graph, points[at].span),
-                                 .flow = goes_on ? graph->points[at - 1].flow : (uint32_t)at,
-                                 .sources_end = (uint32_t)end,
-                                 .source_count = (uint8_t)(end - first),
-                                 .role = points[at].role});
-}
-
-/* A link has no times. It reaches its head's start or, if its tail began later, the tail's end. */
-static void add_link(tmk_span_graph *graph, uint32_t tail, uint32_t head)
-{
-    const tmk_node *from = &graph->nodes[tail];
-    const tmk_node *to = &graph->nodes[head];
-    int64_t ts = from->ts <= to->ts ? to->ts : MIN(from->end_ts, tmk_node_latest(to));
-    tmk_point point = {.ts = ts,
-                       .node = tail,
-                       .flow = graph->point_count,
-                       .role = TMK_FLOW_BEGIN,
-                       .of_link = true};
-    add_point(graph, point);
-    point.node = head;
-    point.role = TMK_FLOW_END;
-    point.sources_end = graph->point_count;
-    point.source_count = 1;
-    add_point(graph, point);
-}
-
-void tmk_span_graph_join_flows(tmk_span_graph *graph, GArray *flow_points, const GArray *links)
-{
-    graph->points = g_new(tmk_point, flow_points->len + 2 * (size_t)links->len);
-    tmk_flow_points_join(flow_points, add_flow_point, graph);
-    for (size_t i = 0; i < links->len; i++) {
-        const tmk_link_record *link = &g_array_index(links, tmk_link_record, i);
-        uint32_t tail = tmk_span_graph_find(graph, link->tail);
-        uint32_t head = tmk_span_graph_find(graph, link->head);
-        if (tail != TMK_NO_NODE && head != TMK_NO_NODE && tail != head) {
-            add_link(graph, tail, head);
-        }
-    }
 }
 
 static int compare_places(const tmk_node *a, const tmk_node *b)

@@ -190,3 +190,38 @@ tmk_range tmk_span_graph_range_of(tmk_db *db, int64_t id)
     }
     return range.first <= range.last ? reach_upstream(db, pieces, range) : range;
 }
+
+static int earliest_first(const void *left, const void *right)
+{
+    const piece_facts *a = left;
+    const piece_facts *b = right;
+    return (a->piece.min_ts > b->piece.min_ts) - (a->piece.min_ts < b->piece.min_ts);
+}
+
+/* The latest time up to which no more than `most` spans come after `ts`. */
+static int64_t reach_forward(tmk_db *db, const GArray *pieces, int64_t ts, int64_t most)
+{
+    for (size_t i = 0; i < pieces->len; i++) {
+        const piece_facts *facts = &g_array_index(pieces, piece_facts, i);
+        if (facts->latest_end > ts) {
+            most -= facts->spans >= 0 ? facts->spans : most_spans_in(db, &facts->piece);
+        }
+        if (most < 0) {
+            return MAX(facts->piece.min_ts, ts);
+        }
+    }
+    return INT64_MAX;
+}
+
+tmk_range tmk_span_graph_surround(tmk_db *db, tmk_range range, tmk_range *core)
+{
+    const int64_t side = TMK_GRAPH_CHOSEN_SPANS / 2;
+    g_autoptr(GArray) pieces = list_pieces(db, NULL, 0);
+    tmk_range before = {INT64_MIN, range.first};
+    tmk_range wide = narrow(db, pieces, before, side, range.first);
+    *core = narrow(db, pieces, before, side / 2, range.first);
+    g_array_sort(pieces, earliest_first);
+    wide.last = reach_forward(db, pieces, range.last, side);
+    core->last = reach_forward(db, pieces, range.last, side / 2);
+    return wide;
+}

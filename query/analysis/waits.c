@@ -72,6 +72,16 @@ static void add_children(tmk_span_graph *graph, uint32_t node)
     }
 }
 
+/* A parent and its child are joined already, and a reply says more than a span's end. */
+static bool may_be_call(const tmk_span_graph *graph, uint32_t caller, uint32_t callee)
+{
+    const tmk_node *from = &graph->nodes[caller];
+    const tmk_node *to = &graph->nodes[callee];
+    return callee != caller && to->parent != caller && from->parent != callee &&
+           to->ts + slack(to->ts, to->end_ts) >= from->ts &&
+           !g_hash_table_contains(graph->waits->senders, GUINT_TO_POINTER(callee));
+}
+
 /* The spans that the point feeds follow it, after at most the other beginnings of its run. */
 static void add_calls(tmk_span_graph *graph, uint32_t node, uint32_t source)
 {
@@ -86,9 +96,7 @@ static void add_calls(tmk_span_graph *graph, uint32_t node, uint32_t source)
         if (source >= fed->sources_end || source < fed->sources_end - fed->source_count) {
             break;
         }
-        if (fed->node != TMK_NO_NODE && fed->node != node &&
-            graph->nodes[fed->node].parent != node &&
-            !g_hash_table_contains(graph->waits->senders, GUINT_TO_POINTER(fed->node))) {
+        if (fed->node != TMK_NO_NODE && may_be_call(graph, node, fed->node)) {
             add_work(graph, &graph->nodes[node],
                      (tmk_wait){.node = fed->node, .kind = TMK_WAIT_CALL, .sent_ts = sent->ts});
         }
@@ -116,9 +124,13 @@ static own_point describe_point(const tmk_span_graph *graph, uint32_t at)
     for (uint32_t source = point->sources_end - point->source_count; source < point->sources_end;
          source++) {
         uint32_t sender = graph->points[source].node;
-        if (sender != TMK_NO_NODE && sender != point->node) {
+        if (sender == TMK_NO_NODE || sender == point->node) {
+            continue;
+        }
+        int64_t sent_ts = sent_at(graph, source, point->ts);
+        if (sent_ts >= own.sent_ts) {
             own.sender = sender;
-            own.sent_ts = sent_at(graph, source, point->ts);
+            own.sent_ts = sent_ts;
         }
     }
     return own;

@@ -4,6 +4,7 @@ tmk_library(tmk_cli
     lookup.c output.c printer_csv.c printer_json.c printer_table.c publish.c row.c
     report.c sql_text.c
     shell.c statements.c target.c terminal.c time_range.c
+    waterfall.c
   USES tmk_access tmk_base tmk_schema tmk_rpc tmk_sql PkgConfig::edit)
 
 tmk_program(telemark
@@ -19,6 +20,7 @@ tmk_program(telemark
     command_hosts.c
     command_import.c import_collector.c import_file.c import_report.c import_store.c
     command_mark.c
+    command_path.c
     command_plot.c
     command_query.c
     command_run.c run_child.c run_counts.c

@@ -13,6 +13,7 @@ extern const tmk_command tmk_command_hosts;
 extern const tmk_command tmk_command_counters;
 extern const tmk_command tmk_command_plot;
 extern const tmk_command tmk_command_spans;
+extern const tmk_command tmk_command_path;
 extern const tmk_command tmk_command_tail;
 extern const tmk_command tmk_command_query;
 extern const tmk_command tmk_command_mark;

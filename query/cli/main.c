@@ -12,6 +12,7 @@ static const tmk_command *const commands[] = {
     &tmk_command_counters, //
     &tmk_command_plot,     //
     &tmk_command_spans,    //
+    &tmk_command_path,     //
     &tmk_command_tail,     //
     &tmk_command_query,    //
     &tmk_command_mark,     //

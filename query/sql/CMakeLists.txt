@@ -9,6 +9,8 @@ tmk_library(tmk_sql
     guard.c
     histogram.c
     host_series.c
+    kept_graph.c
+    path_words.c
     percentile.c
     result.c
     rows_table.c
@@ -18,6 +20,9 @@ tmk_library(tmk_sql
     table.c
     table_bins.c
     table_caveats.c
+    table_critical_path.c
+    table_critical_path_stats.c
+    table_relatives.c
     table_samples.c
     table_schema.c
     table_series.c

@@ -16,6 +16,10 @@ extern const tmk_table tmk_table_span_time;
 extern const tmk_table tmk_table_span_states;
 extern const tmk_table tmk_table_bins;
 extern const tmk_table tmk_table_span_stats;
+extern const tmk_table tmk_table_critical_path;
+extern const tmk_table tmk_table_critical_path_stats;
+extern const tmk_table tmk_table_ancestors;
+extern const tmk_table tmk_table_descendants;
 extern const tmk_table tmk_table_why;
 extern const tmk_table tmk_table_caveats;
 extern const tmk_table tmk_table_schema;
@@ -37,6 +41,10 @@ const tmk_table *const tmk_tables[] = {
     &tmk_table_span_states,
     &tmk_table_bins,
     &tmk_table_span_stats,
+    &tmk_table_critical_path,
+    &tmk_table_critical_path_stats,
+    &tmk_table_ancestors,
+    &tmk_table_descendants,
     &tmk_table_why,
     &tmk_table_caveats,
     &tmk_table_schema,

@@ -1,0 +1,192 @@
+/* telemark path: the chain of work that decided when a span ended. */
+#include "query/cli/command.h"
+
+#include "query/cli/lookup.h"
+#include "query/cli/waterfall.h"
+
+#include <inttypes.h>
+
+static const char steps_sql[] = "SELECT * FROM critical_path(?1, ?2)";
+
+static const char parts_sql[] = "SELECT *, printf('%.1f%%', 100 * share) AS percent "
+                                "FROM critical_path_stats(?1, ?2, ?3, ?4, ?5)";
+
+static size_t limit_of(const tmk_options *options)
+{
+    return (size_t)tmk_options_int(options, "limit");
+}
+
+static void cover(tmk_report *report, int64_t first_ts, int64_t last_ts)
+{
+    tmk_report_cover(report, (tmk_time_range){first_ts, tmk_time_add(last_ts, 1)}, NULL);
+    g_autoptr(GHashTable) named = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t row = 0; row < tmk_report_rows(report); row++) {
+        const char *host = tmk_report_text(report, row, "host");
+        if (g_hash_table_add(named, (char *)host)) {
+            tmk_report_add_host(report, host);
+        }
+    }
+}
+
+static void show_steps(const tmk_options *options, tmk_report *report)
+{
+    size_t last = tmk_report_rows(report) - 1;
+    cover(report, tmk_report_int(report, 0, "ts"),
+          tmk_time_add(tmk_report_int(report, last, "ts"), tmk_report_int(report, last, "dur")));
+    tmk_report_verdict(report, "%s", tmk_report_text(report, 0, "summary"));
+    if (tmk_waterfall_draw(report, limit_of(options))) {
+        tmk_report_paragraph(report, "", "%s", "");
+        tmk_report_paragraph(report, "", "It has %zu steps; --limit 0 shows them all.", last + 1);
+    }
+}
+
+/* `span` has its ts, dur and host. */
+static bool follow_span(const tmk_options *options, tmk_report *report, int64_t id,
+                        const Telemark__V1__Row *span, GError **error)
+{
+    bool open = tmk_row_is_null(span, 1);
+    bool upstream = tmk_options_bool(options, "upstream");
+    if ((!open || tmk_report_shows_sql(report)) &&
+        !tmk_report_query(report, TMK_SQL(steps_sql, tmk_sql_int(id), tmk_sql_int(upstream)),
+                          error)) {
+        return false;
+    }
+    if (tmk_report_rows(report) > 0) {
+        show_steps(options, report);
+        return true;
+    }
+    int64_t ts = tmk_row_int(span, 0);
+    tmk_report_cover(report, (tmk_time_range){ts, open ? TMK_NO_UNTIL : tmk_time_add(ts, 1)}, NULL);
+    tmk_report_add_host(report, tmk_row_text(span, 2));
+    tmk_report_verdict(report, TMK_NOTHING_STANDS_OUT ": span %" PRId64 " %s.", id,
+                       open ? "has not ended, so it has no critical path yet" : "took no time");
+    return true;
+}
+
+static bool is_within_limit(const tmk_report *report G_GNUC_UNUSED, size_t row, void *limit)
+{
+    return *(size_t *)limit == 0 || row < *(size_t *)limit;
+}
+
+static void show_parts(const tmk_options *options, tmk_report *report)
+{
+    size_t limit = limit_of(options);
+    size_t count = tmk_report_rows(report);
+    cover(report, tmk_report_int(report, 0, "first_ts"), tmk_report_int(report, 0, "last_ts"));
+    tmk_report_verdict(report, "%s", tmk_report_text(report, 0, "summary"));
+    tmk_report_table(report,
+                     "host, name, kind, total_ns AS total, percent AS share, paths, largest",
+                     is_within_limit, &limit);
+    tmk_report_paragraph(report, "", "%s", "");
+    if (limit > 0 && count > limit) {
+        tmk_report_paragraph(report, "", "These are the largest of %zu; --limit 0 shows them all.",
+                             count);
+    }
+    tmk_report_paragraph(report, "", "The slowest instance: telemark path %" PRId64,
+                         tmk_report_int(report, 0, "slowest_id"));
+}
+
+/* Fails if no span was ever called so. */
+static bool check_name(tmk_target *target, const char *name, bool may_be_id, GError **error)
+{
+    g_auto(GStrv) names = tmk_target_texts(
+        target, TMK_SQL("SELECT name FROM spans WHERE name = ?1 LIMIT 1", tmk_sql_text(name)),
+        error);
+    if (names == NULL || names[0] != NULL) {
+        return names != NULL;
+    }
+    if (may_be_id) {
+        return tmk_fail(error, TMK_NOT_FOUND,
+                        "no span has the id or the name %s; the table `spans` has the ids", name);
+    }
+    g_strfreev(names);
+    names = tmk_target_texts(target, TMK_SQL("SELECT DISTINCT name FROM span_stats", {0}), error);
+    return names != NULL &&
+           tmk_lookup_among("span", name, names, "`telemark spans` lists the names", error);
+}
+
+static bool follow_name(const tmk_options *options, tmk_target *target, tmk_report *report,
+                        tmk_time_range range, bool may_be_id, GError **error)
+{
+    const char *name = tmk_options_arguments(options)[0];
+    const char *host = tmk_options_text(options, "host");
+    if (!tmk_lookup_host(target, host, error) ||
+        !tmk_report_query(report,
+                          TMK_SQL(parts_sql, tmk_sql_text(name), tmk_sql_int(range.since),
+                                  tmk_sql_int(range.until), tmk_sql_glob(host),
+                                  tmk_sql_int(tmk_options_bool(options, "upstream"))),
+                          error)) {
+        return false;
+    }
+    if (tmk_report_rows(report) > 0) {
+        show_parts(options, report);
+        return true;
+    }
+    tmk_report_cover(report, range, host);
+    tmk_report_verdict(report,
+                       TMK_NOTHING_STANDS_OUT ": no span '%s' that has ended and took any time "
+                                              "starts in that time on those hosts.",
+                       name);
+    return tmk_report_shows_sql(report) || check_name(target, name, may_be_id, error);
+}
+
+static bool follow(const tmk_options *options, tmk_target *target, GError **error)
+{
+    int64_t id = 0;
+    tmk_time_range range;
+    g_autoptr(GPtrArray) spans = NULL;
+    if (!tmk_time_range_of(options, &range, error)) {
+        return false;
+    }
+    if (g_ascii_string_to_signed(tmk_options_arguments(options)[0], 10, 1, INT64_MAX, &id, NULL)) {
+        spans = tmk_target_rows(
+            target, TMK_SQL("SELECT ts, dur, host FROM spans WHERE id = ?1", tmk_sql_int(id)),
+            error);
+        if (spans == NULL) {
+            return false;
+        }
+    }
+    g_autoptr(tmk_report) report = tmk_report_new(options, target);
+    bool followed = spans != NULL && spans->len > 0
+                        ? follow_span(options, report, id, spans->pdata[0], error)
+                        : follow_name(options, target, report, range, id != 0, error);
+    return followed && tmk_report_print(report, error);
+}
+
+static int run(const tmk_options *options)
+{
+    return tmk_command_run_on_target(options, follow);
+}
+
+static const tmk_option path_options[] = {
+    TMK_HOST_FILTER_OPTION,
+    TMK_TIME_RANGE_OPTIONS,
+    {.name = "upstream",
+     .type = TMK_OPTION_BOOL,
+     .initial = "true",
+     .flag_only = true,
+     .help = "Go back through what set the span off, before it began"},
+    {.name = "limit",
+     .type = TMK_OPTION_NUMBER,
+     .placeholder = "N",
+     .initial = "15",
+     .flag_only = true,
+     .help = "Show only the N longest steps; 0 for all"},
+    TMK_REPORT_SQL_OPTION,
+    {0},
+};
+
+const tmk_command tmk_command_path = {
+    .name = "path",
+    .arguments = "ID|NAME",
+    .summary = "Show the chain of work, across hosts, that decided when a span ended",
+    .description =
+        "For an id it draws that span's critical path. For a name or a glob it sums the\n"
+        "paths of its instances, which --host, --since and --until choose. Examples:\n"
+        "  telemark path step --since 10m\n"
+        "  telemark path 4187632905514210873",
+    .options = path_options,
+    .min_arguments = 1,
+    .max_arguments = 1,
+    .run = run,
+};
