@@ -57,7 +57,7 @@ static int64_t most_spans_in(tmk_db *db, const tmk_piece *piece)
 {
     return piece->in_journal
                ? 16384
-               : tmk_db_run(db, "SELECT records FROM tmk_timeline_chunks WHERE id = ?",
+               : tmk_db_run(db, "SELECT rows FROM tmk_timeline_chunks WHERE id = ?",
                             TMK_INT(piece->id));
 }
 

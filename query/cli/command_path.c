@@ -2,14 +2,17 @@
 #include "query/cli/command.h"
 
 #include "query/cli/lookup.h"
+#include "query/cli/output.h"
 #include "query/cli/waterfall.h"
 
 #include <inttypes.h>
 
 static const char steps_sql[] = "SELECT * FROM critical_path(?1, ?2)";
 
-static const char parts_sql[] = "SELECT *, printf('%.1f%%', 100 * share) AS percent "
-                                "FROM critical_path_stats(?1, ?2, ?3, ?4, ?5)";
+#define PARTS_SQL(columns) "SELECT " columns " FROM critical_path_stats(?1, ?2, ?3, ?4, ?5)"
+
+static const char parts_for_people[] = PARTS_SQL("*, printf('%5.1f%%', 100 * share) AS percent");
+static const char parts_for_programs[] = PARTS_SQL("*");
 
 static size_t limit_of(const tmk_options *options)
 {
@@ -100,7 +103,7 @@ static bool check_name(tmk_target *target, const char *name, bool may_be_id, GEr
                         "no span has the id or the name %s; the table `spans` has the ids", name);
     }
     g_strfreev(names);
-    names = tmk_target_texts(target, TMK_SQL("SELECT DISTINCT name FROM span_stats", {0}), error);
+    names = tmk_target_texts(target, TMK_SQL("SELECT DISTINCT name FROM span_stats"), error);
     return names != NULL &&
            tmk_lookup_among("span", name, names, "`telemark spans` lists the names", error);
 }
@@ -110,9 +113,11 @@ static bool follow_name(const tmk_options *options, tmk_target *target, tmk_repo
 {
     const char *name = tmk_options_arguments(options)[0];
     const char *host = tmk_options_text(options, "host");
+    const char *sql =
+        tmk_format_of(options) == TMK_FORMAT_TABLE ? parts_for_people : parts_for_programs;
     if (!tmk_lookup_host(target, host, error) ||
         !tmk_report_query(report,
-                          TMK_SQL(parts_sql, tmk_sql_text(name), tmk_sql_int(range.since),
+                          TMK_SQL(sql, tmk_sql_text(name), tmk_sql_int(range.since),
                                   tmk_sql_int(range.until), tmk_sql_glob(host),
                                   tmk_sql_int(tmk_options_bool(options, "upstream"))),
                           error)) {
