@@ -3,6 +3,7 @@
 /* A fault takes from a fraction of a microsecond to some tens under a hypervisor. */
 #define MAX_NS_PER_FAULT 25000.0
 #define MIN_FAULTS 20.0
+#define MAX_NS_PER_BYTE 10.0
 
 /* A run of steps of one instance that share a name, or a name and a host. */
 typedef struct {
@@ -10,11 +11,12 @@ typedef struct {
     size_t count;
     tmk_usage usage;
     double calls;
+    tmk_range times;
 } step_run;
 
 static step_run run_at(const tmk_timed_step *step, const tmk_timed_step *end, bool one_host)
 {
-    step_run run = {.steps = step};
+    step_run run = {.steps = step, .times = TMK_RANGE_NONE};
     uint32_t counted = TMK_NO_NODE;
     for (const tmk_timed_step *next = step;
          next < end && next->instance == step->instance && next->name == step->name &&
@@ -23,6 +25,7 @@ static step_run run_at(const tmk_timed_step *step, const tmk_timed_step *end, bo
         tmk_usage_add(&run.usage, &next->usage);
         run.calls += next->node != counted;
         counted = next->node;
+        tmk_range_join(&run.times, (tmk_range){next->ts, next->end_ts});
         run.count++;
     }
     return run;
@@ -135,6 +138,14 @@ static bool is_faulting(const tmk_usage *slow, const tmk_baseline *baseline, dou
                2 * typical->measures[TMK_MEASURED_FAULTS] * slow->ns[TMK_CAUSE_RUNNING];
 }
 
+/* On a fast disk, the kernel's CPU time for the I/O outweighs the wait for it. */
+static bool is_doing_io(const tmk_usage *slow, const tmk_baseline *baseline, double extra_ns)
+{
+    return slow->ns[TMK_CAUSE_DISK] - baseline->visit.ns[TMK_CAUSE_DISK] >= extra_ns / 5 ||
+           (growth(slow, baseline, TMK_MEASURED_IO_BYTES) >= extra_ns / MAX_NS_PER_BYTE &&
+            growth(slow, baseline, TMK_MEASURED_WAITS) >= 1);
+}
+
 static tmk_cause why_running(const tmk_usage *slow, const tmk_baseline *baseline)
 {
     const tmk_usage *typical = &baseline->visit;
@@ -151,12 +162,15 @@ static tmk_cause why_running(const tmk_usage *slow, const tmk_baseline *baseline
                       typical->measures[TMK_MEASURED_INSTRUCTIONS];
         double cycles =
             growth(slow, baseline, TMK_MEASURED_CYCLES) / typical->measures[TMK_MEASURED_CYCLES];
-        /* Both count user mode only: if neither grew, the time went to the kernel. */
-        return work >= half     ? TMK_CAUSE_MORE_WORK
-               : cycles >= half ? TMK_CAUSE_SLOWER_CPU
-                                : TMK_CAUSE_RUNNING;
+        if (work >= half || cycles >= half) {
+            return work >= half ? TMK_CAUSE_MORE_WORK : TMK_CAUSE_SLOWER_CPU;
+        }
+        /* Both count user mode only, so the time went to the kernel. */
+        return is_doing_io(slow, baseline, extra_ns) ? TMK_CAUSE_DISK : TMK_CAUSE_RUNNING;
     }
-    return tmk_usage_knows(slow, TMK_MEASURED_FAULTS) ? TMK_CAUSE_MORE_WORK : TMK_CAUSE_RUNNING;
+    return is_doing_io(slow, baseline, extra_ns)        ? TMK_CAUSE_DISK
+           : tmk_usage_knows(slow, TMK_MEASURED_FAULTS) ? TMK_CAUSE_MORE_WORK
+                                                        : TMK_CAUSE_RUNNING;
 }
 
 static tmk_cause why_waiting(const tmk_usage *slow, const tmk_baseline *baseline)
@@ -191,6 +205,7 @@ static void charge_visit(GArray *charges, const step_run *visit, const tmk_basel
                              .extra_ns = visit->usage.ns[seen],
                              .calls = visit->calls,
                              .more_calls = more_calls,
+                             .times = visit->times,
                              .steps = visit->steps,
                              .step_count = visit->count};
         charge.extra_ns -= more_calls ? 0 : typical_time(baseline, seen);

@@ -20,6 +20,8 @@ typedef struct {
     double extra_ns;
     double calls;
     bool more_calls; /* Each call took as long as ever. */
+    bool passed_on;  /* It stands in for a wait, and its steps are another instance's. */
+    tmk_range times;
     const tmk_timed_step *steps;
     size_t step_count;
 } tmk_charge;

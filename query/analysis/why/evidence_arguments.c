@@ -105,8 +105,7 @@ static char *compare_words(const comparison *compare, const key_values *values)
         return NULL;
     }
     return g_strdup_printf("%.100s in %s of them, and in %s of the typical ones",
-                           (const char *)top.key, // NOLINT(performance-no-int-to-ptr)
-                           tmk_inquiry_percent(compare->inquiry, shares[1]),
+                           (const char *)top.key, tmk_inquiry_percent(compare->inquiry, shares[1]),
                            typical > 0 ? tmk_inquiry_percent(compare->inquiry, shares[0]) : "none");
 }
 

@@ -174,20 +174,24 @@ static void tell_who_waits(const tmk_inquiry *inquiry, tmk_finding *finding)
 {
     const tmk_node *nodes = tmk_span_graph_nodes(inquiry->graph, &(uint32_t){0});
     g_autoptr(tmk_tally) hosts = tmk_tally_new();
+    double passed_on = 0;
     for (size_t i = 0; i < finding->charges->len; i++) {
         const tmk_charge *charge = finding->charges->pdata[i];
         uint32_t host = nodes[tmk_instance_at(inquiry->instances, charge->instance)->node].host;
         if (host != charge->host) {
             tmk_tally_add(hosts, host, 1);
+            passed_on += charge->passed_on;
         }
     }
     size_t count = tmk_tally_ranked(hosts)->len;
     if (tmk_tally_total(hosts) >= finding->charges->len / 4.0) {
         g_autofree char *others = g_strdup_printf(" and %zu more", count - 1);
         tmk_finding_add_evidence(
-            finding, "It holds up '%s' on %s%s.", inquiry->request->name,
+            finding, "It holds up '%s' on %s%s%s.", inquiry->request->name,
             tmk_span_graph_host_name(inquiry->graph, (uint32_t)tmk_tally_top(hosts).key),
-            count > 1 ? others : "");
+            count > 1 ? others : "",
+            passed_on > tmk_tally_total(hosts) / 2 ? ", to judge by waits that match it in time"
+                                                   : "");
     }
 }
 

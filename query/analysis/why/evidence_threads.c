@@ -3,7 +3,20 @@
 #include "base/clock.h"
 #include "query/analysis/why/tally.h"
 
+enum {
+    MAX_WAKINGS = 32
+};
+
+/* A wait that another thread ended, and the innermost of that thread's spans that covers most of
+ * it. */
 typedef struct {
+    uint32_t host;
+    int64_t tid, ts, end_ts;
+    const tmk_node *span;
+} waking;
+
+typedef struct {
+    waking wakings[MAX_WAKINGS]; /* The longest. */
     tmk_tally *subjects, *wakers;
     double total_ns, idle_ns, held_ns;
 } stint_sums;
@@ -21,6 +34,24 @@ static const char *waker_name(const tmk_inquiry *inquiry, uint32_t host, const t
     return slices->len > 0 ? g_array_index(slices, tmk_slice, 0).comm : "";
 }
 
+static int64_t length_of(int64_t ts, int64_t end_ts)
+{
+    return tmk_saturating_sub(end_ts, ts);
+}
+
+static void keep_if_long(waking *kept, waking candidate)
+{
+    waking *shortest = kept;
+    for (waking *other = kept; other < kept + MAX_WAKINGS; other++) {
+        shortest = length_of(other->ts, other->end_ts) < length_of(shortest->ts, shortest->end_ts)
+                       ? other
+                       : shortest;
+    }
+    if (length_of(candidate.ts, candidate.end_ts) > length_of(shortest->ts, shortest->end_ts)) {
+        *shortest = candidate;
+    }
+}
+
 static void add_stint(const tmk_inquiry *inquiry, stint_sums *sums, uint32_t host,
                       const tmk_stint *stint)
 {
@@ -35,6 +66,8 @@ static void add_stint(const tmk_inquiry *inquiry, stint_sums *sums, uint32_t hos
     }
     if (*waker != '\0') {
         tmk_tally_add(sums->wakers, (uintptr_t)waker, ns);
+        keep_if_long(sums->wakings,
+                     (waking){host, stint->waker_tid, stint->ts, stint->end_ts, NULL});
     }
 }
 
@@ -59,7 +92,7 @@ static void add_charges(const tmk_inquiry *inquiry, const tmk_finding *finding, 
             tmk_breakdown_stints(inquiry->graph, inquiry->schedule, step, stints);
             for (size_t j = 0; j < stints->len; j++) {
                 const tmk_stint *stint = &g_array_index(stints, tmk_stint, j);
-                if (stint->state != TMK_THREAD_UNKNOWN &&
+                if ((stint->state == TMK_THREAD_PREEMPTED || stint->state == TMK_THREAD_BLOCKED) &&
                     tmk_cause_of_stint(stint, step->in_transit) == charge->seen) {
                     add_stint(inquiry, sums, charge->host, stint);
                 }
@@ -70,7 +103,7 @@ static void add_charges(const tmk_inquiry *inquiry, const tmk_finding *finding, 
 
 static const char *text_of(tmk_count count)
 {
-    return (const char *)count.key; // NOLINT(performance-no-int-to-ptr)
+    return (const char *)count.key;
 }
 
 /* "gzip (94%), sshd (5%)" */
@@ -108,6 +141,39 @@ static void tell_rivals(const tmk_inquiry *inquiry, tmk_finding *finding, const 
     }
 }
 
+static void offer_span(waking *wait, const tmk_node *span)
+{
+    if (span->tid == wait->tid && span->host == wait->host &&
+        length_of(MAX(span->ts, wait->ts), MIN(span->end_ts, wait->end_ts)) >
+            length_of(wait->ts, wait->end_ts) / 2 &&
+        (wait->span == NULL ||
+         length_of(span->ts, span->end_ts) < length_of(wait->span->ts, wait->span->end_ts))) {
+        wait->span = span;
+    }
+}
+
+static void tell_wakers_span(const tmk_inquiry *inquiry, tmk_finding *finding, waking *wakings)
+{
+    uint32_t count;
+    const tmk_node *nodes = tmk_span_graph_nodes(inquiry->graph, &count);
+    for (const tmk_node *node = nodes; node < nodes + count; node++) {
+        for (size_t i = 0;
+             node->host == finding->host && node->kind == TMK_SPAN_SYNC && i < MAX_WAKINGS; i++) {
+            offer_span(&wakings[i], node);
+        }
+    }
+    g_autoptr(tmk_tally) names = tmk_tally_new();
+    for (const waking *wait = wakings; wait < wakings + MAX_WAKINGS; wait++) {
+        tmk_tally_add(names, wait->span != NULL ? wait->span->name : 0,
+                      wait->host == finding->host ? (double)length_of(wait->ts, wait->end_ts) : 0);
+    }
+    tmk_count top = tmk_tally_top(names);
+    if (top.key != 0 && top.amount > tmk_tally_total(names) / 2) {
+        tmk_finding_add_evidence(finding, "Meanwhile that thread was in the span '%s'.",
+                                 tmk_span_graph_text(inquiry->graph, (uint32_t)top.key));
+    }
+}
+
 void tmk_evidence_of_threads(const tmk_inquiry *inquiry, tmk_finding *finding)
 {
     if (finding->cause == TMK_CAUSE_MORE_WORK || finding->cause == TMK_CAUSE_TRANSIT) {
@@ -129,5 +195,6 @@ void tmk_evidence_of_threads(const tmk_inquiry *inquiry, tmk_finding *finding)
     /* A timer or a disk wakes it from an interrupt, in whichever thread happens to be running. */
     if (finding->cause == TMK_CAUSE_LOCK || finding->cause == TMK_CAUSE_BLOCKED) {
         tell_shares(inquiry, finding, "It was woken by", wakers, sums.total_ns);
+        tell_wakers_span(inquiry, finding, sums.wakings);
     }
 }

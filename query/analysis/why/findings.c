@@ -1,73 +1,18 @@
 #include "query/analysis/why/findings.h"
 
 #include "base/clock.h"
+#include "query/analysis/why/inference.h"
 #include "query/analysis/why/tally.h"
 
 #include <math.h>
 
 /* docs/why.md gives the reasons for these. */
-#define AFFECTED_PART (1.0 / 3)
 #define COMMON_COST 0.10
 #define LOCAL_COST 0.05
 #define SEVERE_FACTOR 10
 #define SEVERE_NS (20 * TMK_MS)
 #define LONE_NS (250 * TMK_MS)
 #define SPEED_WANDER 1.75
-
-typedef struct {
-    double ns[TMK_CAUSES];
-} cause_times;
-
-static cause_times *times_at(GHashTable *places, const tmk_charge *charge)
-{
-    void *key = GSIZE_TO_POINTER((uint64_t)charge->name << 32 | charge->host);
-    cause_times *times = g_hash_table_lookup(places, key);
-    if (times == NULL) {
-        times = g_new0(cause_times, 1);
-        g_hash_table_insert(places, key, times);
-    }
-    return times;
-}
-
-static tmk_cause prevailing_cause(const cause_times *times)
-{
-    double known = -times->ns[TMK_CAUSE_UNKNOWN] - times->ns[TMK_CAUSE_TRANSIT];
-    for (size_t i = 0; i < TMK_CAUSES; i++) {
-        known += times->ns[i];
-    }
-    for (tmk_cause cause = 0; known >= times->ns[TMK_CAUSE_UNKNOWN] / 100 && cause < TMK_CAUSES;
-         cause++) {
-        if (cause != TMK_CAUSE_UNKNOWN && cause != TMK_CAUSE_TRANSIT &&
-            times->ns[cause] > known * 2 / 3) {
-            return cause;
-        }
-    }
-    return TMK_CAUSE_UNKNOWN;
-}
-
-static bool is_large(const tmk_charge *charge, const tmk_blame *blame,
-                     const tmk_instances *instances)
-{
-    double extra_ns = tmk_instance_at(instances, charge->instance)->dur_ns - blame->typical_ns;
-    return charge->extra_ns >= AFFECTED_PART * extra_ns;
-}
-
-/* Captures cover only some of the slow instances. Where those agree, they speak for the rest. */
-static void extend_known_causes(tmk_blame *blame, const tmk_instances *instances)
-{
-    g_autoptr(GHashTable) places = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    tmk_charge *charges = (void *)blame->charges->data;
-    for (size_t i = 0; i < blame->charges->len; i++) {
-        if (is_large(&charges[i], blame, instances)) {
-            times_at(places, &charges[i])->ns[charges[i].cause] += charges[i].extra_ns;
-        }
-    }
-    for (size_t i = 0; i < blame->charges->len; i++) {
-        if (charges[i].cause == TMK_CAUSE_UNKNOWN) {
-            charges[i].cause = prevailing_cause(times_at(places, &charges[i]));
-        }
-    }
-}
 
 typedef struct {
     const tmk_blame *blame;
@@ -110,13 +55,12 @@ static void find_affected(const gathering *gather, tmk_finding *finding, const G
             extra_ns += ((const tmk_charge *)charges->pdata[end])->extra_ns;
         }
         const tmk_instance *instance = tmk_instance_at(gather->instances, index);
-        if (extra_ns < AFFECTED_PART * (instance->dur_ns - gather->blame->typical_ns)) {
+        if (extra_ns < TMK_LARGE_PART * (instance->dur_ns - gather->blame->typical_ns)) {
             continue;
         }
         tmk_tally_add(affected, index, extra_ns);
         for (size_t i = first; i < end; i++) {
-            const tmk_charge *charge = charges->pdata[i];
-            tmk_range_join(&finding->times, (tmk_range){charge->steps->ts, charge->steps->end_ts});
+            tmk_range_join(&finding->times, ((const tmk_charge *)charges->pdata[i])->times);
             g_ptr_array_add(finding->charges, charges->pdata[i]);
         }
     }
@@ -124,6 +68,7 @@ static void find_affected(const gathering *gather, tmk_finding *finding, const G
 
 typedef struct {
     double severe_count, worst_ns;
+    double telling_ns; /* The median duration by time lost, which mild cases do not dilute. */
 } severity;
 
 static severity describe_affected(const gathering *gather, tmk_finding *finding,
@@ -139,9 +84,11 @@ static severity describe_affected(const gathering *gather, tmk_finding *finding,
         const tmk_count *one = &g_array_index(affected, tmk_count, i);
         const tmk_instance *instance = tmk_instance_at(gather->instances, one->key);
         finding->example = i == 0 ? instance->node : finding->example;
-        finding->slow_ns = left >= 0 ? instance->dur_ns : finding->slow_ns;
+        found.telling_ns = left >= 0 ? instance->dur_ns : found.telling_ns;
         left -= one->amount * instance->weight;
         finding->count += instance->weight;
+        finding->slow_ns +=
+            (instance->dur_ns - finding->slow_ns) * instance->weight / finding->count;
         if (one->amount >= (SEVERE_FACTOR - 1) * gather->blame->typical_ns) {
             found.severe_count += one->amount >= SEVERE_NS ? instance->weight : 0;
             found.worst_ns = MAX(found.worst_ns, one->amount);
@@ -168,14 +115,19 @@ static bool stands_out(const gathering *gather, const tmk_finding *finding, seve
 {
     double typical_ns = MAX(gather->blame->typical_ns, 1);
     double cost = finding->extra_ns / (typical_ns * (double)gather->instances->count);
-    double factor = finding->slow_ns / typical_ns;
-    bool common =
-        finding->count >= 3 && cost >= COMMON_COST &&
-        (factor >= SPEED_WANDER || finding->singled_out || !may_be_wander(finding->cause));
     double local_cost = cost * (double)hosts_of_name(gather, finding->name, finding->host);
+    double factor = worst.telling_ns / typical_ns;
+    bool on_cpu = may_be_wander(finding->cause);
+    bool common = finding->count >= 3 && cost >= COMMON_COST &&
+                  (factor >= SPEED_WANDER || finding->singled_out || !on_cpu);
     bool local =
         finding->singled_out && finding->count >= 10 && local_cost >= LOCAL_COST && factor >= 3;
-    return common || local || worst.severe_count >= 3 || worst.worst_ns >= LONE_NS;
+    if (!common && !local && worst.severe_count < 3 && worst.worst_ns < LONE_NS) {
+        return false;
+    }
+    /* Work that varies in size has a tail of its own. */
+    return !on_cpu || finding->singled_out ||
+           tmk_instances_stand_apart(gather->instances, worst.telling_ns);
 }
 
 static void add_finding(gathering *gather, const GPtrArray *charges, double part_of_cause)
@@ -197,6 +149,8 @@ static void add_finding(gathering *gather, const GPtrArray *charges, double part
     finding->name = (uint32_t)tmk_tally_top(names).key;
     finding->host = (uint32_t)tmk_tally_top(hosts).key;
     finding->host_count = tmk_tally_ranked(hosts)->len;
+    finding->everywhere =
+        finding->host_count >= hosts_of_name(gather, finding->name, finding->host);
     finding->singled_out = finding->host_count == 1 && part_of_cause >= 0.9 &&
                            hosts_of_name(gather, finding->name, finding->host) > 1;
     g_autoptr(tmk_tally) affected = tmk_tally_new();
@@ -266,9 +220,8 @@ static int by_rank(const void *left, const void *right)
                : (a->extra_ns < b->extra_ns) - (a->extra_ns > b->extra_ns);
 }
 
-GPtrArray *tmk_findings_gather(tmk_blame *blame, const tmk_instances *instances, bool asked)
+GPtrArray *tmk_findings_gather(const tmk_blame *blame, const tmk_instances *instances, bool asked)
 {
-    extend_known_causes(blame, instances);
     gathering gather = {blame, instances, g_ptr_array_new_with_free_func(free_finding)};
     for (tmk_cause cause = 0; cause < TMK_CAUSES; cause++) {
         gather_cause(&gather, cause);

@@ -13,11 +13,12 @@ typedef struct {
 
     /* Of the instances for whose extra time it is a large part of the reason. */
     double count;
-    double slow_ns;     /* Their median, by time taken. */
+    double slow_ns;     /* Their mean. */
     uint32_t example;   /* The slowest, as a node. */
     tmk_range times;    /* From the first start to the last end of its steps. */
     GPtrArray *charges; /* Those of their tmk_charge that are its own. */
 
+    bool everywhere;  /* It is on every host that runs those spans. */
     bool singled_out; /* The same spans are well on other hosts. */
     bool stands_out;
 
@@ -27,8 +28,7 @@ typedef struct {
 } tmk_finding;
 
 /* The findings by extra time; those that stand out first, unless the user `asked` about these very
- * instances. It settles the causes of some
- * charges. The caller owns the result, which borrows from `blame`. */
-GPtrArray *tmk_findings_gather(tmk_blame *blame, const tmk_instances *instances, bool asked);
+ * instances. The caller owns the result, which borrows from `blame`. */
+GPtrArray *tmk_findings_gather(const tmk_blame *blame, const tmk_instances *instances, bool asked);
 
 void tmk_finding_add_evidence(tmk_finding *finding, const char *format, ...) G_GNUC_PRINTF(2, 3);

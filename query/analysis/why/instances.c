@@ -180,7 +180,7 @@ void tmk_instances_choose(tmk_instances *instances, const tmk_span_graph *graph,
     if (all->len == 0) {
         return;
     }
-    g_autofree double *durations = g_new(double, all->len);
+    double *durations = instances->durations = g_new(double, all->len);
     copy_durations(all, EITHER, durations);
     instances->low_ns = tmk_quantile(durations, all->len, 0.1);
     instances->p99_ns = tmk_quantile(durations, all->len, 0.99);
@@ -198,10 +198,25 @@ void tmk_instances_choose(tmk_instances *instances, const tmk_span_graph *graph,
     if (instances->sample->len > 0) {
         sample_slow(instances, all, durations);
     }
+    copy_durations(all, EITHER, durations);
+}
+
+bool tmk_instances_stand_apart(const tmk_instances *instances, double slow_ns)
+{
+    double typical_ns = MAX(instances->typical_ns, 1);
+    double third = cbrt(slow_ns / typical_ns);
+    size_t between = 0;
+    size_t beyond = 0;
+    for (size_t i = 0; i < instances->count; i++) {
+        beyond += instances->durations[i] > slow_ns / third;
+        between += instances->durations[i] > typical_ns * third;
+    }
+    return between - beyond < beyond;
 }
 
 void tmk_instances_clear(tmk_instances *instances)
 {
+    g_clear_pointer(&instances->durations, g_free);
     g_clear_pointer(&instances->hosts, g_hash_table_unref);
     g_clear_pointer(&instances->sample, g_array_unref);
     g_clear_pointer(&instances->verdicts, g_array_unref);

@@ -29,12 +29,17 @@ typedef struct {
     double extra_ns;       /* What the slow ones took beyond `typical_ns`, in all. */
     uint32_t slowest;      /* A node. */
     GArray *sample;        /* Of tmk_instance; empty unless there are both kinds. */
+    double *durations;     /* Of all, in no order. */
     GArray *verdicts;      /* Private. */
 } tmk_instances;
 
 void tmk_instances_choose(tmk_instances *instances, const tmk_span_graph *graph,
                           const tmk_why_request *request);
 void tmk_instances_clear(tmk_instances *instances);
+
+/* Whether those that take about `slow_ns` are a group of their own, and not the thin end of a tail:
+ * fewer lie half-way to them than among them. */
+bool tmk_instances_stand_apart(const tmk_instances *instances, double slow_ns);
 
 /* `instances->name` for any name that matches; otherwise the name itself. */
 uint32_t tmk_instances_merge_name(const tmk_instances *instances, uint32_t name);

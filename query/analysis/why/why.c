@@ -1,5 +1,7 @@
 #include "query/analysis/why/why.h"
 
+#include "query/analysis/why/inference.h"
+
 enum {
     MAX_FINDINGS = 5
 };
@@ -14,7 +16,8 @@ static void keep_telling(GPtrArray *findings, bool asked)
     for (unsigned i = 0; i < findings->len;) {
         const tmk_finding *finding = findings->pdata[i];
         bool matters = finding->stands_out ||
-                       (finding->share >= LEAST_SHARE && finding->count > 0) || (asked && i == 0);
+                       (finding->share >= LEAST_SHARE && finding->count >= (asked ? 1 : 3)) ||
+                       (asked && i == 0);
         if (any && matters && i < MAX_FINDINGS) {
             i++;
         } else {
@@ -31,6 +34,7 @@ static void find_causes(tmk_why *why, tmk_inquiry *inquiry, bool asked)
                          GUINT_TO_POINTER(g_array_index(why->steps, tmk_timed_step, i).host));
     }
     tmk_blame_share_out(&why->blame, &why->instances, why->steps);
+    tmk_infer_causes(&why->blame, &why->instances);
     why->findings = tmk_findings_gather(&why->blame, &why->instances, asked);
     keep_telling(why->findings, asked);
     for (size_t i = 0; i < why->findings->len; i++) {

@@ -74,7 +74,9 @@ static char *summarise(const writer *words, const tmk_finding *finding)
     if (finding->host_count == 1) {
         g_string_append(text, tmk_span_graph_host_name(graph, finding->host));
     } else {
-        g_string_append_printf(text, "%s hosts", count_text(words, (double)finding->host_count));
+        g_string_append_printf(text, "%s%s hosts",
+                               finding->everywhere && finding->host_count > 2 ? "all " : "",
+                               count_text(words, (double)finding->host_count));
     }
     g_string_append_printf(text, " %s", said->does);
     if (finding->subject != NULL && said->to_subject != NULL) {
@@ -98,11 +100,20 @@ static char *verdict_of_cause(const writer *words, const tmk_finding *first, con
         return g_strdup_printf("This '%s' took %s instead of %s, %sbecause %s.", words->name,
                                time_text(words, ns), typical, mostly, summary);
     }
-    double count = first->count > 0 ? first->count : (double)instances->slow_count;
-    double slow_ns =
-        first->count > 0 ? first->slow_ns : instances->typical_ns + instances->extra_ns / count;
-    return g_strdup_printf("'%s' is slow %sbecause %s: %s of %s take%s %s instead of %s.",
-                           words->name, mostly, summary, count_text(words, count),
+    g_autoptr(GString) reasons = g_string_new(NULL);
+    const tmk_finding *second =
+        words->why->findings->len > 1 ? words->why->findings->pdata[1] : NULL;
+    bool has_rival = second != NULL && second->share >= first->share / 2;
+    g_string_printf(reasons, "%sbecause %s", has_rival ? "" : mostly, summary);
+    if (has_rival) {
+        g_string_append_printf(reasons, ", and because %s",
+                               (const char *)words->why->summaries->pdata[1]);
+    }
+    bool of_all = has_rival || first->count == 0;
+    double count = of_all ? (double)instances->slow_count : first->count;
+    double slow_ns = of_all ? instances->typical_ns + instances->extra_ns / count : first->slow_ns;
+    return g_strdup_printf("'%s' is slow %s: %s of %s take%s %s instead of %s.", words->name,
+                           reasons->str, count_text(words, count),
                            count_text(words, (double)instances->count), count < 1.5 ? "s" : "",
                            time_text(words, slow_ns), typical);
 }
@@ -158,6 +169,8 @@ static void note_what_was_passed_over(const writer *words)
              time_text(words, instances->low_ns),
              flag_text(words, sqrt(instances->low_ns * instances->typical_ns)));
     }
+    note(words, "If all of them are too slow, `telemark path` shows where their time goes, and "
+                "`telemark changes` what changed.");
 }
 
 static bool has_thread(const writer *words, const tmk_finding *finding)
@@ -195,6 +208,11 @@ static void note_how_to_learn_more(const writer *words, const tmk_finding *findi
              "To learn what '%s' waited for, give the agent on %s `--sched stream`, or "
              "`--sched ring` and a trigger. `telemark status` says what the schedule lacks.",
              span, host);
+    } else if (cause == TMK_CAUSE_NETWORK) {
+        note(words,
+             "To follow '%s' to the host that it waits for, join the spans at both ends with "
+             "tmk_flow.",
+             span);
     } else if (cause == TMK_CAUSE_RUNNING) {
         note(words,
              "To tell more work from page faults and from a slower CPU, call "

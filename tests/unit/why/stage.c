@@ -58,6 +58,14 @@ static void act(stage *scene, tmk_timeline *block, int64_t tid, const phase *ste
                            .blocked_on = tmk_timeline_intern(block, blocks ? step->what : NULL)},
         "app");
     ns -= 2 * TMK_US;
+    tmk_span_record holding = {.id = INT64_MAX - scene->last_id,
+                               .ts = scene->now,
+                               .dur = ns,
+                               .tid = RIVAL,
+                               .name = tmk_timeline_intern(block, "holding")};
+    if (blocks) {
+        tmk_timeline_add(block, TMK_SPANS, &holding);
+    }
     run(scene, block, (tmk_sched_record){.dur = ns, .tid = RIVAL}, blocks ? "holder" : step->what);
     run(scene, block,
         (tmk_sched_record){.dur = TMK_US,

@@ -35,7 +35,8 @@ static void the_schedule_tells_each_cause(G_GNUC_UNUSED void **state)
          "of 2.00 ms."},
         {WORK(.ms = 20, .does = PREEMPTED_BY), "'throttled','b','work',NULL,6", "CPU was idle"},
         {WORK(.ms = 20, .does = BLOCKS_ON, .what = "lock", .call = "futex"),
-         "'lock','b','work','futex',6", "It was woken by holder"},
+         "'lock','b','work','futex',6",
+         "woken by holder (100% of the wait).\nMeanwhile that thread was in the span 'holding'"},
         {WORK(.ms = 20, .does = BLOCKS_ON, .what = "disk", .call = "fsync"),
          "'disk','b','work','fsync',6", "waits for the disk in fsync"},
         {WORK(.ms = 20, .does = BLOCKS_ON, .what = "disk", .call = "page fault"),
@@ -134,7 +135,7 @@ static void a_cause_on_every_host_blames_none(G_GNUC_UNUSED void **state)
         PLAY(scene, 'a' + i % 3, PARSE, WORK(.ms = i % 10 == 0 ? 20 : 1));
     }
     assert_answer(stage_engine(scene), CAUSES, "'more work',NULL,'work',NULL,9");
-    assert_says(scene, ALL_WORDS, "'work' on 3 hosts");
+    assert_says(scene, ALL_WORDS, "'work' on all 3 hosts");
 }
 
 static void one_capture_speaks_for_the_spans_that_it_missed(G_GNUC_UNUSED void **state)
@@ -147,6 +148,35 @@ static void one_capture_speaks_for_the_spans_that_it_missed(G_GNUC_UNUSED void *
     }
     assert_answer(stage_engine(scene), CAUSES, "'preempted','b','work','gzip',6");
     assert_says(scene, ALL_WORDS, "The schedule is missing for 67% of them");
+}
+
+static void a_wait_is_put_down_to_the_peer_that_was_late(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(stage) scene = stage_new();
+    for (int round = 0; round < 30; round++) {
+        int64_t start = scene->now;
+        double late = round % 6 == 0 ? 20 : 0;
+        for (char host = 'a'; host <= 'c'; host++) {
+            scene->now = start;
+            PLAY(scene, host, WORK(.ms = 1 + (host == 'b' ? late : 0)),
+                 {.span = "barrier",
+                  .ms = 1 + (host == 'b' ? 0 : late),
+                  .does = BLOCKS_ON,
+                  .what = "network"});
+        }
+    }
+    assert_answer(stage_engine(scene), CAUSES, "'more work','b','work',NULL,15");
+    assert_says(scene, ALL_WORDS, "and 1 more, to judge by waits that match it in time");
+}
+
+static void the_kernels_time_for_io_counts_as_disk(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(stage) scene = stage_new();
+    for (int i = 0; i < 60; i++) {
+        PLAY(scene, 'a', WORK(.ms = i % 6 == 0 ? 13 : 1),
+             WORK(.ms = i % 6 == 0 ? 5 : 1, .does = BLOCKS_ON, .what = "disk", .call = "fsync"));
+    }
+    assert_answer(stage_engine(scene), CAUSES, "'disk','a','work','fsync',10");
 }
 
 static void arguments_that_differ_are_evidence(G_GNUC_UNUSED void **state)
@@ -171,6 +201,8 @@ int main(void)
         cmocka_unit_test(two_faults_are_ranked_by_their_time),
         cmocka_unit_test(a_cause_on_every_host_blames_none),
         cmocka_unit_test(one_capture_speaks_for_the_spans_that_it_missed),
+        cmocka_unit_test(a_wait_is_put_down_to_the_peer_that_was_late),
+        cmocka_unit_test(the_kernels_time_for_io_counts_as_disk),
         cmocka_unit_test(arguments_that_differ_are_evidence),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

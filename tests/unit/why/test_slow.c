@@ -26,7 +26,7 @@ static double healthy_ms(GRand *random, int shape)
     case 0:
         return 0.5 + chance;
     case 1:
-        return exp(normal(random) * 0.7);
+        return 1 + exp(normal(random));
     case 2:
         return 0.01 - log(1 - chance);
     case 3:
