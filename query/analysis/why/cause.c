@@ -45,3 +45,9 @@ tmk_cause tmk_cause_of_stint(const tmk_stint *stint, bool in_transit)
     bool holds_up = cause == TMK_CAUSE_PREEMPTED || cause == TMK_CAUSE_DISK;
     return in_transit && !holds_up ? TMK_CAUSE_TRANSIT : cause;
 }
+
+bool tmk_cause_may_be_speed(tmk_cause cause)
+{
+    return cause == TMK_CAUSE_RUNNING || cause == TMK_CAUSE_MORE_WORK ||
+           cause == TMK_CAUSE_SLOWER_CPU || cause == TMK_CAUSE_UNKNOWN;
+}

@@ -28,5 +28,8 @@ typedef enum {
 /* As SQL gives it. */
 const char *tmk_cause_name(tmk_cause cause);
 
+/* Whether a CPU whose speed wanders, as a shared one's does, would show as this cause. */
+bool tmk_cause_may_be_speed(tmk_cause cause);
+
 /* `in_transit`: the stint is of a thread for which work was waiting, before its span began. */
 tmk_cause tmk_cause_of_stint(const tmk_stint *stint, bool in_transit);

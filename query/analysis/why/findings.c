@@ -105,19 +105,13 @@ static size_t hosts_of_name(const gathering *gather, uint32_t name, uint32_t als
                : g_hash_table_size(hosts) + !g_hash_table_contains(hosts, GUINT_TO_POINTER(also));
 }
 
-static bool may_be_wander(tmk_cause cause)
-{
-    return cause == TMK_CAUSE_RUNNING || cause == TMK_CAUSE_MORE_WORK ||
-           cause == TMK_CAUSE_SLOWER_CPU || cause == TMK_CAUSE_UNKNOWN;
-}
-
 static bool stands_out(const gathering *gather, const tmk_finding *finding, severity worst)
 {
     double typical_ns = MAX(gather->blame->typical_ns, 1);
     double cost = finding->extra_ns / (typical_ns * (double)gather->instances->count);
     double local_cost = cost * (double)hosts_of_name(gather, finding->name, finding->host);
     double factor = worst.telling_ns / typical_ns;
-    bool on_cpu = may_be_wander(finding->cause);
+    bool on_cpu = tmk_cause_may_be_speed(finding->cause);
     bool common = finding->count >= 3 && cost >= COMMON_COST &&
                   (factor >= SPEED_WANDER || finding->singled_out || !on_cpu);
     bool local =

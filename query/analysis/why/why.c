@@ -15,9 +15,10 @@ static void keep_telling(GPtrArray *findings, bool asked)
     bool any = asked || (findings->len > 0 && ((tmk_finding *)findings->pdata[0])->stands_out);
     for (unsigned i = 0; i < findings->len;) {
         const tmk_finding *finding = findings->pdata[i];
-        bool matters = finding->stands_out ||
-                       (finding->share >= LEAST_SHARE && finding->count >= (asked ? 1 : 3)) ||
-                       (asked && i == 0);
+        bool is_sure = asked ? finding->count > 0
+                             : finding->count >= 3 && !tmk_cause_may_be_speed(finding->cause);
+        bool matters =
+            finding->stands_out || (finding->share >= LEAST_SHARE && is_sure) || (asked && i == 0);
         if (any && matters && i < MAX_FINDINGS) {
             i++;
         } else {
