@@ -117,8 +117,8 @@ static bool follow_name(const tmk_options *options, tmk_target *target, tmk_repo
         tmk_format_of(options) == TMK_FORMAT_TABLE ? parts_for_people : parts_for_programs;
     if (!tmk_lookup_host(target, host, error) ||
         !tmk_report_query(report,
-                          TMK_SQL(sql, tmk_sql_text(name), tmk_sql_int(range.since),
-                                  tmk_sql_int(range.until), tmk_sql_glob(host),
+                          TMK_SQL(sql, tmk_sql_text(name), tmk_sql_bound(range.since),
+                                  tmk_sql_bound(range.until), tmk_sql_glob(host),
                                   tmk_sql_int(tmk_options_bool(options, "upstream"))),
                           error)) {
         return false;

@@ -69,7 +69,7 @@ static bool ask_why(const tmk_options *options, tmk_target *target, GError **err
     if (!tmk_report_query(report,
                           TMK_SQL("SELECT * FROM why(?1, ?2, ?3, ?4, ?5)",
                                   is_id ? tmk_sql_int(id) : tmk_sql_text(typed),
-                                  tmk_sql_int(range.since), tmk_sql_int(range.until),
+                                  tmk_sql_bound(range.since), tmk_sql_bound(range.until),
                                   tmk_sql_glob(host),
                                   slower_than > 0 ? tmk_sql_int(slower_than) : tmk_sql_text(NULL)),
                           error)) {

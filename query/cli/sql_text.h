@@ -3,6 +3,6 @@
 
 #include "query/cli/target.h"
 
-/* Appends it with each ?N replaced by its value. The least and the greatest integer, which stand
- * for a range's open ends, stay numbers. No value can steer a terminal or end the statement. */
+/* Appends it with each ?N replaced by its value. No value can steer a terminal or end the
+ * statement. */
 void tmk_sql_append_inlined(GString *out, const tmk_sql *sql);

@@ -120,6 +120,11 @@ Telemark__V1__Value tmk_sql_int(int64_t value)
     return result;
 }
 
+Telemark__V1__Value tmk_sql_bound(int64_t ts)
+{
+    return ts == INT64_MIN || ts == INT64_MAX ? tmk_sql_text(NULL) : tmk_sql_int(ts);
+}
+
 Telemark__V1__Value tmk_sql_text(const char *text)
 {
     Telemark__V1__Value result = TELEMARK__V1__VALUE__INIT;

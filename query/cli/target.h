@@ -51,6 +51,8 @@ typedef struct {
 #define TMK_SQL(statement, ...) (&(tmk_sql){.text = (statement), .parameters = {__VA_ARGS__}})
 
 Telemark__V1__Value tmk_sql_int(int64_t value);
+/* An end of a range, for a table-valued function: NULL if it is the least or greatest integer. */
+Telemark__V1__Value tmk_sql_bound(int64_t ts);
 Telemark__V1__Value tmk_sql_text(const char *text); /* NULL gives SQL's NULL. */
 
 /* A glob as people type it, for SQL's GLOB, which knows [^a] but not [!a]. */
