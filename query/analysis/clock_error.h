@@ -5,8 +5,9 @@
 #include "storage/piece.h"
 
 enum {
-    TMK_CLOCK_UNMEASURED = -1, /* The host has no reading at all, as after an import. */
-    TMK_CLOCK_NOT_BOOTED = -2, /* Its readings are all of later boots. */
+    TMK_CLOCK_UNMEASURED =
+        -1,                   /* It has a timeline in the range and no reading, as an import has. */
+    TMK_CLOCK_NO_MATTER = -2, /* It had not booted, or has nothing there that needs a bound. */
 };
 
 /* The greatest bound, in nanoseconds, that holds at any time in the range; or one of the above. */

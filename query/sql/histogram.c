@@ -23,7 +23,6 @@ typedef struct {
     GTree *bins; /* NULL until the first row, whose arguments choose the scale. */
     bin_scale scale;
     double width;
-    bin *latest;
 } histogram;
 
 static int compare_bins(const void *left, const void *right, void *unused G_GNUC_UNUSED)
@@ -93,26 +92,33 @@ static bin equal_bin(double width, double x)
     return (bin){equal_edge(width, index) + 0.0, equal_edge(width, index + 1), 0};
 }
 
+static int locate_value(const void *key, const void *value)
+{
+    const bin *held = key;
+    double x = *(const double *)value;
+    return x < held->low ? -1 : x >= held->high && x != held->low;
+}
+
 /* Gives the error, or NULL. */
 static const char *count_value(histogram *state, double x)
 {
-    if (state->latest == NULL || x < state->latest->low || x >= state->latest->high) {
-        bin key =
-            state->scale == EQUAL_WIDTHS ? equal_bin(state->width, x) : log_bin(state->scale, x);
-        if (!isfinite(key.low) || !isfinite(key.high) || (key.low == key.high && x != 0)) {
-            return "histogram: a value is too large or too small for such bins; make them wider";
-        }
-        state->latest = g_tree_lookup(state->bins, &key);
-        if (state->latest == NULL && g_tree_nnodes(state->bins) == MAX_BINS) {
-            return "histogram: the values fill more than " G_STRINGIFY(
-                MAX_BINS) " bins; make them wider";
-        }
-        if (state->latest == NULL) {
-            state->latest = g_memdup2(&key, sizeof key);
-            g_tree_insert(state->bins, state->latest, state->latest);
-        }
+    bin *found = g_tree_search(state->bins, locate_value, &x);
+    if (found != NULL) {
+        found->count++;
+        return NULL;
     }
-    state->latest->count++;
+    bin made = state->scale == EQUAL_WIDTHS ? equal_bin(state->width, x) : log_bin(state->scale, x);
+    if (!isfinite(made.low) || !isfinite(made.high) || (made.low == made.high && x != 0) ||
+        locate_value(&made, &x) != 0) {
+        return "histogram: a value is too large or too small for such bins; make them wider";
+    }
+    if (g_tree_nnodes(state->bins) == MAX_BINS) {
+        return "histogram: the values fill more than " G_STRINGIFY(
+            MAX_BINS) " bins; make them wider";
+    }
+    made.count = 1;
+    found = g_memdup2(&made, sizeof made);
+    g_tree_insert(state->bins, found, found);
     return NULL;
 }
 

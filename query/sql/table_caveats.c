@@ -3,7 +3,6 @@
 
 #include "base/readable.h"
 #include "query/analysis/clock_error.h"
-#include "schema/limits.h"
 
 enum {
     KIND,
@@ -189,7 +188,7 @@ static clock_tally tally_clocks(tmk_db *db, tmk_range range, GArray *hosts)
     for (size_t i = 0; i < hosts->len; i++) {
         const tmk_host_row *host = &g_array_index(hosts, tmk_host_row, i);
         int64_t bound_ns = tmk_clock_error_bound(db, host->id, range);
-        if (bound_ns == TMK_CLOCK_UNMEASURED && !g_str_equal(host->name, TMK_OWN_HOST)) {
+        if (bound_ns == TMK_CLOCK_UNMEASURED) {
             tally.first_unmeasured = tally.unmeasured++ == 0 ? host->name : tally.first_unmeasured;
         } else if (bound_ns >= 0) {
             bool is_worst = tally.measured++ == 0 || bound_ns > tally.worst_ns;

@@ -41,7 +41,7 @@ static const counter_story counters[] = {
     {"disk", "writes", "", TMK_CUMULATIVE, {"sdb", "sda"}, 0, 10, "", 0},
     {"disk", "write_time", "ns", TMK_CUMULATIVE, {"sdb", "sda"}, 0, 1e7, "db-1", 4e8},
     {"disk", "write_bytes", "bytes", TMK_CUMULATIVE, {"sdb", "sda"}, 0, MIB, "", 0},
-    {"cgroup_quota", "throttled_time", "ns", TMK_CUMULATIVE, {"/api", "/logs"}, 0, 0, "web-5", 25e7},
+    {"cgroup", "throttled_time", "ns", TMK_CUMULATIVE, {"/api", "/logs"}, 0, 0, "web-5", 25e7},
     {"tcp", "retransmits", "", TMK_CUMULATIVE, {""}, 0, 2, NULL, 50},
 };
 /* clang-format on */
@@ -102,6 +102,8 @@ static int64_t add_span(fleet_host *host, const char *name, const char *args, tm
 {
     span.id = host->next_id++;
     span.name = tmk_timeline_intern(host->block, name);
+    span.category =
+        tmk_timeline_intern(host->block, span.kind == TMK_SPAN_PROCESS ? "process" : NULL);
     span.args = tmk_timeline_intern(host->block, args);
     tmk_timeline_add(host->block, TMK_SPANS, &span);
     return span.id;

@@ -47,14 +47,14 @@ static void a_large_fleet_gets_few_sentences(G_GNUC_UNUSED void **state)
     g_autoptr(tmk_engine) engine = tmk_engine_open(store->path, NULL);
     assert_answer(engine, "SELECT count(*) FROM caveats WHERE kind = 'gap'", "2000");
     assert_answer(engine, "SELECT kind, host FROM caveats WHERE summary IS NOT NULL",
-                  "'gap','h2000'; 'gap','h1999'; 'gap','h1998'; 'more',NULL; 'clock','h1'");
+                  "'gap','h2000'; 'gap','h1999'; 'gap','h1998'; 'more',NULL");
     assert_answer(engine, "SELECT summary FROM caveats WHERE kind = 'more'",
                   "'There are 1,997 more gaps on 1,997 hosts; the table `gaps` lists them.'");
 }
 
 #define CLOCKS(arguments) "SELECT host, count, error FROM caveats(" arguments ")"
 
-/* h1 boots again at 5000, and h3 boots at 3000. h2 slews from 200 to 400. */
+/* h1 boots again at 5000, and h3 boots at 3000. h2 slews from 200 to 400. h4 has no reading. */
 static void the_clock_bound_is_that_of_the_two_worst_hosts(G_GNUC_UNUSED void **state)
 {
     g_autoptr(scratch_store) store = store_with(
@@ -63,6 +63,9 @@ static void the_clock_bound_is_that_of_the_two_worst_hosts(G_GNUC_UNUSED void **
         " (1, 9, 100, 100, 0, 0, 50), (1, 9, 1000, 1000, 0, 0, 5), (1, -9, 10, 10, 5000, 5000, 7),"
         " (2, 1, 100, 100, 0, 0, 20), (2, 1, 200, 400, 0, 0, 10),"
         " (3, 1, 500, 500, 3000, 3000, 100)");
+    g_autoptr(tmk_timeline) block = tmk_timeline_new();
+    tmk_timeline_add(block, TMK_SPANS, &(tmk_span_record){.id = 1, .ts = 100});
+    scratch_store_add_block(store, "h4", 1, block);
     g_autoptr(tmk_engine) engine = tmk_engine_open(store->path, NULL);
     assert_answer(engine, CLOCKS("0, 10, 'h[123]'"), "'h1',2,140");
     assert_answer(engine, CLOCKS("300, 310, 'h[123]'"), "'h1',2,140");
@@ -72,6 +75,9 @@ static void the_clock_bound_is_that_of_the_two_worst_hosts(G_GNUC_UNUSED void **
     assert_answer(engine, CLOCKS("6000, NULL, 'h[12]'"), "'h2',2,34");
     assert_answer(engine, CLOCKS("NULL, NULL, 'h1'"), "");
     assert_answer(engine, CLOCKS("NULL, NULL, 'h[14]'"), "'h4',1,NULL");
+    assert_answer(engine, CLOCKS("200, NULL, 'h[14]'"), "");
+    scratch_file_run(store->path, "UPDATE tmk_runs SET kind = 1"); /* A tool's. */
+    assert_answer(engine, CLOCKS("NULL, NULL, 'h[14]'"), "");
 }
 
 int main(void)
