@@ -43,6 +43,14 @@ def limit_cpu(folder, quota_us, period_us=100_000):
         (folder / "cpu.cfs_quota_us").write_text(str(quota_us))
 
 
+def favour(folder):
+    """Gives it 100 times the usual share of a busy CPU."""
+    if (folder / "cpu.weight").exists():
+        (folder / "cpu.weight").write_text("10000")
+    else:
+        (folder / "cpu.shares").write_text("102400")
+
+
 @contextmanager
 def running_in(folder, *command):
     """Runs the command in the cgroup, and kills it afterwards."""

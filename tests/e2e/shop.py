@@ -10,12 +10,12 @@ import socket
 import subprocess
 import tempfile
 import time
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 import pytest
 
-from cgroups import child_cgroup, limit_cpu
+from cgroups import child_cgroup, favour, limit_cpu, running_in
 from puppet import Puppet, settle
 from support import BUILD
 
@@ -23,7 +23,6 @@ PROGRAM = BUILD / "tests/workloads/shop"
 HOSTS = ("web-1", "web-2", "web-3")
 ROUNDS = 40
 BAD_ROUNDS = (*range(10, 15), *range(27, 32))  # A quarter of one host's requests, a twelfth of all.
-MEASURE_ALL = 15
 CPU = max(os.sched_getaffinity(0))
 
 
@@ -44,11 +43,19 @@ class Shop(Puppet):
             return False
         return True
 
-    def run_with_nice(self, nice):
+    @contextmanager
+    def in_a_cgroup(self):
+        """Gives the cgroup's folder. Its weight keeps other programs away, as real-time priority
+        does, but leaves the threads ordinary ones, which a rival or a quota can hold back."""
         for thread in self.threads():
             os.sched_setscheduler(thread, os.SCHED_OTHER, os.sched_param(0))
-            with suppress(PermissionError):
-                os.setpriority(os.PRIO_PROCESS, thread, nice)
+        with child_cgroup("cpu") as (folder, _):
+            favour(folder)
+            (folder / "cgroup.procs").write_text(str(self.pid))
+            try:
+                yield folder
+            finally:
+                (folder.parent / "cgroup.procs").write_text(str(self.pid))
 
 
 def connected_pair():
@@ -70,6 +77,13 @@ def journal_on_disk():
     return pytest.skip("this user can write to no folder on a disk")
 
 
+def flush(shops):
+    """All at once, since each waits for its agent's next batch."""
+    for shop in shops:
+        shop.tell("flush")
+    assert [shop.answer() for shop in shops] == [0] * len(shops)
+
+
 @contextmanager
 def open_shops(fleet, agents, measures, open_journal):
     with ExitStack() as stack:
@@ -81,7 +95,7 @@ def open_shops(fleet, agents, measures, open_journal):
             shop = fleet.start(
                 PROGRAM,
                 *files,
-                measures,
+                int(measures),
                 kind=Shop,
                 env={"TELEMARK_SOCKET": agent.socket},
                 pass_fds=files,
@@ -92,8 +106,7 @@ def open_shops(fleet, agents, measures, open_journal):
             stack.callback(shop.stop)
             shop.host, shop.journal = agent.host, journal.fileno()
             shops.append(shop)
-        for shop in shops:
-            shop.do("flush")
+        flush(shops)
         yield shops
 
 
@@ -110,15 +123,12 @@ def no_fault(shop):
 
 @contextmanager
 def cpu_hog(shop):
-    shop.run_with_nice(-10)
-    with subprocess.Popen(["sha256sum", "/dev/zero"]) as rival:
-        try:
-            for thread in (rival.pid, *shop.threads()):
-                os.sched_setaffinity(thread, {CPU})
-            os.setpriority(os.PRIO_PROCESS, rival.pid, -20)
-            yield lambda bad: rival.send_signal(signal.SIGCONT if bad else signal.SIGSTOP)
-        finally:
-            rival.kill()
+    with shop.in_a_cgroup() as folder, running_in(folder, "sha256sum", "/dev/zero") as rival:
+        os.sched_setaffinity(rival.pid, {CPU})
+        for thread in shop.threads():
+            os.sched_setaffinity(thread, {CPU})
+            os.setpriority(os.PRIO_PROCESS, thread, os.getpriority(os.PRIO_PROCESS, 0) + 10)
+        yield lambda bad: rival.send_signal(signal.SIGCONT if bad else signal.SIGSTOP)
 
 
 @contextmanager
@@ -142,14 +152,8 @@ def slow_fsync(shop):
 
 @contextmanager
 def throttling(shop):
-    shop.run_with_nice(-20)  # A quota does not bind a real-time thread.
-    with child_cgroup("cpu") as (folder, _):
-        limit_cpu(folder, 20_000, 20_000)
-        (folder / "cgroup.procs").write_text(str(shop.pid))
-        try:
-            yield lambda bad: limit_cpu(folder, 1000 if bad else 20_000, 20_000)
-        finally:
-            (folder.parent / "cgroup.procs").write_text(str(shop.pid))
+    with shop.in_a_cgroup() as folder:
+        yield lambda bad: limit_cpu(folder, 1000 if bad else 20_000, 20_000)
 
 
 @contextmanager
@@ -167,14 +171,14 @@ class Recording:
     since: int
     until: int
     pids: list
+    in_real_time: bool
 
 
 def record(fleet, collector, agents, fault, host, measures):
     """Serves requests with the fault on that host, and waits until the store has them."""
     journal = journal_on_disk if fault is slow_fsync else journal_in_memory
     with open_shops(fleet, agents, measures, journal) as shops:
-        for shop in shops:
-            shop.run_in_real_time()
+        in_real_time = sum(shop.run_in_real_time() for shop in shops) == len(shops)
         first = HOSTS.index(host)
         with fault(shops[first]) as before_round:
             since = time.time_ns()
@@ -183,5 +187,6 @@ def record(fleet, collector, agents, fault, host, measures):
                 for shop in shops[first:] + shops[:first]:
                     shop.do("request", shop.items)
             until = time.time_ns()
-            settle(collector, *shops, agents=len(agents))
-        return Recording(since, until, [shop.pid for shop in shops])
+            flush(shops)
+            settle(collector, agents=len(agents))
+        return Recording(since, until, [shop.pid for shop in shops], in_real_time)

@@ -3,7 +3,7 @@
  *     shop CALLER_FD UPSTREAM_FD JOURNAL_FD MEASURES
  *
  * A `request` is parse, update, call, render and save. Its `call` is answered by the next host's
- * `serve`, which is decode and lookup. MEASURES is the TMK_MEASURE_ bits for every span.
+ * `serve`, which is decode and lookup. Unless MEASURES is 0, every span is measured.
  * Nothing that is recorded says what a command has done to the program. */
 #include <telemark.h>
 
@@ -201,7 +201,7 @@ int main(int argc, char **argv)
     caller = (int)strtol(argv[1], NULL, 10);
     upstream = (int)strtol(argv[2], NULL, 10);
     journal = (int)strtol(argv[3], NULL, 10);
-    measures = (uint32_t)strtol(argv[4], NULL, 10);
+    measures = strcmp(argv[4], "0") != 0 ? TMK_MEASURE_ALL : 0;
     make_cache();
     sem_init(&restock_wanted, 0, 0);
     sem_init(&restock_begun, 0, 0);
