@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "schema/frame.h"
-#include "tests/unit/unit.h"
 
 enum {
     SECONDS = 1200,
@@ -184,26 +183,6 @@ static void add_troubles_of_the_database(fleet_host *host)
     add_span(host, "postgres", NULL, open);
 }
 
-static void publish(const fleet_host *host)
-{
-    g_autoptr(GBytes) frames = write_counters(host);
-    g_autoptr(GBytes) block = tmk_timeline_encode(host->block);
-    ProtobufCBinaryData timeline = tmk_message_borrow_bytes(block);
-    uint8_t agent_id[16] = {0};
-    g_strlcpy((char *)agent_id, host->name, sizeof agent_id);
-    Telemark__V1__Origin origin = TELEMARK__V1__ORIGIN__INIT;
-    origin.agent_id = (ProtobufCBinaryData){sizeof agent_id, agent_id};
-    origin.host = (char *)host->name;
-    Telemark__V1__Batch batch = TELEMARK__V1__BATCH__INIT;
-    batch.origin = &origin;
-    batch.sequence = 1;
-    batch.frames = tmk_message_borrow_bytes(frames);
-    batch.n_timeline = 1;
-    batch.timeline = &timeline;
-    g_autoptr(GBytes) packed = tmk_message_pack(&batch.base);
-    assert_int_equal(scratch_store_add_batch(host->store, packed), TMK_STORED);
-}
-
 /* The rows that only a running collector writes. */
 static void add_records(const scratch_store *store, int64_t start_ts)
 {
@@ -227,7 +206,8 @@ scratch_store *troubled_fleet_new(void)
         host.name = name;
         host.block = block;
         (number == 0 ? add_troubles_of_the_database : add_checkouts)(&host);
-        publish(&host);
+        g_autoptr(GBytes) frames = write_counters(&host);
+        scratch_store_add_frames(host.store, name, 1, frames, block);
     }
     add_records(host.store, host.start_ts);
     return host.store;

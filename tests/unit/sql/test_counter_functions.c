@@ -1,5 +1,6 @@
 /* value_at and increase give what docs/sql.md says when that is spelled out in plain SQL. */
 #include "base/clock.h"
+#include "schema/frame.h"
 #include "tests/unit/sql/twins.h"
 #include "tests/unit/unit.h"
 
@@ -95,6 +96,32 @@ static void what_was_not_measured_is_null(void **state)
                   "1,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL");
 }
 
+/* The total is 2^60 and a little, which a double cannot tell apart. */
+static void samples_far_apart_say_nothing_of_the_time_between(G_GNUC_UNUSED void **state)
+{
+    static const int64_t times[] = {0, 5 * TMK_MINUTE, 10 * TMK_MINUTE + 1, 11 * TMK_MINUTE};
+    g_autoptr(scratch_store) store = scratch_store_new();
+    g_autoptr(tmk_space) space =
+        tmk_space_new("far", "", "", &(tmk_stream){.name = "x", .kind = TMK_CUMULATIVE}, 1, NULL);
+    g_autoptr(tmk_layout) layout = tmk_layout_new(space, (const char *[]){""}, 1, NULL);
+    g_autoptr(GBytes) packed = tmk_layout_pack(layout);
+    scratch_store_add_layout(store, packed);
+    g_autoptr(tmk_frame_writer) writer = tmk_frame_writer_new();
+    g_autoptr(tmk_frame) frame = tmk_frame_new(layout);
+    for (size_t i = 0; i < G_N_ELEMENTS(times); i++) {
+        frame->ts = times[i];
+        tmk_frame_set(frame, 0, 0, (tmk_cell){.integer = (INT64_C(1) << 60) + 10 * (int64_t)i});
+        tmk_frame_writer_add(writer, frame);
+    }
+    g_autoptr(GBytes) frames = tmk_frame_writer_finish(writer, NULL);
+    scratch_store_add_frames(store, "a", 1, frames, NULL);
+    g_autoptr(tmk_engine) engine = tmk_engine_open(store->path, NULL);
+    assert_answer(engine,
+                  "SELECT increase('a', 'far.x', '', 0, ns(value))"
+                  " FROM json_each('[\"150s\", \"5m\", \"7m\", \"11m\"]')",
+                  "5; 10; NULL; 20");
+}
+
 static void bad_arguments_are_explained(void **state)
 {
     tmk_engine *engine = ((store_twins *)*state)->engines[LIFE_RUNNING];
@@ -134,6 +161,7 @@ int main(void)
         cmocka_unit_test(a_value_follows_the_definition),
         cmocka_unit_test(an_increase_follows_the_definition),
         cmocka_unit_test(what_was_not_measured_is_null),
+        cmocka_unit_test(samples_far_apart_say_nothing_of_the_time_between),
         cmocka_unit_test(bad_arguments_are_explained),
     };
     return cmocka_run_group_tests(tests, set_up, twins_tear_down);

@@ -123,7 +123,13 @@ static void add_layout(G_GNUC_UNUSED void *hash, void *layout, void *store)
 void scratch_store_add_block(scratch_store *store, const char *host, uint64_t sequence,
                              const tmk_timeline *block)
 {
-    g_autoptr(GBytes) encoded = tmk_timeline_encode(block);
+    scratch_store_add_frames(store, host, sequence, NULL, block);
+}
+
+void scratch_store_add_frames(scratch_store *store, const char *host, uint64_t sequence,
+                              GBytes *frames, const tmk_timeline *block)
+{
+    g_autoptr(GBytes) encoded = block != NULL ? tmk_timeline_encode(block) : g_bytes_new(NULL, 0);
     ProtobufCBinaryData timeline = tmk_message_borrow_bytes(encoded);
     uint8_t agent_id[16] = {0};
     Telemark__V1__Origin origin = TELEMARK__V1__ORIGIN__INIT;
@@ -132,7 +138,8 @@ void scratch_store_add_block(scratch_store *store, const char *host, uint64_t se
     Telemark__V1__Batch batch = TELEMARK__V1__BATCH__INIT;
     batch.origin = &origin;
     batch.sequence = sequence;
-    batch.n_timeline = 1;
+    batch.frames = frames != NULL ? tmk_message_borrow_bytes(frames) : batch.frames;
+    batch.n_timeline = block != NULL;
     batch.timeline = &timeline;
     g_autoptr(GBytes) packed = tmk_message_pack(&batch.base);
     assert_int_equal(scratch_store_add_batch(store, packed), TMK_STORED);

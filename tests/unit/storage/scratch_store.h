@@ -34,6 +34,10 @@ tmk_outcome scratch_store_add_batch(scratch_store *store, GBytes *batch);
 void scratch_store_add_block(scratch_store *store, const char *host, uint64_t sequence,
                              const tmk_timeline *block);
 
+/* The same with a frame block, whose layouts the store has. Either block may be NULL. */
+void scratch_store_add_frames(scratch_store *store, const char *host, uint64_t sequence,
+                              GBytes *frames, const tmk_timeline *block);
+
 void scratch_store_add_layouts(scratch_store *store, const fleet_history *history);
 
 /* The ways in which a store may have come to hold a history. */
