@@ -2,6 +2,7 @@ tmk_library(tmk_analysis
   SOURCES
     clock_error.c
     counter_reader.c
+    contact.c
     critical_path.c
     flow_points.c
     path_totals.c

@@ -153,13 +153,17 @@ static void leave(walk *path, frame left)
     }
 }
 
-static void follow_work(walk *path, uint32_t node, const tmk_wait *work, int64_t floor_ts)
+static void follow(walk *path, uint32_t node, const tmk_wait *wait, int64_t floor_ts)
 {
-    go_back(path, work->over_ts, node, TMK_STEP_SELF);
-    if (work->kind == TMK_WAIT_CALL) {
-        enter(path, work->node, CALL, MAX(floor_ts, work->sent_ts));
+    go_back(path, wait->over_ts, node, TMK_STEP_SELF);
+    if (wait->kind == TMK_WAIT_MESSAGE) {
+        cross(path, node, wait->node, wait->sent_ts);
+    } else if (wait->kind == TMK_WAIT_CALL) {
+        enter(path, wait->node, CALL, MAX(floor_ts, wait->sent_ts));
+    } else if (wait->kind == TMK_WAIT_PEER) {
+        enter(path, wait->node, ORIGIN, path->floor_ts);
     } else {
-        enter(path, work->node, CHILD, floor_ts);
+        enter(path, wait->node, CHILD, floor_ts);
     }
 }
 
@@ -179,13 +183,12 @@ static void move(walk *path)
         leave(path, at);
     } else if (message_ts >= work_ts) {
         waits->messages.next++;
-        go_back(path, message_ts, at.node, TMK_STEP_SELF);
-        cross(path, at.node, message->node, message->sent_ts);
+        follow(path, at.node, message, start);
     } else if (work->kind == TMK_WAIT_NESTED) {
-        follow_work(path, at.node, work, MAX(start, message_ts));
+        follow(path, at.node, work, MAX(start, message_ts));
     } else {
         waits->work.next++;
-        follow_work(path, at.node, work, start);
+        follow(path, at.node, work, start);
     }
 }
 

@@ -21,6 +21,7 @@ typedef struct {
     uint8_t source_count; /* The points just before `sources_end` that feed it. */
     uint8_t role;         /* tmk_flow_role */
     bool of_link;
+    bool unended; /* A step in a chain that no end follows. */
 } tmk_point;
 
 typedef struct {

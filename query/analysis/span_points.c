@@ -135,10 +135,21 @@ static void add_links(tmk_span_graph *graph, const GArray *links)
     }
 }
 
+static void mark_unended(tmk_point *points, uint32_t count)
+{
+    for (uint32_t at = count; at-- > 0;) {
+        const tmk_point *next = &points[at + 1];
+        points[at].unended =
+            points[at].role == TMK_FLOW_STEP && (at + 1 == count || next->flow != points[at].flow ||
+                                                 next->role == TMK_FLOW_BEGIN || next->unended);
+    }
+}
+
 void tmk_span_graph_join_flows(tmk_span_graph *graph, GArray *flow_points, const GArray *links)
 {
     graph->point_capacity = flow_points->len;
     graph->points = g_new(tmk_point, graph->point_capacity);
     tmk_flow_points_join(flow_points, add_flow_point, graph);
+    mark_unended(graph->points, graph->point_count);
     add_links(graph, links);
 }

@@ -1,25 +1,14 @@
 #include "query/analysis/waits.h"
 
-enum {
-    SLACK_PARTS = 5,    /* Work has ended in time if no more than a fifth of it is left. */
-    OPENING_PARTS = 20, /* A point in a span's first twentieth stands for all of the span. */
-};
-
-/* One of the span's own points. */
-typedef struct {
-    uint32_t point;
-    int64_t ts;
-    uint32_t sender; /* A node, or TMK_NO_NODE. */
-    int64_t sent_ts;
-    bool asks; /* It sends, and receives nothing. */
-} own_point;
+#include "query/analysis/contact.h"
 
 struct tmk_waits_cache {
     tmk_waits **of_node;
     GPtrArray *made;
     uint64_t walk;
     /* For the span at hand. */
-    GArray *work, *messages, *own;
+    GArray *work, *messages;
+    GArray *own; /* Of tmk_contact: its points, and at first those of its nested children. */
     GHashTable *ended_flows, *senders;
 };
 
@@ -28,20 +17,19 @@ static int compare(int64_t a, int64_t b)
     return (a > b) - (a < b);
 }
 
-static int64_t slack(int64_t ts, int64_t end_ts)
-{
-    return tmk_saturating_sub(end_ts, ts) / SLACK_PARTS;
-}
-
-static bool ends_in_time(int64_t ts, int64_t end_ts, int64_t deadline)
-{
-    return end_ts - slack(ts, end_ts) <= deadline;
-}
-
 static bool is_nested(const tmk_node *child, const tmk_node *parent)
 {
     return child->kind == TMK_SPAN_SYNC && parent->kind != TMK_SPAN_PROCESS &&
            child->host == parent->host && child->pid == parent->pid && child->tid == parent->tid;
+}
+
+static void list_points(tmk_span_graph *graph, uint32_t node)
+{
+    for (uint32_t at = graph->relatives[node].first_point; at != TMK_NO_POINT;
+         at = graph->points[at].next) {
+        tmk_contact contact = tmk_contact_at(graph, at);
+        g_array_append_val(graph->waits->own, contact);
+    }
 }
 
 static void add_work(tmk_span_graph *graph, const tmk_node *waiter, tmk_wait wait)
@@ -50,12 +38,13 @@ static void add_work(tmk_span_graph *graph, const tmk_node *waiter, tmk_wait wai
     int64_t began = MAX(worker->ts, wait.sent_ts);
     wait.over_ts = MIN(worker->end_ts, tmk_node_latest(waiter));
     if (wait.over_ts <= began ||
-        (wait.kind != TMK_WAIT_NESTED && !ends_in_time(began, worker->end_ts, wait.over_ts))) {
+        (wait.kind != TMK_WAIT_NESTED && !tmk_ends_in_time(began, worker->end_ts, wait.over_ts))) {
         return;
     }
-    wait.from_ts = wait.kind == TMK_WAIT_NESTED   ? began + 1
-                   : worker->host != waiter->host ? worker->end_ts - slack(began, worker->end_ts)
-                                                  : wait.over_ts;
+    wait.from_ts = wait.kind == TMK_WAIT_NESTED ? began + 1
+                   : worker->host != waiter->host
+                       ? worker->end_ts - tmk_slack(began, worker->end_ts)
+                       : wait.over_ts;
     g_array_append_val(graph->waits->work, wait);
 }
 
@@ -69,6 +58,9 @@ static void add_children(tmk_span_graph *graph, uint32_t node)
                  (tmk_wait){.node = at,
                             .kind = is_nested(child, parent) ? TMK_WAIT_NESTED : TMK_WAIT_CHILD,
                             .sent_ts = child->ts});
+        if (is_nested(child, parent)) {
+            list_points(graph, at);
+        }
     }
 }
 
@@ -78,8 +70,28 @@ static bool may_be_call(const tmk_span_graph *graph, uint32_t caller, uint32_t c
     const tmk_node *from = &graph->nodes[caller];
     const tmk_node *to = &graph->nodes[callee];
     return callee != caller && to->parent != caller && from->parent != callee &&
-           to->ts + slack(to->ts, to->end_ts) >= from->ts &&
+           to->ts + tmk_slack(to->ts, to->end_ts) >= from->ts &&
            !g_hash_table_contains(graph->waits->senders, GUINT_TO_POINTER(callee));
+}
+
+/* A child that only sends a request leaves the waiting to its parent. A link is not taken so: in
+ * traces it mostly launches work that nothing waits for. */
+static bool outlives(const tmk_span_graph *graph, uint32_t callee, const tmk_point *sent)
+{
+    const tmk_node *to = &graph->nodes[callee];
+    return !sent->of_link && to->parent != sent->node &&
+           !tmk_ends_in_time(MAX(to->ts, sent->ts), to->end_ts,
+                             tmk_node_latest(&graph->nodes[sent->node]));
+}
+
+/* A server may read the request in a child of the span that serves it. */
+static uint32_t callee_of(const tmk_span_graph *graph, const tmk_point *fed, int64_t sent_ts)
+{
+    const tmk_node *reader = &graph->nodes[fed->node];
+    bool is_part = !fed->of_link && reader->parent != TMK_NO_NODE &&
+                   is_nested(reader, &graph->nodes[reader->parent]) &&
+                   graph->nodes[reader->parent].ts >= sent_ts;
+    return is_part ? reader->parent : fed->node;
 }
 
 /* The spans that the point feeds follow it, after at most the other beginnings of its run. */
@@ -96,97 +108,84 @@ static void add_calls(tmk_span_graph *graph, uint32_t node, uint32_t source)
         if (source >= fed->sources_end || source < fed->sources_end - fed->source_count) {
             break;
         }
-        if (fed->node != TMK_NO_NODE && may_be_call(graph, node, fed->node)) {
-            add_work(graph, &graph->nodes[node],
-                     (tmk_wait){.node = fed->node, .kind = TMK_WAIT_CALL, .sent_ts = sent->ts});
-        }
-    }
-}
-
-/* A point that is a span's only one may have been marked long before the span sent anything. */
-static int64_t sent_at(const tmk_span_graph *graph, uint32_t source, int64_t received_ts)
-{
-    const tmk_point *point = &graph->points[source];
-    const tmk_node *sender = &graph->nodes[point->node];
-    bool alone = graph->relatives[point->node].first_point == source && point->next == TMK_NO_POINT;
-    bool early = point->role == TMK_FLOW_STEP ||
-                 tmk_saturating_sub(point->ts, sender->ts) <=
-                     tmk_saturating_sub(sender->end_ts, sender->ts) / OPENING_PARTS;
-    bool to_end = alone && early && !point->of_link && !sender->open &&
-                  ends_in_time(point->ts, sender->end_ts, received_ts);
-    return MIN(to_end ? sender->end_ts : point->ts, received_ts);
-}
-
-static own_point describe_point(const tmk_span_graph *graph, uint32_t at)
-{
-    const tmk_point *point = &graph->points[at];
-    own_point own = {.point = at, .ts = point->ts, .sender = TMK_NO_NODE, .sent_ts = INT64_MIN};
-    for (uint32_t source = point->sources_end - point->source_count; source < point->sources_end;
-         source++) {
-        uint32_t sender = graph->points[source].node;
-        if (sender == TMK_NO_NODE || sender == point->node) {
+        if (fed->node == TMK_NO_NODE) {
             continue;
         }
-        int64_t sent_ts = sent_at(graph, source, point->ts);
-        if (sent_ts >= own.sent_ts) {
-            own.sender = sender;
-            own.sent_ts = sent_ts;
+        bool is_peer = tmk_contact_at(graph, at).meets_peer;
+        tmk_wait call = {.node = is_peer ? fed->node : callee_of(graph, fed, sent->ts),
+                         .kind = is_peer ? TMK_WAIT_PEER : TMK_WAIT_CALL,
+                         .sent_ts = sent->ts};
+        if (may_be_call(graph, node, call.node) &&
+            (sent->node == node || outlives(graph, call.node, sent))) {
+            add_work(graph, &graph->nodes[node], call);
         }
     }
-    return own;
 }
 
-static int in_order_of_time(const void *left, const void *right, void *data)
-{
-    const tmk_span_graph *graph = data;
-    const own_point *a = left;
-    const own_point *b = right;
-    bool a_receives = a->sender != TMK_NO_NODE;
-    bool b_receives = b->sender != TMK_NO_NODE;
-    if (a->ts != b->ts || a_receives != b_receives) {
-        return a->ts != b->ts ? compare(a->ts, b->ts) : b_receives - a_receives;
-    }
-    if (a->sent_ts != b->sent_ts || !a_receives) {
-        return compare(b->sent_ts, a->sent_ts);
-    }
-    return compare(graph->nodes[a->sender].id, graph->nodes[b->sender].id);
-}
-
-static void list_points(tmk_span_graph *graph, uint32_t node)
-{
-    GArray *own = graph->waits->own;
-    for (uint32_t at = graph->relatives[node].first_point; at != TMK_NO_POINT;
-         at = graph->points[at].next) {
-        own_point point = describe_point(graph, at);
-        g_array_append_val(own, point);
-    }
-    g_array_sort_with_data(own, in_order_of_time, graph);
-}
-
-/* Tells the sends that are answered, by a reply or by a barrier's release, from the calls. */
-static void classify_sends(tmk_span_graph *graph, uint32_t node)
+static void note_answers(tmk_span_graph *graph, uint32_t only_node)
 {
     tmk_waits_cache *cache = graph->waits;
+    g_hash_table_remove_all(cache->ended_flows);
+    g_hash_table_remove_all(cache->senders);
     for (size_t i = 0; i < cache->own->len; i++) {
-        const own_point *own = &g_array_index(cache->own, own_point, i);
-        if (graph->points[own->point].role == TMK_FLOW_END) {
-            g_hash_table_add(cache->ended_flows, GUINT_TO_POINTER(graph->points[own->point].flow));
+        const tmk_contact *own = &g_array_index(cache->own, tmk_contact, i);
+        const tmk_point *point = &graph->points[own->point];
+        if (only_node != TMK_NO_NODE && point->node != only_node) {
+            continue;
+        }
+        if (point->role == TMK_FLOW_END) {
+            g_hash_table_add(cache->ended_flows, GUINT_TO_POINTER(point->flow));
         }
         if (own->sender != TMK_NO_NODE) {
             g_hash_table_add(cache->senders, GUINT_TO_POINTER(own->sender));
         }
     }
-    for (size_t i = 0; i < cache->own->len; i++) {
-        own_point *own = &g_array_index(cache->own, own_point, i);
-        const tmk_point *point = &graph->points[own->point];
-        bool answered = g_hash_table_contains(cache->ended_flows, GUINT_TO_POINTER(point->flow));
-        own->asks = point->role == TMK_FLOW_BEGIN || (point->role == TMK_FLOW_STEP && answered);
-        if (point->role != TMK_FLOW_END && !answered) {
-            add_calls(graph, node, own->point);
+}
+
+static bool is_answered(const tmk_span_graph *graph, const tmk_point *point)
+{
+    return g_hash_table_contains(graph->waits->ended_flows, GUINT_TO_POINTER(point->flow));
+}
+
+static void find_calls(tmk_span_graph *graph, uint32_t node)
+{
+    note_answers(graph, TMK_NO_NODE);
+    for (size_t i = 0; i < graph->waits->own->len; i++) {
+        uint32_t at = g_array_index(graph->waits->own, tmk_contact, i).point;
+        if (graph->points[at].role != TMK_FLOW_END && !is_answered(graph, &graph->points[at])) {
+            add_calls(graph, node, at);
         }
     }
-    g_hash_table_remove_all(cache->ended_flows);
-    g_hash_table_remove_all(cache->senders);
+}
+
+static int in_order_of_time(const void *left, const void *right, void *data)
+{
+    const tmk_node *nodes = data;
+    const tmk_contact *a = left;
+    const tmk_contact *b = right;
+    if (a->ts != b->ts || a->asks || b->asks) {
+        return a->ts != b->ts ? compare(a->ts, b->ts) : a->asks - b->asks;
+    }
+    return a->sent_ts != b->sent_ts ? compare(b->sent_ts, a->sent_ts)
+                                    : compare(nodes[a->sender].id, nodes[b->sender].id);
+}
+
+/* Leaves the span's own asks and receipts, in order. */
+static void order_contacts(tmk_span_graph *graph, uint32_t node)
+{
+    GArray *own = graph->waits->own;
+    note_answers(graph, node);
+    unsigned kept = 0;
+    for (size_t i = 0; i < own->len; i++) {
+        tmk_contact contact = g_array_index(own, tmk_contact, i);
+        const tmk_point *point = &graph->points[contact.point];
+        contact.asks = point->role == TMK_FLOW_BEGIN || contact.meets_peer ||
+                       (point->role == TMK_FLOW_STEP && is_answered(graph, point));
+        if (point->node == node && (contact.asks || contact.sender != TMK_NO_NODE)) {
+            g_array_index(own, tmk_contact, kept++) = contact;
+        }
+    }
+    g_array_sort_with_data(g_array_set_size(own, kept), in_order_of_time, graph->nodes);
 }
 
 /* When the span is seen to be busy with a piece of work, and not waiting for a message. */
@@ -197,7 +196,9 @@ static int64_t seen_at(const tmk_wait *work)
 
 static int in_order_seen(const void *left, const void *right)
 {
-    return compare(seen_at(left), seen_at(right));
+    const tmk_wait *a = left;
+    const tmk_wait *b = right;
+    return seen_at(a) != seen_at(b) ? compare(seen_at(a), seen_at(b)) : (int)b->kind - (int)a->kind;
 }
 
 static void add_messages(tmk_span_graph *graph, const tmk_node *node, tmk_wait *trigger)
@@ -208,14 +209,15 @@ static void add_messages(tmk_span_graph *graph, const tmk_node *node, tmk_wait *
     int64_t nested_until = node->ts;
     bool has_asked = false;
     for (size_t i = 0, seen = 0; i < cache->own->len; i++) {
-        const own_point *own = &g_array_index(cache->own, own_point, i);
+        const tmk_contact *own = &g_array_index(cache->own, tmk_contact, i);
         for (; seen < cache->work->len; seen++) {
             const tmk_wait *work = &g_array_index(cache->work, tmk_wait, seen);
             if (seen_at(work) >= own->ts) {
                 break;
             }
             idle_since = MAX(idle_since, seen_at(work));
-            nested_until = MAX(nested_until, work->over_ts - slack(seen_at(work), work->over_ts));
+            nested_until =
+                MAX(nested_until, work->over_ts - tmk_slack(seen_at(work), work->over_ts));
         }
         tmk_wait message = {.node = own->sender,
                             .kind = TMK_WAIT_MESSAGE,
@@ -228,11 +230,34 @@ static void add_messages(tmk_span_graph *graph, const tmk_node *node, tmk_wait *
         } else if (own->sent_ts > idle_since && (has_asked || own->sent_ts >= nested_until)) {
             g_array_append_val(cache->messages, message);
             idle_since = own->sent_ts;
-        } else if (own->sender != TMK_NO_NODE && own->sent_ts <= node->ts && !has_asked &&
+        } else if (own->sent_ts <= node->ts && !has_asked &&
                    (trigger->node == TMK_NO_NODE || own->sent_ts > trigger->sent_ts)) {
             *trigger = message;
         }
     }
+}
+
+/* A nested child that begins after a call, and ends just after it, was waiting for it. The call
+ * then cuts the child short as a message does. The work is in the order seen. */
+static void move_awaited_calls(tmk_waits_cache *cache)
+{
+    tmk_wait nested = {.sent_ts = INT64_MIN, .over_ts = INT64_MIN};
+    unsigned kept = 0;
+    for (size_t i = 0; i < cache->work->len; i++) {
+        tmk_wait work = g_array_index(cache->work, tmk_wait, i);
+        if (work.kind == TMK_WAIT_NESTED && work.over_ts > nested.over_ts) {
+            nested = work;
+        }
+        if (work.kind == TMK_WAIT_CALL && work.sent_ts <= nested.sent_ts &&
+            work.over_ts < nested.over_ts &&
+            tmk_ends_in_time(nested.sent_ts, nested.over_ts, work.over_ts)) {
+            work.from_ts = work.over_ts;
+            g_array_append_val(cache->messages, work);
+        } else {
+            g_array_index(cache->work, tmk_wait, kept++) = work;
+        }
+    }
+    g_array_set_size(cache->work, kept);
 }
 
 static int last_over_first(const void *left, const void *right, void *data)
@@ -246,7 +271,8 @@ static int last_over_first(const void *left, const void *right, void *data)
     if (a->sent_ts != b->sent_ts) {
         return compare(a->sent_ts, b->sent_ts);
     }
-    return compare(nodes[a->node].id, nodes[b->node].id);
+    return a->node != b->node ? compare(nodes[a->node].id, nodes[b->node].id)
+                              : (int)a->kind - (int)b->kind;
 }
 
 /* Moves the waits to `storage`. */
@@ -268,10 +294,12 @@ static tmk_waits *find_waits(tmk_span_graph *graph, uint32_t node)
     tmk_waits_cache *cache = graph->waits;
     tmk_wait trigger = {.node = TMK_NO_NODE};
     add_children(graph, node);
-    if (graph->relatives[node].first_point != TMK_NO_POINT) {
-        list_points(graph, node);
-        classify_sends(graph, node);
+    list_points(graph, node);
+    if (cache->own->len > 0) {
+        find_calls(graph, node);
+        order_contacts(graph, node);
         add_messages(graph, &graph->nodes[node], &trigger);
+        move_awaited_calls(cache);
         g_array_set_size(cache->own, 0);
     }
     size_t count = cache->work->len + cache->messages->len;
@@ -291,7 +319,7 @@ void tmk_waits_begin_walk(tmk_span_graph *graph)
                                           .made = g_ptr_array_new_with_free_func(g_free),
                                           .work = g_array_new(FALSE, FALSE, sizeof(tmk_wait)),
                                           .messages = g_array_new(FALSE, FALSE, sizeof(tmk_wait)),
-                                          .own = g_array_new(FALSE, FALSE, sizeof(own_point)),
+                                          .own = g_array_new(FALSE, FALSE, sizeof(tmk_contact)),
                                           .ended_flows = g_hash_table_new(NULL, NULL),
                                           .senders = g_hash_table_new(NULL, NULL)};
     }

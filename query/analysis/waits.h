@@ -7,6 +7,7 @@ typedef enum {
     TMK_WAIT_NESTED, /* A sync child on the span's own thread. */
     TMK_WAIT_CHILD,  /* Any other child. */
     TMK_WAIT_CALL,   /* A span that a flow set off, and that ended in time. */
+    TMK_WAIT_PEER,   /* Likewise, but it is the next to arrive at a barrier. */
     TMK_WAIT_MESSAGE
 } tmk_wait_kind;
 
@@ -26,7 +27,8 @@ typedef struct {
 } tmk_wait_list;
 
 typedef struct {
-    tmk_wait_list work, messages;
+    tmk_wait_list work;
+    tmk_wait_list messages; /* With the calls that a nested child waited for. */
     tmk_wait trigger; /* The last message to be sent before the span began. May have no node. */
     bool trigger_followed;
     uint64_t walk;

@@ -77,6 +77,9 @@ static void show_parts(const tmk_options *options, tmk_report *report)
     size_t count = tmk_report_rows(report);
     cover(report, tmk_report_int(report, 0, "first_ts"), tmk_report_int(report, 0, "last_ts"));
     tmk_report_verdict(report, "%s", tmk_report_text(report, 0, "summary"));
+    if (tmk_format_of(options) != TMK_FORMAT_TABLE) {
+        return;
+    }
     tmk_report_table(report,
                      "host, name, kind, total_ns AS total, percent AS share, paths, largest",
                      is_within_limit, &limit);

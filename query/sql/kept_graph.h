@@ -12,5 +12,3 @@ tmk_span_graph *tmk_kept_graph_over(tmk_session *session, tmk_range range);
  * also holds those that are far from it in time. */
 tmk_span_graph *tmk_kept_graph_around(tmk_session *session, int64_t id, bool relatives,
                                       uint32_t *node);
-
-void tmk_kept_graph_drop(tmk_session *session);

@@ -1,5 +1,8 @@
 #include "query/sql/path_words.h"
 
+/* Than an even share. */
+#define CLEARLY_MORE 1.2
+
 const char *tmk_step_kind_name(tmk_step_kind kind)
 {
     return kind == TMK_STEP_SELF ? "self" : "transit";
@@ -32,7 +35,7 @@ void tmk_path_words_hosts(GString *out, const tmk_span_graph *graph, const tmk_p
             top = part->host;
         }
     }
-    if (g_hash_table_size(by_host) > 1) {
+    if (top_ns > CLEARLY_MORE * totals->total_ns / g_hash_table_size(by_host)) {
         g_string_append_printf(out, " Of %u hosts, %s has the most: %.0f%%.",
                                g_hash_table_size(by_host), tmk_span_graph_host_name(graph, top),
                                100 * top_ns / totals->total_ns);

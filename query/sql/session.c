@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "query/sql/functions.h"
-#include "query/sql/kept_graph.h"
 #include "query/sql/table.h"
 
 tmk_session *tmk_session_new(tmk_db *db)
@@ -32,7 +31,6 @@ void tmk_session_free(tmk_session *session)
     g_hash_table_foreach_remove(session->kept, release_kept, NULL);
     g_hash_table_unref(session->kept);
     g_hash_table_unref(session->parked);
-    tmk_kept_graph_drop(session);
     g_ptr_array_unref(session->untold);
     g_hash_table_unref(session->units);
     tmk_catalog_free(session->catalog);
@@ -44,7 +42,6 @@ void tmk_session_reset(tmk_session *session)
 {
     g_hash_table_foreach_remove(session->kept, release_kept, NULL);
     g_hash_table_remove_all(session->parked);
-    tmk_kept_graph_drop(session);
     g_ptr_array_set_size(session->untold, 0);
     g_hash_table_remove_all(session->units);
     tmk_catalog_forget(

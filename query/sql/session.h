@@ -11,7 +11,6 @@ typedef struct {
     GPtrArray *untold;  /* The keys of `units` that the result has not yet told of. */
     GHashTable *parked; /* Closed cursors that may be opened again in this query, by table. */
     GHashTable *kept;   /* By tmk_keepsake. */
-    struct tmk_kept_graph *graph; /* See kept_graph.h. */
 } tmk_session;
 
 /* Takes the connection, and gives it the tables and functions. */
