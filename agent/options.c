@@ -125,8 +125,9 @@ static const tmk_option reading[] = {
      .initial = "2MiB",
      .minimum = 4 << 10,
      .maximum = 1 << 30,
-     .help = "Locked memory for each CPU's schedule, at 64 bytes a context switch. It is rounded "
-             "up to a power of two"},
+     .help = "Locked memory for each CPU's schedule, at about 170 bytes a context switch, or 64 "
+             "with --no-sched-detail. It is rounded up to a power of two. Wake-ups take a quarter "
+             "as much again"},
     {.name = "categories",
      .placeholder = "RULES",
      .check = check_categories,

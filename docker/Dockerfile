@@ -41,7 +41,7 @@ RUN groupadd --gid 7470 telemark \
  && install -d -o telemark -g telemark /var/lib/telemark /run/telemark /etc/telemark/credentials \
  && find /usr -type f -perm /6000 -exec chmod ug-s {} + \
  && install -D /usr/bin/setpriv /usr/local/libexec/setpriv-agent \
- && setcap cap_perfmon,cap_sys_admin,cap_ipc_lock,cap_net_admin=p /usr/local/libexec/setpriv-agent
+ && setcap cap_perfmon,cap_sys_admin,cap_ipc_lock,cap_net_admin,cap_syslog=p /usr/local/libexec/setpriv-agent
 COPY --from=build /staged/usr/local /usr/local
 COPY docker/bin /usr/local/bin
 # The checkout's umask must not decide who can run them.

@@ -20,6 +20,7 @@ services:
     cap_add:
       - ${TMK_CAPABILITY:-PERFMON} # Per-CPU events and the schedule. Before Docker 23: SYS_ADMIN.
       - IPC_LOCK # The schedule's rings.
+      # - SYSLOG # What threads block on, in the schedule. It shows the kernel's addresses and log.
       - NET_ADMIN # The kernel's process connector.
     pid: host # Its processes, and their ids in spans and the schedule.
     network_mode: host # Its name, its interfaces, and the kernel's process connector.

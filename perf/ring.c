@@ -221,15 +221,16 @@ static int64_t clock_offset_ns(const tmk_perf_ring *ring)
 }
 
 /* Gives the record's size, which is at least its header's. */
-static size_t read_record(const tmk_perf_ring *ring, uint64_t position, int64_t offset_ns,
-                          tmk_perf_record *record, bool *known)
+static size_t read_record(const tmk_perf_ring *ring, const tmk_perf_detail *detail,
+                          uint64_t position, int64_t offset_ns, tmk_perf_record *record,
+                          bool *known)
 {
     struct perf_event_header header;
     uint8_t bytes[TMK_PERF_MAX_RECORD_BYTES + TMK_PERF_MAX_STACK_BYTES];
     copy_out(ring, position, &header, sizeof header);
     copy_out(ring, position, bytes, MIN(header.size, sizeof bytes));
-    *known = header.size <= sizeof bytes &&
-             tmk_perf_record_decode(bytes, header.size, &ring->detail, record);
+    *known =
+        header.size <= sizeof bytes && tmk_perf_record_decode(bytes, header.size, detail, record);
     if (*known) {
         record->ts += offset_ns;
     }
@@ -237,7 +238,8 @@ static size_t read_record(const tmk_perf_ring *ring, uint64_t position, int64_t 
 }
 
 /* Gives the position after them. */
-static uint64_t read_forwards(const tmk_perf_ring *ring, int64_t until_ns, GArray *records)
+static uint64_t read_forwards(const tmk_perf_ring *ring, const tmk_perf_detail *detail,
+                              int64_t until_ns, GArray *records)
 {
     int64_t offset_ns = clock_offset_ns(ring);
     uint64_t head = read_head(ring);
@@ -247,7 +249,7 @@ static uint64_t read_forwards(const tmk_perf_ring *ring, int64_t until_ns, GArra
     while (tail < head) {
         tmk_perf_record record;
         bool known;
-        size_t size = read_record(ring, tail, offset_ns, &record, &known);
+        size_t size = read_record(ring, detail, tail, offset_ns, &record, &known);
         if (known && record.ts > until_ns) {
             break;
         }
@@ -265,13 +267,13 @@ static uint64_t read_forwards(const tmk_perf_ring *ring, int64_t until_ns, GArra
 
 void tmk_perf_ring_take(tmk_perf_ring *ring, int64_t until_ns, GArray *records)
 {
-    __atomic_store_n(&ring->page->data_tail, read_forwards(ring, until_ns, records),
+    __atomic_store_n(&ring->page->data_tail, read_forwards(ring, &ring->detail, until_ns, records),
                      __ATOMIC_RELEASE);
 }
 
 void tmk_perf_ring_peek(const tmk_perf_ring *ring, int64_t until_ns, GArray *records)
 {
-    read_forwards(ring, until_ns, records);
+    read_forwards(ring, &(tmk_perf_detail){0}, until_ns, records);
 }
 
 static void reverse_from(GArray *records, guint first)
@@ -297,7 +299,7 @@ bool tmk_perf_ring_recall(const tmk_perf_ring *ring, int64_t since_ns, GArray *r
     for (uint64_t position = read_head(ring); position != 0 && intact && !done;) {
         tmk_perf_record record;
         bool known;
-        position += read_record(ring, position, offset_ns, &record, &known);
+        position += read_record(ring, &ring->detail, position, offset_ns, &record, &known);
         __atomic_thread_fence(__ATOMIC_ACQUIRE);
         intact = position - read_head(ring) + UNANNOUNCED_BYTES + room_for_a_stack(ring) <=
                  ring->page->data_size;

@@ -55,7 +55,7 @@ bool tmk_perf_ring_add_detail(tmk_perf_ring *ring, tmk_stacks *stacks, GError **
  * only with the next record that it can write. */
 void tmk_perf_ring_take(tmk_perf_ring *ring, int64_t until_ns, GArray *records);
 
-/* The same, but leaves them in the ring. */
+/* The same for a ring of switches, but leaves them in it and explains no stack. */
 void tmk_perf_ring_peek(const tmk_perf_ring *ring, int64_t until_ns, GArray *records);
 
 /* Appends the records from the last one before `since_ns` on, oldest first, and leaves them in the

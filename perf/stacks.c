@@ -100,6 +100,8 @@ static void keep_if_telling(tmk_stacks *stacks, GHashTable *index, uint64_t star
         GPOINTER_TO_UINT(g_hash_table_lookup(index, call != NULL ? call - strlen("sys_") : name));
     if (call == NULL && found != 0 && is_fault_entry(name)) {
         call = "page fault";
+    } else if (g_strcmp0(call, "mmap_pgoff") == 0) {
+        call = "mmap";
     }
     if (call != NULL || found != 0) {
         function kept = {start, start, g_intern_string(call), found != 0 ? found - 1 : LAST_RULE};

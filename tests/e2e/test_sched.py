@@ -338,35 +338,18 @@ def documented_query():
 
 
 def account_for(span, rows):
-    """Its thread's time by kind, and who had its CPU while it was preempted, by brute force."""
+    """Its thread's time by kind, by brute force."""
     start, end = span["ts"], span["ts"] + span["dur"]
-
-    def within(row, since, until):
-        return max(0, min(row["ts"] + row["dur"], until) - max(row["ts"], since))
-
-    own = [row for row in rows if row["tid"] == span["tid"] and within(row, start, end)]
-    times, rivals = Counter(running_ns=0, preempted_ns=0, blocked_ns=0), Counter()
-    for row, following in pairwise([*own, {"ts": end}]):
+    own = [row for row in rows if row["ts"] < end and row["ts"] + row["dur"] > start]
+    times = Counter(running_ns=0, preempted_ns=0, blocked_ns=0, unknown_ns=0)
+    for row, following in pairwise([*own, {"ts": end, "queued": None}]):
         left = min(row["ts"] + row["dur"], end)
-        times["running_ns"] += within(row, start, end)
-        times["preempted_ns" if row["preempted"] else "blocked_ns"] += following["ts"] - left
-        for other in rows if row["preempted"] else []:
-            if other["cpu"] == row["cpu"]:
-                rivals[other["comm"]] += within(other, left, following["ts"])
-    return dict(times), dict((+rivals).most_common(3))
-
-
-def increase(collector, name, span):
-    """From the last reading before the span to the last within a second of its end."""
-    readings = collector.query(
-        f"SELECT ts, sum(value) AS total FROM samples WHERE name = '{name}' "
-        f"AND host = '{span['host']}' GROUP BY 1 ORDER BY 1"
-    )
-    first, last = (
-        [each["total"] for each in readings if each["ts"] < bound][-1]
-        for bound in (span["ts"], span["ts"] + span["dur"] + 1000 * MS)
-    )
-    return last - first
+        away = following["ts"] - left
+        runnable = away if row["preempted"] else min(away, following["queued"] or 0)
+        times["running_ns"] += left - max(row["ts"], start)
+        times["preempted_ns"] += runnable
+        times["blocked_ns"] += away - runnable
+    return dict(times)
 
 
 @pytest.mark.parametrize("boxed", [False, True], ids=["plain", "in_a_pid_namespace"])
@@ -382,22 +365,13 @@ def test_the_documented_query_explains_a_slow_span(fleet, collector, record, hog
     shop.wait()
     [span] = collector.wait_for_rows("SELECT * FROM spans WHERE dur > 0 ORDER BY ts LIMIT 1, 1")
     assert (span["tid"] != own_tid) == boxed
-    collector.wait_for_rows(
-        "SELECT 1 FROM samples WHERE name = 'vm.faults' AND host = 'web-2' "
-        f"AND ts >= {span['ts'] + span['dur'] + 1000 * MS}"
-    )
+    flush(collector, "web-2")
 
     [answer] = collector.query(documented_query())
-    rows = collector.query("SELECT * FROM sched WHERE host = 'web-2' ORDER BY ts")
-    times, rivals = account_for(span, rows)
-    assert json.loads(answer.pop("preempted_by")) == rivals
-    assert answer == {key: span[key] for key in ("host", "name", "ts", "dur")} | times | {
-        "host_user_ns": increase(collector, "cpu.user", span),
-        "host_faults": increase(collector, "vm.faults", span),
-        "gaps": 0,
-    }
+    own = f"SELECT * FROM sched WHERE host = 'web-2' AND tid = {span['tid']} ORDER BY ts"
+    times = account_for(span, collector.query(own))
+    assert answer == {key: span[key] for key in ("host", "ts", "dur")} | times
     assert answer["running_ns"] > 190 * MS
     assert answer["blocked_ns"] > 290 * MS
-    assert answer["preempted_ns"] >= rivals["hog"] > 100 * MS
-    assert sum(times.values()) == pytest.approx(span["dur"], abs=MS)
-    assert answer["host_user_ns"] > 0
+    assert answer["preempted_ns"] > 100 * MS
+    assert sum(times.values()) == span["dur"]

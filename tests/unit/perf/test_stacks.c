@@ -55,6 +55,7 @@ static void the_most_telling_frame_and_the_outermost_call_decide(G_GNUC_UNUSED v
         {"io_schedule filemap_fault handle_mm_fault do_mem_abort el0_da", "page fault/disk"},
         {"rwsem_down_read_slowpath do_user_addr_fault exc_page_fault", "page fault/memory"},
         {"io_schedule try_to_free_pages do_page_fault __x64_sys_read", "read/memory"},
+        {"rwsem_down_write_slowpath ksys_mmap_pgoff do_syscall_64", "mmap/lock"},
         {"schedule do_signal_stop get_signal", "/stopped"},
         {"schedule proc_sys_read __cfi___x64_sys_read worker_thread", "/other"},
         {"__schedule do_task_dead do_exit __x64_sys_exit_group", "/"},
