@@ -15,6 +15,7 @@ import part_sched
 import part_sdk
 import part_size
 import part_spans
+import part_why
 from harness import Bench, BenchError
 
 # A part is a module with a one-line docstring and `measure(bench)`.
@@ -26,6 +27,7 @@ PARTS = {
     "cgroups": part_cgroups,
     "sdk": part_sdk,
     "spans": part_spans,
+    "why": part_why,
 }
 BUILD = Path(__file__).resolve().parents[2] / "build"
 
