@@ -9,6 +9,7 @@ tmk_library(tmk_agent
     timeline/sched_detail.c timeline/sched_wakeups.c
     timeline/sched_rows.c timeline/sched_slicer.c timeline/sched_windows.c
     timeline/reboot.c
+    frame_ring.c trigger_rules.c triggers.c uplink/alarms.c
     uplink/batcher.c uplink/clock_filter.c uplink/gaps.c uplink/orders.c uplink/outbox.c
     uplink/parcel.c uplink/refusals.c uplink/shelf.c uplink/spool.c uplink/uplink.c
   USES tmk_base tmk_schema tmk_access tmk_rpc tmk_perf tmk_recording tmk_sources tmk_migration

@@ -2,8 +2,10 @@
 #include "agent/identity.h"
 #include "agent/modules/modules.h"
 #include "agent/plan.h"
+#include "agent/trigger_rules.h"
 #include "base/clock.h"
 #include "base/crash.h"
+#include "schema/limits.h"
 #include "sdk/handshake.h"
 #include "stats/monitor.h"
 
@@ -114,7 +116,7 @@ static const tmk_option reading[] = {
      .initial = "off",
      .choices = sched_modes,
      .help = "Record which thread runs on which CPU. ring keeps the last seconds in memory until "
-             "`telemark capture` asks; stream publishes it all"},
+             "a capture asks; stream publishes it all"},
     {.name = "sched-detail",
      .type = TMK_OPTION_BOOL,
      .initial = "true",
@@ -134,6 +136,56 @@ static const tmk_option reading[] = {
      .help = "Rules for the categories of every program that is connected, such as -*,db. They "
              "come after the program's own"},
     {.name = "root", .initial = "/", .placeholder = "DIR", .help = "Where proc/ and sys/ are"},
+    {0},
+};
+
+static const tmk_option capturing[] = {
+    {.name = "capture-sources",
+     .type = TMK_OPTION_LIST,
+     .initial = "auto",
+     .help = "Those of --sources that are also read at a high rate, into memory, for captures. "
+             "auto is cpu,pressure,vm with --sched ring, and otherwise none"},
+    {.name = "capture-interval",
+     .type = TMK_OPTION_DURATION,
+     .initial = "100ms",
+     .minimum = 10 * TMK_MS,
+     .maximum = TMK_MINUTE,
+     .help = "How often to read those"},
+    {.name = "capture-memory",
+     .type = TMK_OPTION_SIZE,
+     .initial = "2MiB",
+     .minimum = 4 << 10,
+     .maximum = 1 << 30,
+     .help = "How much of those readings to keep, at 9 bytes a sample"},
+    {.name = "triggers",
+     .type = TMK_OPTION_LIST,
+     .initial = "call",
+     .placeholder = "RULE,...",
+     .check = tmk_trigger_rules_check,
+     .help = "What starts a capture: rules such as 'span checkout > 200ms', "
+             "'counter vm.major_faults > 100/s' and 'call', for tmk_trigger; or none"},
+    {.name = "trigger-label",
+     .initial = "job",
+     .placeholder = "KEY",
+     .help = "A trigger saves every host that has this host's value of this label. If this host "
+             "has none, it saves alone"},
+    {.name = "trigger-before",
+     .type = TMK_OPTION_DURATION,
+     .initial = "5s",
+     .minimum = TMK_MS,
+     .maximum = TMK_MAX_CAPTURE_SECONDS * TMK_SECOND,
+     .help = "How long before its event a trigger's window begins"},
+    {.name = "trigger-after",
+     .type = TMK_OPTION_DURATION,
+     .initial = "1s",
+     .maximum = TMK_MAX_CAPTURE_SECONDS * TMK_SECOND,
+     .help = "How long after its event it ends"},
+    {.name = "trigger-pause",
+     .type = TMK_OPTION_DURATION,
+     .initial = "1m",
+     .minimum = 100 * TMK_MS,
+     .maximum = 24 * TMK_HOUR,
+     .help = "For so long after a rule has fired, its firings are only counted"},
     {0},
 };
 
@@ -157,6 +209,6 @@ static const tmk_option modes[] = {
 const tmk_program tmk_agent_program = {
     .name = "telemark-agent",
     .summary = "Reads this host's counters and processes, and publishes them to a collector",
-    .tables = {publishing, tmk_credential_options, reading, tmk_module_options, modes,
+    .tables = {publishing, tmk_credential_options, reading, capturing, tmk_module_options, modes,
                tmk_control_options, tmk_crash_options, tmk_monitor_options},
 };

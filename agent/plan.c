@@ -160,6 +160,41 @@ static bool add_glob(tmk_plan *plan, const char *option, const char *item, GErro
     return true;
 }
 
+/* Those that may hang include modules, whose deltas a reading that is never stored would lose. */
+static bool read_faster(tmk_plan *plan, const char *name, int64_t interval_ns, GError **error)
+{
+    tmk_planned_source *planned = find(plan, name);
+    if (planned == NULL && g_ascii_strcasecmp(name, TMK_PROCESS_SOURCE) != 0 &&
+        g_ascii_strcasecmp(name, TMK_SDK_SOURCE) != 0) {
+        return fail_unknown_source("capture-sources", name, error);
+    }
+    if (planned == NULL || planned->source->may_hang) {
+        return tmk_fail(error, TMK_INVALID_ARGUMENT,
+                        "--capture-sources: %s cannot be read at a high rate; leave it out", name);
+    }
+    planned->capture_interval_ns = interval_ns < planned->interval_ns ? interval_ns : 0;
+    return true;
+}
+
+static bool choose_capture_sources(tmk_plan *plan, const tmk_options *options, GError **error)
+{
+    static const char *const usual[] = {"cpu", "pressure", "vm", NULL};
+    int64_t interval_ns = tmk_options_int(options, "capture-interval");
+    bool ok = true;
+    for (const char *const *item = tmk_options_list(options, "capture-sources"); ok && *item;
+         item++) {
+        if (g_ascii_strcasecmp(*item, "auto") == 0) {
+            for (const char *const *name = usual; *name && plan->sched.mode == TMK_SCHED_RING;
+                 name++) {
+                read_faster(plan, *name, interval_ns, NULL);
+            }
+        } else if (g_ascii_strcasecmp(*item, "none") != 0) {
+            ok = read_faster(plan, *item, interval_ns, error);
+        }
+    }
+    return ok;
+}
+
 static bool apply_lists(tmk_plan *plan, const tmk_options *options, GError **error)
 {
     bool ok = choose_sources(plan, tmk_options_list(options, "sources"), error);
@@ -172,7 +207,7 @@ static bool apply_lists(tmk_plan *plan, const tmk_options *options, GError **err
     for (const char *const *item = tmk_options_list(options, "exclude"); ok && *item; item++) {
         ok = add_glob(plan, "exclude", *item, error);
     }
-    return ok;
+    return ok && choose_capture_sources(plan, options, error);
 }
 
 /* An event that this host lacks is the source's business. One that no host could have is a typo. */

@@ -29,6 +29,7 @@ typedef struct {
     bool enabled;
     const char *paused; /* NULL, or a literal that says why it is closed although enabled. */
     int64_t interval_ns;
+    int64_t capture_interval_ns; /* Of the readings between rounds. 0: there are none. */
     tmk_source_settings settings;
 } tmk_planned_source;
 

@@ -6,6 +6,7 @@
 #include "agent/modes.h"
 #include "agent/timeline/reboot.h"
 #include "agent/tuning.h"
+#include "agent/uplink/alarms.h"
 #include "agent/uplink/orders.h"
 #include "agent/uplink/uplink.h"
 #include "base/clock.h"
@@ -36,6 +37,8 @@ typedef struct {
     tmk_identity *identity;
     tmk_batcher *batcher;
     tmk_outbox *outbox;
+    tmk_alarms *alarms;
+    tmk_triggers *triggers;
     tmk_recorders *recorders;
     tmk_uplink *uplink;
     tmk_orders *orders;
@@ -45,9 +48,11 @@ typedef struct {
 static void clear_agent(agent *self)
 {
     g_clear_pointer(&self->orders, tmk_orders_stop);
+    g_clear_pointer(&self->alarms, tmk_alarms_free);
     g_clear_pointer(&self->client, tmk_rpc_client_free);
     g_clear_pointer(&self->uplink, tmk_uplink_free);
     g_clear_pointer(&self->recorders, tmk_recorders_free);
+    g_clear_pointer(&self->triggers, tmk_triggers_free);
     g_clear_pointer(&self->outbox, tmk_outbox_close);
     g_clear_pointer(&self->batcher, tmk_batcher_free);
     g_clear_pointer(&self->identity, tmk_identity_free);
@@ -99,14 +104,40 @@ static bool capture(void *data, const Telemark__V1__Capture *order,
         __builtin_sub_overflow(order->end_wall, offset_ns, &window.end_ns)) {
         return tmk_fail(error, TMK_OUT_OF_RANGE, "the window is centuries away; check the clocks");
     }
-    tmk_sched_capture saved;
-    if (!tmk_recorders_capture(self->recorders, window, &saved, error)) {
+    return tmk_recorders_capture(self->recorders, window, result, error) && flush(self, error);
+}
+
+/* For a trigger that the collector has not heard of. The spool has it from here on. */
+static bool save_alone(void *data, tmk_window window, Telemark__V1__CaptureResult *result,
+                       GError **error)
+{
+    agent *self = data;
+    if (!tmk_recorders_capture(self->recorders, window, result, error)) {
         return false;
     }
-    result->sched_held = saved.held_ns;
-    result->sched_rows = saved.rows;
-    return flush(self, error);
+    seal(self, FLUSH_GATHER_NS);
+    return true;
 }
+
+static bool set_triggers(void *data, const tmk_options *options, GError **error)
+{
+    agent *self = data;
+    GPtrArray *rules = tmk_trigger_rules_parse(tmk_options_text(options, "triggers"), error);
+    if (rules == NULL) {
+        return false;
+    }
+    tmk_alarm_settings settings = {.label = tmk_options_text(options, "trigger-label"),
+                                   .before_ns = tmk_options_int(options, "trigger-before"),
+                                   .after_ns = tmk_options_int(options, "trigger-after"),
+                                   .pause_ns = tmk_options_int(options, "trigger-pause")};
+    tmk_alarms_configure(self->alarms, &settings);
+    tmk_triggers_set(self->triggers, rules, settings.pause_ns, tmk_clock_boot_ns());
+    return true;
+}
+
+static const char *const trigger_names[] = {"triggers",      "trigger-label", "trigger-before",
+                                            "trigger-after", "trigger-pause", NULL};
+static const tmk_live_part triggers_part = {.names = trigger_names, .apply = set_triggers};
 
 static Telemark__V1__TuneResult *tune(void *data, const Telemark__V1__Tune *order, GError **error)
 {
@@ -154,6 +185,7 @@ static void allow_tuning(agent *self, const tmk_options *options)
     set_publish_interval(self, options, NULL);
     tmk_controls_add_part(self->controls, &part, self);
     tmk_controls_add_part(self->controls, &tmk_recorders_part, self->recorders);
+    tmk_controls_add_part(self->controls, &triggers_part, self);
     tmk_controls_observe(self->controls, mark_change, self->batcher);
 }
 
@@ -175,10 +207,14 @@ static bool start(agent *self, const tmk_options *options, GError **error)
     }
     report_crashes(self, options);
     tmk_reboot_report(state_path, self->identity, self->batcher);
-    self->recorders = tmk_recorders_start(options, self->batcher, error);
+    self->alarms = tmk_alarms_new(self->client, self->batcher, save_alone, self);
+    self->triggers = tmk_triggers_new(tmk_alarms_raise, self->alarms);
+    self->recorders = tmk_recorders_start(options, self->batcher, self->triggers, error);
     if (self->recorders == NULL) {
         return false;
     }
+    set_triggers(self, options,
+                 NULL); /* A firing needs the recorders. The option's row checks it. */
     tmk_log_info("publishing host %s to %s; the state is in %s", origin->host,
                  tmk_rpc_client_url(self->client), state_path);
     self->uplink = tmk_uplink_start(self->client, self->batcher, self->outbox);
@@ -203,6 +239,16 @@ static void toggle_pmu(void *data)
     }
 }
 
+/* Shows the triggers what programs have recorded. Gives how soon it must be called again. */
+static int64_t keep_pace(agent *self)
+{
+    if (!tmk_triggers_watch_programs(self->triggers)) {
+        return TMK_SECOND;
+    }
+    tmk_recorders_nudge_programs(self->recorders);
+    return TMK_TRIGGER_PACE_NS;
+}
+
 /* Batches are sealed a little after the grid's instant, when its readings are in. The delay differs
  * from host to host, so that a fleet does not publish all at once. */
 static void publish_until_stopped(agent *self)
@@ -216,6 +262,7 @@ static void publish_until_stopped(agent *self)
         tmk_batcher_follow_wall_clock(self->batcher, tmk_clock_wall_offset_ns(), now_ns);
         int64_t offset_ns = tmk_batcher_collector_offset(self->batcher);
         tmk_recorders_tend(self->recorders);
+        tmk_alarms_tend(self->alarms);
         tmk_supervisor_tick();
         if (now_ns >= due_ns || due_ns - now_ns > interval_ns) { /* It may have been shortened. */
             if (due_ns != 0) {
@@ -224,7 +271,8 @@ static void publish_until_stopped(agent *self)
             due_ns = tmk_grid_next(now_ns, interval_ns, offset_ns - delay_ns);
         }
         int64_t stats_due_ns = read_own_counters(self, false);
-        int64_t wait_ns = CLAMP(MIN(due_ns, stats_due_ns) - tmk_clock_boot_ns(), 0, TMK_SECOND);
+        int64_t pace_ns = keep_pace(self);
+        int64_t wait_ns = CLAMP(MIN(due_ns, stats_due_ns) - tmk_clock_boot_ns(), 0, pace_ns);
         if (!tmk_controls_wait(self->controls, wait_ns)) {
             return;
         }

@@ -4,6 +4,7 @@
 #include "agent/scheduler.h"
 #include "agent/timeline/process_watcher.h"
 #include "base/clock.h"
+#include "schema/limits.h"
 
 #define STOP_SOURCES_NS (500 * TMK_MS)
 #define STOP_DRAINER_NS TMK_SECOND
@@ -19,7 +20,10 @@ typedef struct {
 
 struct tmk_recorders {
     tmk_batcher *batcher;
+    tmk_triggers *triggers;
+    tmk_frame_ring *ring;
     tmk_scheduler *scheduler;
+    _Atomic bool fills_ring;
 
     GMutex changing; /* Held while recorders start and stop. It guards what follows. */
     tmk_options *options;
@@ -131,7 +135,7 @@ static void align_drainer(tmk_recorders *self, int64_t patience_ns)
         lease started = {.drainer =
                              tmk_drainer_start(tmk_options_text(self->options, "socket"),
                                                (size_t)tmk_options_int(self->options, "max-series"),
-                                               self->batcher, &error)};
+                                               self->batcher, self->triggers, &error)};
         replace(self, &self->drainer, started.drainer != NULL ? &started : NULL);
     }
     if (self->drainer == NULL) {
@@ -144,6 +148,12 @@ static void align_drainer(tmk_recorders *self, int64_t patience_ns)
 
 static void align(tmk_recorders *self, int64_t patience_ns)
 {
+    bool fills_ring = false;
+    for (size_t i = 0; i < self->plan->source_count; i++) {
+        fills_ring |=
+            self->plan->sources[i].enabled && self->plan->sources[i].capture_interval_ns > 0;
+    }
+    self->fills_ring = fills_ring;
     self->incomplete = false;
     align_processes(self);
     align_sched(self);
@@ -190,13 +200,16 @@ static bool apply(void *data, const tmk_options *options, GError **error)
     return true;
 }
 
-static const char *const live_names[] = {
-    "sources", "interval", "intervals",    "events",          "perf-cpus",  "pmu", "include",
-    "exclude", "sched",    "sched-detail", "sched-ring-size", "categories", NULL};
+static const char *const live_names[] = {"sources",         "interval",         "intervals",
+                                         "events",          "perf-cpus",        "pmu",
+                                         "include",         "exclude",          "sched",
+                                         "sched-detail",    "sched-ring-size",  "categories",
+                                         "capture-sources", "capture-interval", NULL};
 
 const tmk_live_part tmk_recorders_part = {.names = live_names, .check = check, .apply = apply};
 
-tmk_recorders *tmk_recorders_start(const tmk_options *options, tmk_batcher *batcher, GError **error)
+tmk_recorders *tmk_recorders_start(const tmk_options *options, tmk_batcher *batcher,
+                                   tmk_triggers *triggers, GError **error)
 {
     g_autoptr(tmk_options) kept = tmk_options_clone(options);
     tmk_plan *plan = make_plan(kept, error);
@@ -204,11 +217,13 @@ tmk_recorders *tmk_recorders_start(const tmk_options *options, tmk_batcher *batc
         return NULL;
     }
     tmk_recorders *self = g_new(tmk_recorders, 1);
-    *self = (tmk_recorders){.batcher = batcher, .options = g_steal_pointer(&kept), .plan = plan};
+    *self = (tmk_recorders){
+        .batcher = batcher, .triggers = triggers, .options = g_steal_pointer(&kept), .plan = plan};
+    self->ring = tmk_frame_ring_new(batcher, (size_t)tmk_options_int(options, "capture-memory"));
     g_mutex_init(&self->changing);
     g_mutex_init(&self->lock);
     align(self, 0);
-    self->scheduler = tmk_scheduler_start(plan, batcher);
+    self->scheduler = tmk_scheduler_start(plan, batcher, self->ring, triggers);
     return self;
 }
 
@@ -240,13 +255,17 @@ const char *tmk_recorders_settle(tmk_recorders *recorders, int64_t timeout_ns)
     return late == NULL && recorders->drainer_is_stopping ? TMK_SDK_SOURCE : late;
 }
 
-void tmk_recorders_gather(tmk_recorders *recorders, int64_t patience_ns)
+void tmk_recorders_nudge_programs(tmk_recorders *recorders)
 {
     g_autoptr(lease) programs = borrow(recorders, &recorders->drainer);
     if (programs != NULL) {
         tmk_drainer_nudge(programs->drainer);
     }
-    g_clear_pointer(&programs, give_back);
+}
+
+void tmk_recorders_gather(tmk_recorders *recorders, int64_t patience_ns)
+{
+    tmk_recorders_nudge_programs(recorders);
     tmk_scheduler_wait(recorders->scheduler, patience_ns);
     tmk_process_watcher *processes = watcher_of(recorders);
     if (processes != NULL) {
@@ -264,16 +283,42 @@ bool tmk_recorders_flush_programs(tmk_recorders *recorders, int64_t timeout_ns, 
     return programs == NULL || tmk_drainer_flush(programs->drainer, timeout_ns, error);
 }
 
-bool tmk_recorders_capture(tmk_recorders *recorders, tmk_window window, tmk_sched_capture *capture,
-                           GError **error)
+static bool capture_sched(tmk_recorders *self, tmk_window window, tmk_sched_capture *capture,
+                          GError **error)
 {
-    g_autoptr(lease) schedule = borrow(recorders, &recorders->sched);
+    g_autoptr(lease) schedule = borrow(self, &self->sched);
     return schedule != NULL ? tmk_sched_recorder_capture(schedule->sched, window, capture, error)
                             : tmk_fail(error, TMK_FAILED_PRECONDITION, TMK_SCHED_OFF_REASON);
 }
 
+bool tmk_recorders_capture(tmk_recorders *recorders, tmk_window window,
+                           Telemark__V1__CaptureResult *result, GError **error)
+{
+    int64_t now_ns = tmk_clock_boot_ns();
+    if (window.end_ns > now_ns + TMK_MAX_CAPTURE_SECONDS * TMK_SECOND + TMK_MINUTE) {
+        return tmk_fail(error, TMK_OUT_OF_RANGE,
+                        "the window ends too far in this host's future; check the clocks");
+    }
+    uint64_t mark = tmk_frame_ring_begin(recorders->ring, window);
+    tmk_sched_capture sched = {0};
+    g_autoptr(GError) problem = NULL;
+    if (!capture_sched(recorders, window, &sched, &problem) && !recorders->fills_ring) {
+        g_propagate_error(error, g_steal_pointer(&problem));
+        return false;
+    }
+    if (!tmk_frame_ring_finish(recorders->ring, window.end_ns, mark, &result->frames)) {
+        return tmk_fail(error, TMK_ABORTED, "the agent stopped before the window's end");
+    }
+    result->began_wall = now_ns + tmk_batcher_collector_offset(recorders->batcher);
+    result->sched_held = sched.held_ns;
+    result->sched_rows = sched.rows;
+    result->sched_problem = g_utf8_make_valid(problem != NULL ? problem->message : "", -1);
+    return true;
+}
+
 bool tmk_recorders_stop(tmk_recorders *recorders)
 {
+    tmk_frame_ring_stop(recorders->ring);
     bool ended = tmk_scheduler_stop(recorders->scheduler, STOP_SOURCES_NS);
     if (recorders->processes != NULL) {
         ended &= tmk_process_watcher_stop(recorders->processes, STOP_SOURCES_NS);
@@ -293,6 +338,7 @@ void tmk_recorders_free(tmk_recorders *recorders)
     replace(recorders, &recorders->sched, NULL);
     g_clear_pointer(&recorders->processes, tmk_process_watcher_free);
     tmk_scheduler_free(recorders->scheduler);
+    tmk_frame_ring_free(recorders->ring);
     tmk_plan_free(recorders->plan);
     tmk_options_free(recorders->options);
     g_mutex_clear(&recorders->lock);

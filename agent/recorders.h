@@ -6,6 +6,7 @@
 #pragma once
 
 #include "agent/plan.h"
+#include "agent/triggers.h"
 #include "base/controls.h"
 
 typedef struct tmk_recorders tmk_recorders;
@@ -13,9 +14,10 @@ typedef struct tmk_recorders tmk_recorders;
 /* Its data is the tmk_recorders. It waits for no source for more than a second or two. */
 extern const tmk_live_part tmk_recorders_part;
 
-/* Copies the options, and borrows the batcher, whose uplink must run until this has stopped. */
+/* Copies the options, and borrows the triggers and the batcher, whose uplink must run until this
+ * has stopped. */
 tmk_recorders *tmk_recorders_start(const tmk_options *options, tmk_batcher *batcher,
-                                   GError **error);
+                                   tmk_triggers *triggers, GError **error);
 
 /* Finds what is stuck, and finishes changes that had to wait. Call it at least once a second. */
 void tmk_recorders_tend(tmk_recorders *recorders);
@@ -26,12 +28,16 @@ const char *tmk_recorders_settle(tmk_recorders *recorders, int64_t timeout_ns);
 /* Has each hand the batcher what is due, and waits for each for up to `patience_ns`. */
 void tmk_recorders_gather(tmk_recorders *recorders, int64_t patience_ns);
 
+/* As tmk_drainer_nudge, if the source `sdk` is on. */
+void tmk_recorders_nudge_programs(tmk_recorders *recorders);
+
 /* As tmk_drainer_flush, if the source `sdk` is on. */
 bool tmk_recorders_flush_programs(tmk_recorders *recorders, int64_t timeout_ns, GError **error);
 
-/* As tmk_sched_recorder_capture. It fails if --sched is off, or changes meanwhile. */
-bool tmk_recorders_capture(tmk_recorders *recorders, tmk_window window, tmk_sched_capture *capture,
-                           GError **error);
+/* Hands the batcher the schedule and the high-rate counters of a window, and waits for its end. It
+ * fails if it has neither. Otherwise the caller frees the result's `sched_problem`. */
+bool tmk_recorders_capture(tmk_recorders *recorders, tmk_window window,
+                           Telemark__V1__CaptureResult *result, GError **error);
 
 /* Once the options can change no more. False if a thread is stuck: then it cannot be freed, and the
  * batcher must stay. */

@@ -35,6 +35,7 @@ typedef struct {
     bool stuck;
     uint64_t status_changes;
     int64_t back_off_ns, resting_until_ns;
+    int64_t between_ns; /* When it is next read between rounds, or 0. */
 } task;
 
 struct lane {
@@ -52,6 +53,8 @@ struct lane {
 struct tmk_scheduler {
     const tmk_plan *plan;
     tmk_batcher *batcher;
+    tmk_frame_ring *ring;
+    tmk_triggers *triggers;
     GMutex lock;
     GCond orders, progress;
     bool stopping;
@@ -101,6 +104,7 @@ static void take_result(lane *self, task *one, const tmk_source_status *status, 
         frame->ts = tmk_grid_stamp(read_ns, one->rounds.interval_ns,
                                    tmk_batcher_collector_offset(scheduler->batcher));
         tmk_batcher_add_frame(scheduler->batcher, one->rounds.source, frame);
+        tmk_triggers_see_frame(scheduler->triggers, frame);
     }
     bool failed = status->state != TMK_SOURCE_OK && status->state != TMK_SOURCE_PARTIAL &&
                   status->state != TMK_SOURCE_OFF;
@@ -142,10 +146,10 @@ static void rejoin_if_quick(lane *self, task *one)
     }
 }
 
-static void read_source(lane *self, task *one, int64_t now_ns)
+static tmk_frame *sample(lane *self, task *one, int64_t due_ns, int64_t now_ns)
 {
     /* Sources that are read within a moment share one time, and the files that they both need. */
-    if (self->round_ns < one->rounds.due_ns ||
+    if (self->round_ns < due_ns ||
         now_ns - self->round_ns > MIN(one->rounds.interval_ns / 20, TMK_MS)) {
         self->round_ns = now_ns;
     }
@@ -163,8 +167,55 @@ static void read_source(lane *self, task *one, int64_t now_ns)
         tmk_timeline_clear(events);
     }
     leave_source(self);
+    return frame;
+}
+
+/* None falls just before a round, nor while the source gives nothing. */
+static void plan_between(const tmk_scheduler *scheduler, task *one, bool yielded)
+{
+    int64_t interval_ns = one->planned->capture_interval_ns;
+    one->between_ns = 0;
+    if (interval_ns > 0 && yielded && !one->stuck) {
+        int64_t next_ns = tmk_grid_next(tmk_clock_boot_ns(), interval_ns,
+                                        tmk_batcher_collector_offset(scheduler->batcher));
+        one->between_ns = next_ns < one->rounds.due_ns - interval_ns / 2 ? next_ns : 0;
+    }
+}
+
+static void read_source(lane *self, task *one, int64_t now_ns)
+{
+    tmk_frame *frame = sample(self, one, one->rounds.due_ns, now_ns);
     take_result(self, one, tmk_sampler_status(one->sampler), frame);
+    plan_between(self->scheduler, one, frame != NULL);
     rejoin_if_quick(self, one);
+}
+
+static bool starts_baseline(const tmk_frame *frame)
+{
+    unsigned flags = 0;
+    for (size_t tile = 0; tile < frame->layout->tile_count; tile++) {
+        flags |= frame->tile_flags[tile];
+    }
+    return flags & TMK_TILE_BASELINE;
+}
+
+/* A frame that starts a baseline is published at once, since the next round's totals rest on it. */
+static void read_between(lane *self, task *one, int64_t now_ns)
+{
+    tmk_scheduler *scheduler = self->scheduler;
+    int64_t interval_ns = one->planned->capture_interval_ns;
+    tmk_frame *frame = sample(self, one, one->between_ns, now_ns);
+    if (frame != NULL) {
+        frame->ts = tmk_grid_stamp(self->round_ns, interval_ns,
+                                   tmk_batcher_collector_offset(scheduler->batcher));
+        if (starts_baseline(frame)) {
+            tmk_batcher_add_frame(scheduler->batcher, one->rounds.source, frame);
+        } else {
+            tmk_frame_ring_add(scheduler->ring, one->rounds.source, frame);
+        }
+        tmk_triggers_see_frame(scheduler->triggers, frame);
+    }
+    plan_between(scheduler, one, frame != NULL);
 }
 
 static void close_source(lane *self, task *one)
@@ -197,9 +248,10 @@ static void follow_plan(lane *self, task *one)
     if (one->sampler != NULL) {
         one->rounds.due_ns = tmk_grid_next(tmk_clock_boot_ns(), one->rounds.interval_ns,
                                            tmk_batcher_collector_offset(self->scheduler->batcher));
+        plan_between(self->scheduler, one, one->yields);
         return;
     }
-    one->rounds.due_ns = one->back_off_ns = one->resting_until_ns = 0;
+    one->rounds.due_ns = one->between_ns = one->back_off_ns = one->resting_until_ns = 0;
     one->rounds.started = one->yields = one->stuck = false;
     if (one->off) {
         set_status(one, TMK_SOURCE_OFF, reason);
@@ -216,6 +268,9 @@ static void serve(lane *self, task *one)
     }
     int64_t now_ns = tmk_clock_boot_ns();
     if (now_ns < one->rounds.due_ns) {
+        if (one->between_ns != 0 && now_ns >= one->between_ns) {
+            read_between(self, one, now_ns);
+        }
         return;
     }
     tmk_batcher_follow_wall_clock(self->scheduler->batcher, tmk_clock_wall_offset_ns(), now_ns);
@@ -236,6 +291,7 @@ static int64_t next_due(const lane *self, int64_t now_ns)
         const task *one = &scheduler->tasks[i];
         if (one->lane == self && (one->replanned || !one->off)) {
             due_ns = MIN(due_ns, one->replanned ? now_ns : one->rounds.due_ns);
+            due_ns = one->between_ns != 0 ? MIN(due_ns, one->between_ns) : due_ns;
         }
     }
     return MAX(due_ns, now_ns);
@@ -343,11 +399,14 @@ static void give_lane_if_needed(tmk_scheduler *scheduler, task *one)
     }
 }
 
-tmk_scheduler *tmk_scheduler_start(const tmk_plan *plan, tmk_batcher *batcher)
+tmk_scheduler *tmk_scheduler_start(const tmk_plan *plan, tmk_batcher *batcher, tmk_frame_ring *ring,
+                                   tmk_triggers *triggers)
 {
     tmk_scheduler *scheduler = g_new(tmk_scheduler, 1);
     *scheduler = (tmk_scheduler){.plan = plan,
                                  .batcher = batcher,
+                                 .ring = ring,
+                                 .triggers = triggers,
                                  .tasks = g_new(task, plan->source_count),
                                  .lanes = g_ptr_array_new_with_free_func(free_lane)};
     g_mutex_init(&scheduler->lock);
@@ -431,7 +490,8 @@ void tmk_scheduler_replan(tmk_scheduler *scheduler, const tmk_plan *plan)
         const tmk_planned_source *next = &plan->sources[i];
         one->reopens |= g_strcmp0(off_reason(one->planned), off_reason(next)) != 0 ||
                         !tmk_plan_opens_alike(one->planned, next);
-        one->replanned |= one->reopens || one->planned->interval_ns != next->interval_ns;
+        one->replanned |= one->reopens || one->planned->interval_ns != next->interval_ns ||
+                          one->planned->capture_interval_ns != next->capture_interval_ns;
         one->planned = next;
         give_lane_if_needed(scheduler, one);
     }

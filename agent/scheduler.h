@@ -5,16 +5,22 @@
  * a call holds the shared lane for 5 ms, a lookout thread leaves that source the lane, until it has
  * proved quick again, and moves the others to a new one with their baselines.
  *
+ * A source with a capture interval is also read between its rounds, into the ring. The same sampler
+ * takes both kinds of reading, so their totals continue each other.
+ *
  * Threads: any. No call waits for a source for longer than it says. */
 #pragma once
 
+#include "agent/frame_ring.h"
 #include "agent/plan.h"
+#include "agent/triggers.h"
 #include "agent/uplink/batcher.h"
 
 typedef struct tmk_scheduler tmk_scheduler;
 
-/* Borrows both. Each source is read at once, and from then on on the grid. */
-tmk_scheduler *tmk_scheduler_start(const tmk_plan *plan, tmk_batcher *batcher);
+/* Borrows them all. Each source is read at once, and from then on on the grid. */
+tmk_scheduler *tmk_scheduler_start(const tmk_plan *plan, tmk_batcher *batcher, tmk_frame_ring *ring,
+                                   tmk_triggers *triggers);
 
 /* Waits for the rounds that are due to be read, but for those of stuck sources. */
 void tmk_scheduler_wait(tmk_scheduler *scheduler, int64_t timeout_ns);

@@ -9,9 +9,9 @@
 
 /* All that a collector can change or see. None names a file, a command or an address, or sets how
  * much memory is locked. `sources` loads nothing new: see tmk_modules_bar_unplanned. */
-static const char *const allowed[] = {"interval",  "intervals", "publish-interval", "sources",
-                                      "events",    "pmu",       "categories",       "sched",
-                                      "log-level", NULL};
+static const char *const allowed[] = {
+    "interval",   "intervals", "publish-interval", "sources",  "events", "pmu",
+    "categories", "sched",     "log-level",        "triggers", NULL};
 
 static bool refuse(const char *name, GError **error)
 {

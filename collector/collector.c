@@ -96,6 +96,11 @@ const tmk_option tmk_collector_options[] = {
      .initial = "7d",
      .minimum = TMK_SECOND,
      .help = "How long spans, events and the schedule are kept after they arrive"},
+    {.name = "keep-captures",
+     .type = TMK_OPTION_DURATION,
+     .initial = "90d",
+     .minimum = TMK_SECOND,
+     .help = "How long a capture is listed, and keeps all that lies in its window"},
     {.name = "max-size",
      .type = TMK_OPTION_SIZE,
      .initial = "20GiB",
@@ -112,6 +117,23 @@ const tmk_option tmk_collector_options[] = {
      .initial = "inf",
      .minimum = 1,
      .help = "The most that the timeline may take"},
+    {.name = "max-captures-size",
+     .type = TMK_OPTION_SIZE,
+     .initial = "inf",
+     .minimum = 1,
+     .help = "The most that captures may keep beyond ordinary retention. They never get more than "
+             "a quarter of --max-size"},
+    {.name = "max-triggers",
+     .type = TMK_OPTION_NUMBER,
+     .initial = "10",
+     .maximum = 1000,
+     .help = "How many captures the triggers of all hosts together may start in a minute"},
+    {.name = "max-trigger-window",
+     .type = TMK_OPTION_DURATION,
+     .initial = "30s",
+     .minimum = TMK_MS,
+     .maximum = TMK_MAX_CAPTURE_SECONDS * TMK_SECOND,
+     .help = "The most that a trigger may have saved on each side of its event"},
     {.name = "max-hosts",
      .type = TMK_OPTION_NUMBER,
      .initial = "100k",
@@ -242,6 +264,11 @@ static bool start_services(tmk_collector *collector, const tmk_options *options,
     services->maintenance =
         tmk_maintenance_new(store_path, tmk_store_wal_room(&writer.store), services->writer);
     services->orders = tmk_orders_new(tmk_options_int(options, "order-timeout"));
+    services->captures = tmk_captures_new(store_path, services->writer, services->orders,
+                                          tmk_settings_of_triggers(options), error);
+    if (services->captures == NULL) {
+        return false;
+    }
     tmk_services_add(services, collector->dispatcher);
     return true;
 }
@@ -335,6 +362,9 @@ bool tmk_collector_stop(tmk_collector *collector, GError **error)
     if (services->queries != NULL) {
         tmk_queries_stop(services->queries);
     }
+    if (services->captures != NULL) {
+        tmk_captures_stop(services->captures);
+    }
     if (services->writer != NULL) {
         tmk_maintenance_stop(services->maintenance);
         tidied = tmk_writer_stop(services->writer, collector->tidy_ns, error);
@@ -342,6 +372,7 @@ bool tmk_collector_stop(tmk_collector *collector, GError **error)
     g_clear_pointer(&collector->http, tmk_http_stop);
     g_clear_pointer(&collector->server, tmk_rpc_server_close);
     g_clear_pointer(&services->orders, tmk_orders_free);
+    g_clear_pointer(&services->captures, tmk_captures_free);
     g_clear_pointer(&services->maintenance, tmk_maintenance_free);
     g_clear_pointer(&services->queries, tmk_queries_free);
     g_clear_pointer(&services->writer, tmk_writer_free);

@@ -4,13 +4,11 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "collector/gate.h"
-#include "collector/roll_call.h"
 #include "schema/limits.h"
 
 enum {
     AGENT_ID_BYTES = 16,
-    MAX_ROLL_CALLS = 256,
-    MAX_GLOB_BYTES = 1024
+    MAX_ROLL_CALLS = 256
 };
 
 #define CLOSING_PATIENCE_US (2 * G_USEC_PER_SEC)
@@ -148,14 +146,17 @@ void tmk_orders_answer(tmk_orders *orders, tmk_rpc_call *call,
 }
 
 /* With the lock held. The error is for a glob that matches nobody. */
-static bool select_agents(tmk_orders *orders, const char *hosts, GPtrArray *chosen, GError **error)
+static bool select_agents(tmk_orders *orders, const tmk_dispatch *dispatch, GPtrArray *chosen,
+                          GError **error)
 {
+    const char *hosts = dispatch->hosts == NULL ? dispatch->glob : "";
     g_autoptr(GPtrArray) others = g_ptr_array_new();
     GHashTableIter iterator;
     g_hash_table_iter_init(&iterator, orders->agents);
     for (void *key; g_hash_table_iter_next(&iterator, &key, NULL);) {
         char *host = ((agent *)key)->identity->host;
-        if (*hosts == '\0' || tmk_glob_match(hosts, host)) {
+        if (dispatch->hosts != NULL ? g_hash_table_contains(dispatch->hosts, host)
+                                    : *hosts == '\0' || tmk_glob_match(hosts, host)) {
             g_ptr_array_add(chosen, key);
         } else {
             g_ptr_array_add(others, host);
@@ -169,8 +170,7 @@ static bool select_agents(tmk_orders *orders, const char *hosts, GPtrArray *chos
     return tmk_fail(error, TMK_NOT_FOUND, "no connected agent's host matches '%s'%s", hosts, hint);
 }
 
-static bool start_roll_call(tmk_orders *orders, tmk_rpc_call *call, const char *hosts,
-                            Telemark__V1__Order order, int64_t lasts_ns, GError **error)
+static bool start_roll_call(tmk_orders *orders, const tmk_dispatch *dispatch, GError **error)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&orders->lock);
     if (orders->roll_calls.length >= MAX_ROLL_CALLS) {
@@ -178,15 +178,17 @@ static bool start_roll_call(tmk_orders *orders, tmk_rpc_call *call, const char *
                         "%d orders await their answers already; try again shortly", MAX_ROLL_CALLS);
     }
     g_autoptr(GPtrArray) chosen = g_ptr_array_new();
-    if (!select_agents(orders, hosts, chosen, error)) {
+    if (!select_agents(orders, dispatch, chosen, error)) {
         return false;
     }
     int64_t now_ns = tmk_clock_boot_ns();
-    int64_t left_ns = MAX(tmk_rpc_call_deadline_ns(call) - now_ns, 0);
+    int64_t lasts_ns = dispatch->lasts_ns;
+    int64_t left_ns = MAX(dispatch->deadline_ns - now_ns, 0);
     int64_t timeout_ns =
         MIN(lasts_ns + orders->timeout_ns, left_ns - MAX(left_ns - lasts_ns, 0) / 10);
-    tmk_roll_call *roll =
-        tmk_roll_call_new(call, &order, orders->next_order_id, now_ns + timeout_ns);
+    Telemark__V1__Order order = dispatch->order;
+    tmk_roll_call *roll = tmk_roll_call_new(dispatch->sink, dispatch->data, &order,
+                                            orders->next_order_id, now_ns + timeout_ns);
     for (guint i = 0; i < chosen->len; i++) {
         const agent *target = chosen->pdata[i];
         order.id = orders->next_order_id++;
@@ -201,16 +203,24 @@ static bool start_roll_call(tmk_orders *orders, tmk_rpc_call *call, const char *
     return true;
 }
 
-void tmk_orders_send(tmk_orders *orders, tmk_rpc_call *call, const char *hosts,
-                     Telemark__V1__Order order, int64_t lasts_ns)
+bool tmk_orders_send(tmk_orders *orders, const tmk_dispatch *dispatch, GError **error)
 {
-    g_autoptr(GError) error = NULL;
-    if (strlen(hosts) > MAX_GLOB_BYTES) {
-        tmk_rpc_call_fail(call, TMK_INVALID_ARGUMENT, "hosts may have at most %d bytes",
-                          MAX_GLOB_BYTES);
-    } else if (!start_roll_call(orders, call, hosts, order, lasts_ns, &error)) {
-        tmk_rpc_call_finish(call, error);
+    if (dispatch->hosts == NULL && strlen(dispatch->glob) > TMK_MAX_ORDER_GLOB_BYTES) {
+        return tmk_fail(error, TMK_INVALID_ARGUMENT, "hosts may have at most %d bytes",
+                        TMK_MAX_ORDER_GLOB_BYTES);
     }
+    return start_roll_call(orders, dispatch, error);
+}
+
+static gboolean is_of_host(void *key, void *value G_GNUC_UNUSED, void *host)
+{
+    return g_str_equal(((const agent *)key)->identity->host, host);
+}
+
+bool tmk_orders_is_connected(tmk_orders *orders, const char *host)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&orders->lock);
+    return g_hash_table_find(orders->agents, is_of_host, (void *)host) != NULL;
 }
 
 unsigned tmk_orders_count_agents(tmk_orders *orders)

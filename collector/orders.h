@@ -2,11 +2,14 @@
  * costs no thread.
  *
  * Threads: the one that runs GLib's default main context, which serves the timeouts, makes and
- * frees it. Any may call the rest, which take their call and never wait. */
+ * frees it. Any may call the rest, which take any call and never wait. */
 #pragma once
 
-#include "rpc/call.h"
-#include "telemark/v1/ingest.pb-c.h"
+#include "collector/roll_call.h"
+
+enum {
+    TMK_MAX_ORDER_GLOB_BYTES = 1024
+};
 
 typedef struct tmk_orders tmk_orders;
 
@@ -24,10 +27,19 @@ void tmk_orders_enrol(tmk_orders *orders, tmk_rpc_call *call,
 void tmk_orders_answer(tmk_orders *orders, tmk_rpc_call *call,
                        const Telemark__V1__AnswerRequest *request);
 
-/* Sends `order`, with an id filled in, to the agents whose host matches the glob `hosts` (empty:
- * all). Replies to `call` once each has answered, left or timed out. The order takes
- * `lasts_ns` by its nature, which is added to the timeout. */
-void tmk_orders_send(tmk_orders *orders, tmk_rpc_call *call, const char *hosts,
-                     Telemark__V1__Order order, int64_t lasts_ns);
+typedef struct {
+    Telemark__V1__Order order; /* Its id is filled in. */
+    const char *glob;          /* For the agents whose host matches. Empty: all. */
+    GHashTable *hosts;         /* Unless it is NULL, the set of names to go by instead. */
+    int64_t lasts_ns;          /* How long it takes by its nature, which is added to the timeout. */
+    int64_t deadline_ns;       /* Of whoever asks, on the boot clock. */
+    tmk_roll_call_sink sink; /* Called, on any thread, once each has answered, left or timed out. */
+    void *data;
+} tmk_dispatch;
+
+/* If it fails, nothing was sent and the sink is not called. */
+bool tmk_orders_send(tmk_orders *orders, const tmk_dispatch *dispatch, GError **error);
+
+bool tmk_orders_is_connected(tmk_orders *orders, const char *host);
 
 unsigned tmk_orders_count_agents(tmk_orders *orders);

@@ -41,6 +41,11 @@ static bool check_orders(const char *host, const void *request, GError **error)
     return check_host(host, ((const Telemark__V1__OrdersRequest *)request)->host, error);
 }
 
+static bool check_trigger(const char *host, const void *request, GError **error)
+{
+    return check_host(host, ((const Telemark__V1__TriggerRequest *)request)->host, error);
+}
+
 typedef struct {
     const char *method;
     unsigned roles; /* Besides admin. */
@@ -55,10 +60,12 @@ static const rule rules[] = {
     {"telemark.v1.Ingest/Publish", PUBLISH, check_publish},
     {"telemark.v1.Ingest/Orders", PUBLISH, check_orders},
     {"telemark.v1.Ingest/Answer", PUBLISH, NULL}, /* The roll call knows whose order it was. */
+    {"telemark.v1.Ingest/Trigger", PUBLISH, check_trigger},
     {"telemark.v1.Query/Sql", READ, NULL},
     {"telemark.v1.Admin/Status", READ, NULL},
     {"telemark.v1.Admin/Flush", ADMIN_ALONE, NULL},
     {"telemark.v1.Admin/Capture", ADMIN_ALONE, NULL},
+    {"telemark.v1.Admin/DeleteCapture", ADMIN_ALONE, NULL},
     {"telemark.v1.Admin/Tune", ADMIN_ALONE, NULL},
     {"telemark.v1.Admin/CheckStore", ADMIN_ALONE, NULL},
     {"telemark.v1.Admin/Backup", ADMIN_ALONE, NULL},

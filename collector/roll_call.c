@@ -11,14 +11,14 @@ enum {
 typedef struct {
     const void *agent;
     uint64_t run_id;
-    Telemark__V1__HostAnswer answer; /* Owns its strings and `tune`. */
-    Telemark__V1__CaptureResult capture;
+    Telemark__V1__HostAnswer answer;     /* Owns its strings and `tune`. */
+    Telemark__V1__CaptureResult capture; /* Owns its string. */
 } entry;
 
 struct tmk_roll_call {
-    tmk_rpc_call *call;
+    tmk_roll_call_sink sink;
+    void *data;
     Telemark__V1__Order__ActionCase action;
-    int64_t start_wall_ns, end_wall_ns; /* A capture's window. */
     uint64_t first_order_id;
     int64_t deadline_ns;
     GPtrArray *entries;  /* By order id. */
@@ -30,26 +30,25 @@ static void free_entry(void *data)
     entry *item = data;
     g_free(item->answer.host);
     g_free(item->answer.message);
+    g_free(item->capture.sched_problem);
     tmk_message_free(item->answer.tune);
     g_free(item);
 }
 
-tmk_roll_call *tmk_roll_call_new(tmk_rpc_call *call, const Telemark__V1__Order *order,
-                                 uint64_t first_order_id, int64_t deadline_ns)
+tmk_roll_call *tmk_roll_call_new(tmk_roll_call_sink sink, void *data,
+                                 const Telemark__V1__Order *order, uint64_t first_order_id,
+                                 int64_t deadline_ns)
 {
     tmk_roll_call *roll = g_new(tmk_roll_call, 1);
     *roll = (tmk_roll_call){
-        .call = call,
+        .sink = sink,
+        .data = data,
         .action = order->action_case,
         .first_order_id = first_order_id,
         .deadline_ns = deadline_ns,
         .entries = g_ptr_array_new_with_free_func(free_entry),
         .awaited = g_hash_table_new(NULL, NULL),
     };
-    if (order->action_case == TELEMARK__V1__ORDER__ACTION_CAPTURE) {
-        roll->start_wall_ns = order->capture->start_wall;
-        roll->end_wall_ns = order->capture->end_wall;
-    }
     return roll;
 }
 
@@ -64,6 +63,11 @@ void tmk_roll_call_expect(tmk_roll_call *roll, const void *agent, const char *ho
     g_hash_table_insert(roll->awaited, (void *)agent, item);
 }
 
+static char *shortened(const char *text)
+{
+    return g_utf8_make_valid(text, (gssize)strnlen(text, MAX_ANSWER_BYTES));
+}
+
 void tmk_roll_call_excuse(tmk_roll_call *roll, const void *agent, tmk_code code,
                           const char *message)
 {
@@ -73,7 +77,7 @@ void tmk_roll_call_excuse(tmk_roll_call *roll, const void *agent, tmk_code code,
     }
     g_hash_table_remove(roll->awaited, agent);
     g_free(item->answer.message);
-    item->answer.message = g_utf8_make_valid(message, (gssize)strnlen(message, MAX_ANSWER_BYTES));
+    item->answer.message = shortened(message);
     item->answer.code = code;
 }
 
@@ -110,6 +114,9 @@ void tmk_roll_call_record(tmk_roll_call *roll, const Telemark__V1__AnswerRequest
         telemark__v1__capture_result__init(&item->capture);
         item->capture.sched_held = answer->capture->sched_held;
         item->capture.sched_rows = answer->capture->sched_rows;
+        item->capture.frames = answer->capture->frames;
+        item->capture.began_wall = answer->capture->began_wall;
+        item->capture.sched_problem = shortened(answer->capture->sched_problem);
         item->answer.capture = &item->capture;
     }
 }
@@ -124,21 +131,6 @@ static int compare_hosts(const void *one, const void *other)
     return strcmp((*(entry *const *)one)->answer.host, (*(entry *const *)other)->answer.host);
 }
 
-static void reply(const tmk_roll_call *roll, Telemark__V1__HostAnswer **answers)
-{
-    Telemark__V1__FlushResponse flush = TELEMARK__V1__FLUSH_RESPONSE__INIT;
-    Telemark__V1__CaptureResponse capture = TELEMARK__V1__CAPTURE_RESPONSE__INIT;
-    Telemark__V1__TuneResponse tune = TELEMARK__V1__TUNE_RESPONSE__INIT;
-    flush.n_answers = capture.n_answers = tune.n_answers = roll->entries->len;
-    flush.answers = capture.answers = tune.answers = answers;
-    capture.start_wall = roll->start_wall_ns;
-    capture.end_wall = roll->end_wall_ns;
-    tmk_rpc_call_reply(roll->call,
-                       roll->action == TELEMARK__V1__ORDER__ACTION_CAPTURE ? &capture.base
-                       : roll->action == TELEMARK__V1__ORDER__ACTION_TUNE  ? &tune.base
-                                                                           : &flush.base);
-}
-
 void tmk_roll_call_conclude(tmk_roll_call *roll)
 {
     g_ptr_array_sort(roll->entries, compare_hosts);
@@ -147,7 +139,7 @@ void tmk_roll_call_conclude(tmk_roll_call *roll)
     for (guint i = 0; i < roll->entries->len; i++) {
         answers[i] = &((entry *)roll->entries->pdata[i])->answer;
     }
-    reply(roll, answers);
+    roll->sink(answers, roll->entries->len, roll->data);
     g_hash_table_unref(roll->awaited);
     g_ptr_array_unref(roll->entries);
     g_free(roll);

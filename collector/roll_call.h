@@ -8,10 +8,13 @@
 
 typedef struct tmk_roll_call tmk_roll_call;
 
-/* Takes the call, and reads from `order` how to reply to it. The agents' orders are numbered from
- * `first_order_id`, as they are expected. */
-tmk_roll_call *tmk_roll_call_new(tmk_rpc_call *call, const Telemark__V1__Order *order,
-                                 uint64_t first_order_id, int64_t deadline_ns);
+/* It borrows the answers, which are in order of host, and must not wait. */
+typedef void (*tmk_roll_call_sink)(Telemark__V1__HostAnswer **answers, size_t count, void *data);
+
+/* The agents' orders are numbered from `first_order_id`, as they are expected. */
+tmk_roll_call *tmk_roll_call_new(tmk_roll_call_sink sink, void *data,
+                                 const Telemark__V1__Order *order, uint64_t first_order_id,
+                                 int64_t deadline_ns);
 
 /* `agent` is only compared. */
 void tmk_roll_call_expect(tmk_roll_call *roll, const void *agent, const char *host,
@@ -27,5 +30,5 @@ void tmk_roll_call_excuse(tmk_roll_call *roll, const void *agent, tmk_code code,
 
 bool tmk_roll_call_is_over(const tmk_roll_call *roll, int64_t now_ns);
 
-/* Replies with the answers in order of host, the missing ones as timeouts, and frees it. */
+/* Hands the sink the answers, the missing ones as timeouts, and frees it. */
 void tmk_roll_call_conclude(tmk_roll_call *roll);

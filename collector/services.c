@@ -1,7 +1,6 @@
 #include "collector/services.h"
 
-#include "base/clock.h"
-#include "schema/limits.h"
+#include "collector/capture_log.h"
 #include "telemark/v1/admin.pb-c.h"
 #include "tmk_schema_proto.h"
 
@@ -29,34 +28,61 @@ static void on_sql(tmk_rpc_call *call, const void *request, void *data)
     tmk_queries_submit(((tmk_services *)data)->queries, call, request);
 }
 
+static void on_trigger(tmk_rpc_call *call, const void *request, void *data)
+{
+    tmk_captures_trigger(((tmk_services *)data)->captures, call, request);
+}
+
+/* `reply` is given the call. */
+static void send_order(const tmk_services *services, tmk_rpc_call *call, const char *hosts,
+                       Telemark__V1__Order order, tmk_roll_call_sink reply)
+{
+    tmk_dispatch dispatch = {.order = order,
+                             .glob = hosts,
+                             .deadline_ns = tmk_rpc_call_deadline_ns(call),
+                             .sink = reply,
+                             .data = call};
+    g_autoptr(GError) error = NULL;
+    if (!tmk_orders_send(services->orders, &dispatch, &error)) {
+        tmk_rpc_call_finish(call, error);
+    }
+}
+
+static void reply_to_flush(Telemark__V1__HostAnswer **answers, size_t count, void *call)
+{
+    Telemark__V1__FlushResponse response = TELEMARK__V1__FLUSH_RESPONSE__INIT;
+    response.answers = answers;
+    response.n_answers = count;
+    tmk_rpc_call_reply(call, &response.base);
+}
+
 static void on_flush(tmk_rpc_call *call, const void *request, void *data)
 {
     Telemark__V1__Flush flush = TELEMARK__V1__FLUSH__INIT;
     Telemark__V1__Order order = TELEMARK__V1__ORDER__INIT;
     order.action_case = TELEMARK__V1__ORDER__ACTION_FLUSH;
     order.flush = &flush;
-    tmk_orders_send(((tmk_services *)data)->orders, call,
-                    ((const Telemark__V1__FlushRequest *)request)->hosts, order, 0);
+    send_order(data, call, ((const Telemark__V1__FlushRequest *)request)->hosts, order,
+               reply_to_flush);
 }
 
-static void on_capture(tmk_rpc_call *call, const void *message, void *data)
+static void on_capture(tmk_rpc_call *call, const void *request, void *data)
 {
-    const Telemark__V1__CaptureRequest *request = message;
-    if (MIN(request->before, request->after) < 0 || MAX(request->before, request->after) == 0 ||
-        MAX(request->before, request->after) > TMK_MAX_CAPTURE_SECONDS * TMK_SECOND) {
-        tmk_rpc_call_fail(call, TMK_INVALID_ARGUMENT,
-                          "before and after are nanoseconds, each from 0 to %d s, and not both 0",
-                          TMK_MAX_CAPTURE_SECONDS);
-        return;
-    }
-    int64_t now_ns = tmk_clock_wall_ns();
-    Telemark__V1__Capture capture = TELEMARK__V1__CAPTURE__INIT;
-    capture.start_wall = now_ns - request->before;
-    capture.end_wall = now_ns + request->after;
-    Telemark__V1__Order order = TELEMARK__V1__ORDER__INIT;
-    order.action_case = TELEMARK__V1__ORDER__ACTION_CAPTURE;
-    order.capture = &capture;
-    tmk_orders_send(((tmk_services *)data)->orders, call, request->hosts, order, request->after);
+    tmk_captures_start(((tmk_services *)data)->captures, call, request);
+}
+
+static void on_delete_capture(tmk_rpc_call *call, const void *request, void *data)
+{
+    tmk_capture_log_delete(((tmk_services *)data)->writer, call,
+                           ((const Telemark__V1__DeleteCaptureRequest *)request)->id);
+}
+
+static void reply_to_tune(Telemark__V1__HostAnswer **answers, size_t count, void *call)
+{
+    Telemark__V1__TuneResponse response = TELEMARK__V1__TUNE_RESPONSE__INIT;
+    response.answers = answers;
+    response.n_answers = count;
+    tmk_rpc_call_reply(call, &response.base);
 }
 
 static void on_tune(tmk_rpc_call *call, const void *message, void *data)
@@ -71,7 +97,7 @@ static void on_tune(tmk_rpc_call *call, const void *message, void *data)
                           "one tuning may have %d bytes in all; send it in parts", MAX_TUNE_BYTES);
         return;
     }
-    tmk_orders_send(((tmk_services *)data)->orders, call, request->hosts, order, 0);
+    send_order(data, call, request->hosts, order, reply_to_tune);
 }
 
 static void on_check(tmk_rpc_call *call, const void *request G_GNUC_UNUSED, void *data)
@@ -112,6 +138,7 @@ static const tmk_rpc_method ingest_methods[] = {
     {"Publish", on_publish},
     {"Orders", on_orders},
     {"Answer", on_answer},
+    {"Trigger", on_trigger},
     {0},
 };
 
@@ -121,13 +148,10 @@ static const tmk_rpc_method query_methods[] = {
 };
 
 static const tmk_rpc_method admin_methods[] = {
-    {"Status", on_status},
-    {"Flush", on_flush},
-    {"Capture", on_capture},
-    {"Tune", on_tune},
-    {"CheckStore", on_check},
-    {"Backup", on_backup},
-    {0},
+    {"Status", on_status},   {"Flush", on_flush},
+    {"Capture", on_capture}, {"DeleteCapture", on_delete_capture},
+    {"Tune", on_tune},       {"CheckStore", on_check},
+    {"Backup", on_backup},   {0},
 };
 
 static const tmk_rpc_service all_services[] = {

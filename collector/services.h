@@ -1,6 +1,7 @@
 /* Telemark's RPC services, each method handed to the part of the collector that does its work. */
 #pragma once
 
+#include "collector/captures.h"
 #include "collector/maintenance.h"
 #include "collector/orders.h"
 #include "collector/queries.h"
@@ -13,6 +14,7 @@ typedef struct {
     tmk_writer *writer;
     tmk_queries *queries;
     tmk_orders *orders;
+    tmk_captures *captures;
     tmk_maintenance *maintenance;
 } tmk_services;
 

@@ -22,6 +22,7 @@ enum {
     /* A call waits for the commit that is under way, so a flood must not make that long. */
     MAX_GROUP_BYTES = 4 << 20,
     MAX_GROUP_BATCHES = 2048,
+    MAX_ERRANDS = 16384,
     MAX_BACKLOG_BYTES = 2 << 20 /* What a live call may have to wait behind. */
 };
 
@@ -51,6 +52,7 @@ struct tmk_writer {
     size_t backlog_bytes;  /* Of calls that could have waited, queued or being committed. */
     tmk_store_settings *new_limits; /* Until the thread takes them. */
     GQueue events;                  /* tmk_timeline */
+    GQueue errands;                 /* tmk_errand */
     bool stopping;
     tmk_writer_counts counts;
 };
@@ -63,6 +65,11 @@ static tmk_store_time store_time(void)
 static size_t waiting(const tmk_writer *writer)
 {
     return tmk_fair_queue_length(writer->queue);
+}
+
+static bool has_own_work(const tmk_writer *writer)
+{
+    return writer->events.length > 0 || writer->errands.length > 0;
 }
 
 static void wait_for_change(tmk_writer *writer, int64_t timeout_ns)
@@ -90,7 +97,7 @@ static bool take_group(tmk_writer *writer, GPtrArray *group)
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&writer->lock);
     int64_t idle_ns =
         MIN(writer->next_compaction_ns, tmk_own_batches_due_ns(writer->own)) - tmk_clock_boot_ns();
-    if (idle_ns > 0 && waiting(writer) == 0 && writer->events.length == 0 && !writer->stopping) {
+    if (idle_ns > 0 && waiting(writer) == 0 && !has_own_work(writer) && !writer->stopping) {
         wait_for_change(writer, idle_ns);
     }
     if (idle_ns > 0 && writer->calls_overlap) {
@@ -107,7 +114,7 @@ static bool take_group(tmk_writer *writer, GPtrArray *group)
         batches += publication->request->n_batches;
         g_ptr_array_add(group, publication);
     }
-    return group->len > 0 || writer->events.length > 0 || !writer->stopping;
+    return group->len > 0 || has_own_work(writer) || !writer->stopping;
 }
 
 static bool commit(tmk_writer *writer, const GPtrArray *group, GError **error)
@@ -243,6 +250,26 @@ static void write_events(tmk_writer *writer)
     }
 }
 
+static void run_errands(tmk_writer *writer)
+{
+    g_mutex_lock(&writer->lock);
+    GQueue errands = writer->errands;
+    g_queue_init(&writer->errands);
+    g_mutex_unlock(&writer->lock);
+    g_autoptr(GError) error = NULL;
+    if (errands.length > 0 && tmk_reserve_check(writer->reserve, &error) &&
+        tmk_store_begin(writer->store, store_time(), &error)) {
+        for (const GList *link = errands.head; link != NULL; link = link->next) {
+            const tmk_errand *errand = link->data;
+            errand->write(writer->store, errand->data);
+        }
+        tmk_store_commit(writer->store, &error);
+    }
+    for (tmk_errand *errand; (errand = g_queue_pop_head(&errands)) != NULL; g_free(errand)) {
+        errand->done(error, errand->data);
+    }
+}
+
 static void read_own_counters(tmk_writer *writer, bool last)
 {
     if (tmk_own_batches_read(writer->own, last) && tmk_reserve_check(writer->reserve, NULL)) {
@@ -296,6 +323,7 @@ static void *run(void *data)
             write_group(writer, group);
         }
         write_events(writer);
+        run_errands(writer);
         /* Compaction may have as long as the commit had, so that no load can starve it. */
         int64_t now_ns = tmk_clock_boot_ns();
         if (now_ns >= writer->next_compaction_ns) {
@@ -415,6 +443,22 @@ void tmk_writer_add_events(tmk_writer *writer, tmk_timeline *block)
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&writer->lock);
     g_queue_push_tail(&writer->events, block);
     g_cond_signal(&writer->changed);
+}
+
+void tmk_writer_run(tmk_writer *writer, tmk_errand errand)
+{
+    g_mutex_lock(&writer->lock);
+    bool taken = !writer->stopping && writer->errands.length < MAX_ERRANDS;
+    if (taken) {
+        g_queue_push_tail(&writer->errands, g_memdup2(&errand, sizeof errand));
+        g_cond_signal(&writer->changed);
+    }
+    g_mutex_unlock(&writer->lock);
+    if (!taken) {
+        g_autoptr(GError) error = g_error_new_literal(
+            TMK_ERROR, TMK_UNAVAILABLE, "the collector is stopping, or its disk is far behind");
+        errand.done(error, errand.data);
+    }
 }
 
 void tmk_writer_suspect(tmk_writer *writer, tmk_chunk_id chunk)

@@ -33,6 +33,17 @@ void tmk_writer_set_limits(tmk_writer *writer, const tmk_store_settings *setting
 /* Takes a block of the collector's own events. If it cannot be stored, that is logged. */
 void tmk_writer_add_events(tmk_writer *writer, tmk_timeline *block);
 
+/* A small change of the store, made in a transaction on the writer's thread. */
+typedef struct {
+    void (*write)(tmk_store *store, void *data);
+    /* Always called, once: after the commit, or with why there was none. It must not wait. */
+    void (*done)(const GError *failure, void *data);
+    void *data;
+} tmk_errand;
+
+/* Errands are run in the order given. */
+void tmk_writer_run(tmk_writer *writer, tmk_errand errand);
+
 /* See tmk_store_suspect. */
 void tmk_writer_suspect(tmk_writer *writer, tmk_chunk_id chunk);
 

@@ -194,6 +194,9 @@ static void on_origin(const tmk_trace_origin *origin, void *data)
 static void on_span(const tmk_trace_span *span, void *data)
 {
     tmk_recording *recording = data;
+    if (recording->settings.see_span != NULL) {
+        recording->settings.see_span(span, recording->settings.data);
+    }
     tmk_span_record record = {
         .id = span->id,
         .ts = shift(recording, span->ts),
@@ -219,6 +222,9 @@ static void on_span(const tmk_trace_span *span, void *data)
 static void on_event(const tmk_trace_event *event, void *data)
 {
     tmk_recording *recording = data;
+    if (recording->settings.see_event != NULL) {
+        recording->settings.see_event(event, recording->settings.data);
+    }
     tmk_event_record record = {.id = event->id,
                                .ts = shift(recording, event->ts),
                                .pid = recording->settings.pid,

@@ -29,6 +29,10 @@ typedef struct {
      * TMK_TRACE_UNFINISHED and is given an end gets the argument "end_unseen". */
     bool (*settle_span)(const tmk_trace_span *span, tmk_span_record *record, void *data);
 
+    /* They see every span and event, as the reader found it. They may be NULL. */
+    void (*see_span)(const tmk_trace_span *span, void *data);
+    void (*see_event)(const tmk_trace_event *event, void *data);
+
     int64_t (*find_tid)(int64_t tid, void *data); /* NULL keeps the program's own. */
     void *data;
 } tmk_recording_settings;

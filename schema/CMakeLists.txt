@@ -4,6 +4,6 @@ tmk_proto(tmk_schema_proto ROOT proto FILES
 install(DIRECTORY proto DESTINATION ${CMAKE_INSTALL_DATADIR}/telemark)
 
 tmk_library(tmk_schema
-  SOURCES change_event.c clock_reading.c column.c frame.c frame_block.c id.c layout.c section.c timeline.c timeline_codec.c
+  SOURCES capture_outcome.c change_event.c clock_reading.c column.c frame.c frame_block.c id.c layout.c section.c timeline.c timeline_codec.c
           crash_events.c
   USES tmk_base tmk_schema_proto PkgConfig::zstd PkgConfig::xxhash)

@@ -16,6 +16,7 @@ enum {
     TMK_MAX_BATCH_CELLS = 4 << 20,    /* Over all its frames, absent cells included. */
     TMK_MAX_BATCH_FRAMES = 65536,
     TMK_MAX_CAPTURE_SECONDS = 600,        /* On each side of the moment that it is asked for. */
+    TMK_MAX_TRIGGER_TEXT_BYTES = 255,     /* Of a rule, and of what it saw. */
     TMK_MAX_BLOCK_RECORDS = 1 << 18,      /* In a timeline block, over all its tables. */
     TMK_MAX_BLOCK_STRING_BYTES = 16 << 20 /* In a timeline block, before compression. */
 };

@@ -5,6 +5,7 @@
 #include "sdk/descriptor.h"
 #include "sdk/handshake.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -13,6 +14,7 @@
 
 enum {
     RETRY_NS = 250 * 1000 * 1000,
+    WAKE_PAUSE_NS = 10 * 1000 * 1000,
     CHECK_MS = 1000 /* How soon it notices that the program closed the socket. */
 };
 
@@ -26,6 +28,7 @@ static struct {
     bool path_is_default, running, up, has_rules;
     sdk_descriptor buffer, socket;
     pthread_t thread;
+    int64_t next_wake_ns;
 } connection;
 
 static bool peer_is_us_or_root(int socket)
@@ -186,6 +189,24 @@ void tmk_sdk_connection_wake(void)
         tmk_handshake_send_wake(connection.socket.number);
     }
     pthread_mutex_unlock(&lock);
+}
+
+void tmk_sdk_connection_try_wake(void)
+{
+    int64_t now_ns = sdk_read_clock(CLOCK_MONOTONIC);
+    if (now_ns < SDK_LOAD(connection.next_wake_ns) || pthread_mutex_trylock(&lock) != 0) {
+        return;
+    }
+    int kept_errno = errno;
+    int cancellation; /* Sending is a point of cancellation, and the lock is held. */
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
+    SDK_STORE(connection.next_wake_ns, now_ns + WAKE_PAUSE_NS);
+    if (sdk_descriptor_is_ours(&connection.socket)) {
+        tmk_handshake_send_wake(connection.socket.number);
+    }
+    pthread_mutex_unlock(&lock);
+    pthread_setcancelstate(cancellation, NULL);
+    errno = kept_errno;
 }
 
 void tmk_sdk_connection_before_fork(void)

@@ -14,6 +14,9 @@ bool tmk_sdk_connection_is_up(void);
 /* Asks the agent to drain now. */
 void tmk_sdk_connection_wake(void);
 
+/* Likewise, but it never waits for the lock, and asks at most once in 10 ms. */
+void tmk_sdk_connection_try_wake(void);
+
 /* The child is left with no connection. */
 void tmk_sdk_connection_before_fork(void);
 void tmk_sdk_connection_after_fork(bool in_child);

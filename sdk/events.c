@@ -1,4 +1,5 @@
 /* The records that are written at once: instants, counters, flow points and the graph. */
+#include "sdk/connection.h"
 #include "sdk/site.h"
 
 SDK_INLINE void write_record(sdk_thread *thread, const void *fixed, size_t fixed_size,
@@ -50,6 +51,15 @@ int64_t tmk_instant(const char *category, const char *name, const tmk_arg *args,
 int64_t tmk_site_instant(tmk_site *site, const char *name, const tmk_arg *args, size_t count)
 {
     return write_instant(name_site(site, name, SDK_LOST_RECORD), name, args, count);
+}
+
+int64_t tmk_trigger(const char *reason)
+{
+    int64_t id = tmk_instant(TMK_TRIGGER_CATEGORY, reason, NULL, 0);
+    if (id != 0) {
+        tmk_sdk_connection_try_wake();
+    }
+    return id;
 }
 
 SDK_INLINE void write_counter(sdk_naming naming, const char *name, uint32_t flags,

@@ -24,7 +24,7 @@ void tmk_handshake_default_path(char path[TMK_SOCKET_PATH_BYTES]);
 typedef enum {
     TMK_HANDSHAKE_NOTHING, /* No message is waiting. */
     TMK_HANDSHAKE_HELLO,   /* With a descriptor for tmk_tap_attach, which the caller must close. */
-    TMK_HANDSHAKE_WAKE,    /* The program is waiting for room or a flush: drain and release now. */
+    TMK_HANDSHAKE_WAKE,    /* The program is waiting, or has a trigger: drain and release now. */
     TMK_HANDSHAKE_RULES,   /* From the agent: its rules for categories. */
     TMK_HANDSHAKE_OTHER,   /* From a later version: ignore it. */
     TMK_HANDSHAKE_CLOSED,

@@ -9,4 +9,5 @@ tmk_library(tmk_storage
     reports.c retention.c rollup.c rollup_row.c silence.c store.c sweep.c tenancy.c upkeep.c
     timeline_chunk.c timeline_compactor.c timeline_index.c timeline_summary.c
     allowance.c excess.c wal.c
+    captured.c captures.c
   USES tmk_schema tmk_format_sql tmk_migration PkgConfig::sqlite)

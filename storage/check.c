@@ -27,6 +27,11 @@ static const char *const bookkeeping[] = {
     "  WHEN 2 THEN (SELECT sum(length(body) + length(summary) + 128) FROM tmk_timeline_chunks"
     "   WHERE +class = 0)"
     "  WHEN 3 THEN (SELECT 160 * count(*) FROM tmk_gaps)"
+    "  WHEN 4 THEN (SELECT 512 * count(*) FROM tmk_captures)"
+    "   + (SELECT 256 * count(*) FROM tmk_capture_hosts)"
+    "   + (SELECT ifnull(sum(length(body) + 128), 0) FROM tmk_frame_chunks WHERE class = 2)"
+    "   + (SELECT ifnull(sum(length(body) + length(summary) + 128), 0) FROM tmk_timeline_chunks"
+    "    WHERE class = 2)"
     "  ELSE (SELECT sum(length(body) + 128) FROM tmk_frame_chunks WHERE class = k.id) END, 0)"
     "  AS held FROM tmk_kept k LIMIT -1) WHERE bytes IS NOT held",
 

@@ -92,23 +92,58 @@ CREATE TABLE tmk_open_spans(
 
 CREATE TABLE tmk_ended_spans(host INT, id INT, arrival INT, PRIMARY KEY(host, id)) WITHOUT ROWID;
 
+-- A capture that is released is off the list, and goes once its data has been freed.
+CREATE TABLE tmk_captures(
+  id INTEGER PRIMARY KEY, ts INT TIMESTAMP, dur INT DURATION, cause TEXT, rule TEXT, detail TEXT,
+  fired_by TEXT, fired_ts INT TIMESTAMP, scope TEXT, arrival INT, released INT);
+CREATE INDEX tmk_captures_by_time ON tmk_captures(ts);
+CREATE INDEX tmk_captures_by_fate ON tmk_captures(released DESC, id);
+
+CREATE TABLE tmk_last_capture(id INT);
+INSERT INTO tmk_last_capture VALUES(0);
+
+CREATE TABLE tmk_capture_hosts(
+  capture INT, host TEXT, outcome TEXT, held INT DURATION, rows INT, frames INT, delay INT DURATION,
+  reason TEXT, PRIMARY KEY(capture, host)) WITHOUT ROWID;
+CREATE INDEX tmk_capture_hosts_pending ON tmk_capture_hosts(capture) WHERE outcome = 'pending';
+
+CREATE TABLE tmk_firings(
+  host INT, rule TEXT, captured INT, suppressed INT, last_ts INT TIMESTAMP,
+  PRIMARY KEY(host, rule)) WITHOUT ROWID;
+
 -- What retention goes by. A row's bytes include an allowance for its other columns and its indexes.
 CREATE TABLE tmk_kept(id INTEGER PRIMARY KEY, kind TEXT, bytes INT BYTES, expired INT);
 INSERT INTO tmk_kept VALUES
-  (0, 'samples', 0, 0), (1, 'rollups', 0, 0), (2, 'timeline', 0, 0), (3, 'gaps', 0, 0);
+  (0, 'samples', 0, 0), (1, 'rollups', 0, 0), (2, 'timeline', 0, 0), (3, 'gaps', 0, 0),
+  (4, 'captures', 0, 0);
 
-CREATE TRIGGER tmk_frame_chunk_added AFTER INSERT ON tmk_frame_chunks WHEN new.class < 2 BEGIN
-  UPDATE tmk_kept SET bytes = bytes + length(new.body) + 128 WHERE id = new.class;
+CREATE TRIGGER tmk_frame_chunk_added AFTER INSERT ON tmk_frame_chunks BEGIN
+  UPDATE tmk_kept SET bytes = bytes + length(new.body) + 128
+  WHERE id = iif(new.class = 2, 4, new.class);
 END;
-CREATE TRIGGER tmk_frame_chunk_deleted AFTER DELETE ON tmk_frame_chunks WHEN old.class < 2 BEGIN
-  UPDATE tmk_kept SET bytes = bytes - length(old.body) - 128 WHERE id = old.class;
+CREATE TRIGGER tmk_frame_chunk_deleted AFTER DELETE ON tmk_frame_chunks BEGIN
+  UPDATE tmk_kept SET bytes = bytes - length(old.body) - 128
+  WHERE id = iif(old.class = 2, 4, old.class);
 END;
-CREATE TRIGGER tmk_timeline_chunk_added AFTER INSERT ON tmk_timeline_chunks WHEN new.class = 0 BEGIN
-  UPDATE tmk_kept SET bytes = bytes + length(new.body) + length(new.summary) + 128 WHERE id = 2;
+CREATE TRIGGER tmk_timeline_chunk_added AFTER INSERT ON tmk_timeline_chunks BEGIN
+  UPDATE tmk_kept SET bytes = bytes + length(new.body) + length(new.summary) + 128
+  WHERE id = iif(new.class = 2, 4, 2);
 END;
-CREATE TRIGGER tmk_timeline_chunk_deleted AFTER DELETE ON tmk_timeline_chunks WHEN old.class = 0
-BEGIN
-  UPDATE tmk_kept SET bytes = bytes - length(old.body) - length(old.summary) - 128 WHERE id = 2;
+CREATE TRIGGER tmk_timeline_chunk_deleted AFTER DELETE ON tmk_timeline_chunks BEGIN
+  UPDATE tmk_kept SET bytes = bytes - length(old.body) - length(old.summary) - 128
+  WHERE id = iif(old.class = 2, 4, 2);
+END;
+CREATE TRIGGER tmk_capture_added AFTER INSERT ON tmk_captures BEGIN
+  UPDATE tmk_kept SET bytes = bytes + 512 WHERE id = 4;
+END;
+CREATE TRIGGER tmk_capture_deleted AFTER DELETE ON tmk_captures BEGIN
+  UPDATE tmk_kept SET bytes = bytes - 512 WHERE id = 4;
+END;
+CREATE TRIGGER tmk_capture_host_added AFTER INSERT ON tmk_capture_hosts BEGIN
+  UPDATE tmk_kept SET bytes = bytes + 256 WHERE id = 4;
+END;
+CREATE TRIGGER tmk_capture_host_deleted AFTER DELETE ON tmk_capture_hosts BEGIN
+  UPDATE tmk_kept SET bytes = bytes - 256 WHERE id = 4;
 END;
 CREATE TRIGGER tmk_gap_added AFTER INSERT ON tmk_gaps BEGIN
   UPDATE tmk_kept SET bytes = bytes + 160 WHERE id = 3;
@@ -127,6 +162,7 @@ CREATE TRIGGER tmk_host_deleted AFTER DELETE ON tmk_hosts BEGIN
   DELETE FROM tmk_host_spaces WHERE host = old.id;
   DELETE FROM tmk_open_spans WHERE host = old.id;
   DELETE FROM tmk_ended_spans WHERE host = old.id;
+  DELETE FROM tmk_firings WHERE host = old.id;
 END;
 
 -- For each host, the run that holds its name, as of that run's newest batch.
@@ -185,6 +221,21 @@ FROM tmk_gaps g JOIN tmk_hosts h ON h.id = g.host;
 CREATE VIEW clocks AS
 SELECT ts, h.name AS host, offset, error, applied, slew, shift_to AS boot_ts, arrival
 FROM tmk_clocks c JOIN tmk_hosts h ON h.id = c.host;
+
+CREATE VIEW captures AS
+SELECT id, ts, dur, cause, rule, detail, fired_by, fired_ts, scope,
+  (SELECT count(*) FROM tmk_capture_hosts WHERE capture = id) AS hosts,
+  (SELECT count(*) FROM tmk_capture_hosts WHERE capture = id AND outcome = 'saved') AS saved,
+  (SELECT json_group_object(host, outcome) FROM tmk_capture_hosts WHERE capture = id) AS outcomes
+FROM tmk_captures WHERE NOT released;
+
+CREATE VIEW capture_hosts AS
+SELECT capture, host, outcome, ts, dur, held, rows, frames, delay, reason
+FROM tmk_capture_hosts JOIN tmk_captures ON id = capture WHERE NOT released;
+
+CREATE VIEW triggers AS
+SELECT h.name AS host, rule, captured, suppressed, last_ts
+FROM tmk_firings f JOIN tmk_hosts h ON h.id = f.host;
 
 CREATE VIEW retention AS
 SELECT kind, bytes, (

@@ -119,9 +119,10 @@ void tmk_frame_chunk_write(tmk_db *db, tmk_owner owner, int64_t space_id, const 
                "INSERT INTO tmk_frame_chunks VALUES(" TMK_NEXT_CHUNK_ID(
                    "tmk_frame_chunks", "?") ", ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                TMK_INT(final), TMK_INT(owner.host), TMK_INT(space_id),
-               TMK_INT(space_id < 0 ? TMK_CLASS_ROLLUP : TMK_CLASS_ORDINARY), TMK_INT(owner.import),
-               TMK_INT(ts.first), TMK_INT(ts.last), TMK_INT(arrival.first), TMK_INT(arrival.last),
-               TMK_INT(table->rows), TMK_INT(table->tiles->len), TMK_BLOB(body->str, body->len));
+               TMK_INT(space_id < 0 ? TMK_CLASS_ROLLUP : tmk_owner_class(owner)),
+               TMK_INT(owner.import), TMK_INT(ts.first), TMK_INT(ts.last), TMK_INT(arrival.first),
+               TMK_INT(arrival.last), TMK_INT(table->rows), TMK_INT(table->tiles->len),
+               TMK_BLOB(body->str, body->len));
     if (owner.import == 0) {
         tmk_db_run(db,
                    "INSERT INTO tmk_host_spaces(host, space, widest) VALUES(?1, ?2, ?3)"

@@ -53,14 +53,21 @@ typedef struct {
 /* Retention treats each class by rules of its own. */
 enum {
     TMK_CLASS_ORDINARY = 0,
-    TMK_CLASS_ROLLUP = 1
+    TMK_CLASS_ROLLUP = 1,
+    TMK_CLASS_CAPTURED = 2
 };
 
 /* Where a new chunk belongs. */
 typedef struct {
     int64_t host;
     int64_t import; /* The run that is importing it, or 0. */
+    bool captured;  /* It is kept for captures alone. */
 } tmk_owner;
+
+static inline int tmk_owner_class(tmk_owner owner)
+{
+    return owner.captured ? TMK_CLASS_CAPTURED : TMK_CLASS_ORDINARY;
+}
 
 /* The condition, in SQL, that a chunk is not part of an import that has yet to finish. */
 #define TMK_CHUNK_IS_VISIBLE "(import = 0 OR import NOT IN (SELECT run FROM tmk_imports))"

@@ -1,6 +1,8 @@
 #include "storage/retention.h"
 
 #include "base/clock.h"
+#include "storage/captured.h"
+#include "storage/captures.h"
 #include "storage/damage.h"
 #include "storage/format.h"
 #include "storage/rollup.h"
@@ -15,17 +17,20 @@ enum {
     /* Parts of the size limit. */
     WAL_SHARE = 8,
     JOURNAL_SHARE = 16,
+    CAPTURES_SHARE = 4,
     SPARE_SHARE = 32, /* For what arrives between two steps. */
 
     CHECKPOINT_BYTES = 16 << 20,
     VACUUM_PAGES = 64,
     GAPS_AT_ONCE = 256,
+    GAP_LEAD = 3600, /* Arrival numbers by which a gap in a window may precede its capture. */
 };
 
 /* The oldest of its kind. */
 typedef struct {
     int64_t id, arrival; /* Both 0 if there is none. */
     int64_t host, space;
+    bool released; /* A capture that is off the list already. */
 } victim;
 
 static int64_t or_unlimited(int64_t limit)
@@ -62,13 +67,18 @@ static int64_t age_limit(const tmk_store *store, tmk_kept kind)
     int64_t rollups_ns = MAX(samples_ns, or_unlimited(store->settings.keep_rollups_ns));
     int64_t timeline_ns = or_unlimited(store->settings.keep_timeline_ns);
     const int64_t limits_ns[TMK_KEPT_KINDS] = {samples_ns, rollups_ns, timeline_ns,
-                                               MAX(rollups_ns, timeline_ns)};
+                                               MAX(rollups_ns, timeline_ns),
+                                               or_unlimited(store->settings.keep_captures_ns)};
     /* One more, because an arrival number stands for a whole second. */
     return limits_ns[kind] / TMK_SECOND + 1;
 }
 
 static int64_t size_limit(const tmk_store *store, tmk_kept kind)
 {
+    if (kind == TMK_KEPT_CAPTURES) {
+        return MIN(or_unlimited(store->settings.max_captures_bytes),
+                   or_unlimited(store->settings.max_bytes) / CAPTURES_SHARE);
+    }
     const int64_t limits[TMK_KEPT_KINDS] = {[TMK_KEPT_SAMPLES] = store->settings.max_samples_bytes,
                                             [TMK_KEPT_TIMELINE] =
                                                 store->settings.max_timeline_bytes};
@@ -96,7 +106,8 @@ static victim read_victim(tmk_db *db, tmk_rows *query)
         return (victim){0};
     }
     return (victim){sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1),
-                    sqlite3_column_int64(row, 2), sqlite3_column_int64(row, 3)};
+                    sqlite3_column_int64(row, 2), sqlite3_column_int64(row, 3),
+                    sqlite3_column_count(row) > 4 && sqlite3_column_int(row, 4)};
 }
 
 /* An unfinished import must stay whole, and its frames cannot be rolled up. So nothing goes that
@@ -111,9 +122,11 @@ static victim oldest(const tmk_store *store, tmk_kept kind, int64_t arrival)
         "SELECT id, last_arrival, host, 0 FROM tmk_timeline_chunks WHERE class = 0"
         " AND NOT tmk_is_stuck(1, id) ORDER BY last_arrival LIMIT 1",
         "SELECT rowid, arrival, host, 0 FROM tmk_gaps ORDER BY arrival LIMIT 1",
+        "SELECT id, arrival, 0, 0, released FROM tmk_captures ORDER BY released DESC, id LIMIT 1",
     };
     victim found = read_victim(store->db, tmk_db_query(store->db, queries[kind]));
-    return found.arrival <= tmk_store_settled(store, arrival) ? found : (victim){0};
+    return found.released || found.arrival <= tmk_store_settled(store, arrival) ? found
+                                                                                : (victim){0};
 }
 
 static int64_t file_bytes(const tmk_store *store)
@@ -135,15 +148,24 @@ static victim samples_behind(const tmk_store *store, const victim *rollups)
         tmk_db_query(store->db,
                      "SELECT id, last_arrival, host, space FROM (SELECT id, first_arrival,"
                      "  last_arrival, host, space FROM tmk_frame_chunks WHERE host = ?1"
-                     "  AND space = ?2 AND NOT tmk_is_stuck(0, id) ORDER BY last_arrival LIMIT 1) "
+                     "  AND space = ?2 AND +class = 0 AND NOT tmk_is_stuck(0, id)"
+                     "  ORDER BY last_arrival LIMIT 1) "
                      "WHERE first_arrival <= ?3",
                      TMK_INT(rollups->host), TMK_INT(-rollups->space), TMK_INT(rollups->arrival)));
 }
 
+/* Gaps say what a capture's window lacks, so they wait for it. */
+static bool may_concern_a_capture(const tmk_store *store, const victim *gap)
+{
+    return tmk_db_run(store->db, "SELECT arrival <= ? FROM tmk_captures ORDER BY id LIMIT 1",
+                      TMK_INT(gap->arrival + GAP_LEAD));
+}
+
 static bool is_too_old(const tmk_store *store, tmk_kept kind, const victim *chunk, int64_t arrival)
 {
-    return chunk->arrival <= arrival - age_limit(store, kind) &&
-           (kind != TMK_KEPT_ROLLUPS || samples_behind(store, chunk).id == 0);
+    return chunk->released || (chunk->arrival <= arrival - age_limit(store, kind) &&
+                               (kind != TMK_KEPT_ROLLUPS || samples_behind(store, chunk).id == 0) &&
+                               (kind != TMK_KEPT_GAPS || !may_concern_a_capture(store, chunk)));
 }
 
 /* A kind that is past a limit of its own, or else the largest if the store is past its limit, so
@@ -191,20 +213,6 @@ static void note_expiry(tmk_db *db, tmk_kept kind, int64_t arrival)
                TMK_INT(kind));
 }
 
-static void delete_chunk(tmk_db *db, tmk_chunk_id chunk)
-{
-    static const char *const statements[TMK_CHUNK_KINDS] = {
-        "DELETE FROM tmk_frame_chunks WHERE id = ?",
-        "DELETE FROM tmk_timeline_chunks WHERE id = ?"};
-    if (!tmk_db_ok(db)) {
-        return;
-    }
-    tmk_db_run(db, statements[chunk.kind], TMK_INT(chunk.id));
-    if (!tmk_db_ok(db)) {
-        tmk_damage_note(db, chunk);
-    }
-}
-
 static void delete_samples(tmk_store *store, const victim *chunk)
 {
     tmk_compaction job = tmk_retention_job(store, chunk->host, TMK_KEPT_ROLLUPS);
@@ -213,7 +221,7 @@ static void delete_samples(tmk_store *store, const victim *chunk)
         tmk_rollup_advance(&job, chunk->space, tmk_store_settled(store, store->state.arrival));
         return;
     }
-    delete_chunk(store->db, (tmk_chunk_id){TMK_FRAME_CHUNK, chunk->id});
+    tmk_captured_delete_rest(store->catalog, (tmk_chunk_id){TMK_FRAME_CHUNK, chunk->id});
     tmk_db_run(store->db,
                "UPDATE tmk_host_spaces SET expired = max(expired, ?) WHERE host = ? AND space = ?",
                TMK_INT(chunk->arrival), TMK_INT(chunk->host), TMK_INT(chunk->space));
@@ -227,13 +235,13 @@ static void delete_rollups(tmk_store *store, const victim *chunk)
         delete_samples(store, &samples);
         return;
     }
-    delete_chunk(store->db, (tmk_chunk_id){TMK_FRAME_CHUNK, chunk->id});
+    tmk_captured_delete_rest(store->catalog, (tmk_chunk_id){TMK_FRAME_CHUNK, chunk->id});
     note_expiry(store->db, TMK_KEPT_ROLLUPS, chunk->arrival);
 }
 
 static void delete_timeline(tmk_store *store, const victim *chunk)
 {
-    delete_chunk(store->db, (tmk_chunk_id){TMK_TIMELINE_CHUNK, chunk->id});
+    tmk_captured_delete_rest(store->catalog, (tmk_chunk_id){TMK_TIMELINE_CHUNK, chunk->id});
     note_expiry(store->db, TMK_KEPT_TIMELINE, chunk->arrival);
 }
 
@@ -246,10 +254,18 @@ static void delete_gaps(tmk_store *store, const victim *gap)
     note_expiry(store->db, TMK_KEPT_GAPS, gap->arrival);
 }
 
+static void delete_capture(tmk_store *store, const victim *capture)
+{
+    if (tmk_store_release_capture(store, capture->id)) {
+        note_expiry(store->db, TMK_KEPT_CAPTURES, capture->arrival);
+    }
+    tmk_captured_free_some(store->catalog, capture->id);
+}
+
 void tmk_retention_step(tmk_store *store)
 {
     static void (*const deleters[TMK_KEPT_KINDS])(tmk_store *, const victim *) = {
-        delete_samples, delete_rollups, delete_timeline, delete_gaps};
+        delete_samples, delete_rollups, delete_timeline, delete_gaps, delete_capture};
     victim chosen;
     tmk_kept kind = choose(store, store->state.arrival, &chosen);
     if (kind != TMK_KEPT_KINDS) {

@@ -13,6 +13,7 @@ typedef enum {
     TMK_KEPT_ROLLUPS,
     TMK_KEPT_TIMELINE,
     TMK_KEPT_GAPS,
+    TMK_KEPT_CAPTURES,
     TMK_KEPT_KINDS
 } tmk_kept;
 

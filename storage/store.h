@@ -21,8 +21,8 @@ typedef struct {
     uint64_t compact_after_bytes; /* or when it holds so much. */
 
     /* Retention (docs/retention.md). 0 is no limit. */
-    int64_t keep_samples_ns, keep_rollups_ns, keep_timeline_ns;
-    int64_t max_bytes, max_samples_bytes, max_timeline_bytes;
+    int64_t keep_samples_ns, keep_rollups_ns, keep_timeline_ns, keep_captures_ns;
+    int64_t max_bytes, max_samples_bytes, max_timeline_bytes, max_captures_bytes;
 
     int64_t max_hosts, max_host_series, max_host_names; /* docs/limits.md. 0 is no limit. */
 } tmk_store_settings;

@@ -180,7 +180,7 @@ bool tmk_timeline_set_read_or_warn(tmk_timeline_set *set, tmk_db *db, const tmk_
 }
 
 /* A chunk's row has much of a journal entry's, so `entry` serves to describe both. */
-static void insert(tmk_db *db, const tmk_journal_entry *entry, int64_t import,
+static void insert(tmk_db *db, const tmk_journal_entry *entry, tmk_owner owner,
                    const GArray *batches, bool final)
 {
     tmk_range arrival = TMK_RANGE_NONE;
@@ -197,26 +197,28 @@ static void insert(tmk_db *db, const tmk_journal_entry *entry, int64_t import,
     tmk_db_run(db,
                "INSERT INTO tmk_timeline_chunks VALUES(" TMK_NEXT_CHUNK_ID(
                    "tmk_timeline_chunks", "?") ", ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-               TMK_INT(final), TMK_INT(entry->host), TMK_INT(TMK_CLASS_ORDINARY), TMK_INT(import),
-               TMK_INT(entry->ts.first), TMK_INT(entry->ts.last), TMK_INT(arrival.first),
-               TMK_INT(arrival.last), TMK_INT(records), TMK_INT(entry->shift_ns), TMK_INT(sum),
+               TMK_INT(final), TMK_INT(owner.host), TMK_INT(tmk_owner_class(owner)),
+               TMK_INT(owner.import), TMK_INT(entry->ts.first), TMK_INT(entry->ts.last),
+               TMK_INT(arrival.first), TMK_INT(arrival.last), TMK_INT(records),
+               TMK_INT(entry->shift_ns), TMK_INT(sum),
                TMK_BLOB(entry->summary.at, entry->summary.left), TMK_BLOB(parts->str, parts->len),
                TMK_BLOB(entry->body.at, entry->body.left));
 }
 
-void tmk_timeline_chunk_write(tmk_db *db, int64_t host, const tmk_timeline_set *set, bool final)
+void tmk_timeline_chunk_write(tmk_db *db, tmk_owner owner, const tmk_timeline_set *set, bool final)
 {
     g_autoptr(GString) summary = g_string_new(NULL);
     g_autoptr(GBytes) body = tmk_timeline_encode(set->block);
-    tmk_journal_entry entry = {.host = host, .ts = tmk_timeline_summarise(summary, set->block)};
+    tmk_journal_entry entry = {.ts = tmk_timeline_summarise(summary, set->block)};
     entry.summary = tmk_reader_over(summary->str, summary->len);
     entry.body = tmk_reader_over(g_bytes_get_data(body, NULL), g_bytes_get_size(body));
-    insert(db, &entry, 0, set->parts, final);
+    insert(db, &entry, owner, set->parts, final);
 }
 
 void tmk_timeline_chunk_adopt(tmk_db *db, const tmk_journal_entry *entry, int64_t import,
                               const tmk_timeline_part *part)
 {
     g_autoptr(GArray) parts = g_array_new(FALSE, FALSE, sizeof *part);
-    insert(db, entry, import, g_array_append_vals(parts, part, 1), true);
+    insert(db, entry, (tmk_owner){.host = entry->host, .import = import},
+           g_array_append_vals(parts, part, 1), true);
 }

@@ -38,7 +38,7 @@ bool tmk_timeline_set_read_or_warn(tmk_timeline_set *set, tmk_db *db, const tmk_
                                    unsigned tables);
 
 /* A chunk that is not `final` is expected to be joined with later rows. */
-void tmk_timeline_chunk_write(tmk_db *db, int64_t host, const tmk_timeline_set *set, bool final);
+void tmk_timeline_chunk_write(tmk_db *db, tmk_owner owner, const tmk_timeline_set *set, bool final);
 
 /* Makes an entry a final chunk as it is, of the run `import` unless that is 0. */
 void tmk_timeline_chunk_adopt(tmk_db *db, const tmk_journal_entry *entry, int64_t import,

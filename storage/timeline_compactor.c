@@ -73,7 +73,7 @@ static void flush(tmk_timeline_compactor *compactor)
     tmk_timeline_set_append(joined, compactor->pending);
     tmk_timeline_set_clear(compactor->pending);
     if (tmk_timeline_records(joined->block) > 0) {
-        tmk_timeline_chunk_write(compactor->db, compactor->job->owner.host, joined,
+        tmk_timeline_chunk_write(compactor->db, compactor->job->owner, joined,
                                  holds(joined, FINAL_RECORDS, FINAL_TEXT_BYTES));
     }
 }

@@ -192,12 +192,13 @@ static void *run(void *data)
 }
 
 tmk_drainer *tmk_drainer_start(const char *socket_path, size_t max_series, tmk_batcher *batcher,
-                               GError **error)
+                               tmk_triggers *triggers, GError **error)
 {
     tmk_drainer *drainer = g_new(tmk_drainer, 1);
     *drainer = (tmk_drainer){
         .doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
         .outlet = {.batcher = batcher,
+                   .triggers = triggers,
                    .block = tmk_timeline_new(),
                    .parcel = tmk_parcel_new(TMK_SDK_SOURCE),
                    .max_series = max_series},

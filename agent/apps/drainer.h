@@ -4,6 +4,7 @@
  * Threads: any. */
 #pragma once
 
+#include "agent/triggers.h"
 #include "agent/uplink/batcher.h"
 #include "recording/recording.h"
 
@@ -11,11 +12,11 @@
 
 typedef struct tmk_drainer tmk_drainer;
 
-/* `socket_path` is --socket. Borrows the batcher, whose uplink must run until this has stopped.
- * That it cannot listen is no failure: that goes to the source's status, and it tries again at each
- * nudge. */
+/* `socket_path` is --socket. Borrows the triggers, and the batcher, whose uplink must run until
+ * this has stopped. That it cannot listen is no failure: that goes to the source's status, and it
+ * tries again at each nudge. */
 tmk_drainer *tmk_drainer_start(const char *socket_path, size_t max_series, tmk_batcher *batcher,
-                               GError **error);
+                               tmk_triggers *triggers, GError **error);
 
 /* Has it tell programs these rules for categories. It copies them, and does not wait. */
 void tmk_drainer_set_categories(tmk_drainer *drainer, const char *rules);

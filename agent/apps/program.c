@@ -39,7 +39,20 @@ static void empty_block(void *data)
 
 static void take_frame(const tmk_frame *frame, void *data)
 {
-    tmk_parcel_add_frame(((tmk_app *)data)->outlet->parcel, frame);
+    const tmk_app_outlet *outlet = ((tmk_app *)data)->outlet;
+    tmk_triggers_see_frame(outlet->triggers, frame);
+    tmk_parcel_add_frame(outlet->parcel, frame);
+}
+
+static void see_span(const tmk_trace_span *span, void *data)
+{
+    const tmk_app *app = data;
+    tmk_triggers_see_span(app->outlet->triggers, span, app->now_ns);
+}
+
+static void see_event(const tmk_trace_event *event, void *data)
+{
+    tmk_triggers_see_event(((tmk_app *)data)->outlet->triggers, event);
 }
 
 static bool settle_span(const tmk_trace_span *span, tmk_span_record *record, void *data)
@@ -112,6 +125,8 @@ tmk_app *tmk_app_attach(int buffer, int pid, const tmk_app_outlet *outlet, int64
         .empty_block = empty_block,
         .take_frame = take_frame,
         .settle_span = settle_span,
+        .see_span = see_span,
+        .see_event = see_event,
         .find_tid = app->thread_ids != NULL ? find_tid : NULL,
         .data = app,
     });

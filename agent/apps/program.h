@@ -3,6 +3,7 @@
  * Threads: one at a time. Nothing waits but reads of /proc. Time is passed in. */
 #pragma once
 
+#include "agent/triggers.h"
 #include "agent/uplink/batcher.h"
 
 typedef struct tmk_app tmk_app;
@@ -10,6 +11,7 @@ typedef struct tmk_app tmk_app;
 /* What all the programs share. It is borrowed. */
 typedef struct {
     tmk_batcher *batcher;
+    tmk_triggers *triggers;
     tmk_timeline *block; /* It goes to the parcel when it is full. */
     tmk_parcel *parcel;
     size_t max_series;

@@ -43,6 +43,7 @@ static void answer(void *message, void *data)
     const tmk_orders *orders = data;
     Telemark__V1__Order *order = message;
     Telemark__V1__CaptureResult result = TELEMARK__V1__CAPTURE_RESULT__INIT;
+    result.sched_problem = NULL;
     g_autoptr(GError) outcome = NULL;
     Telemark__V1__AnswerRequest request = TELEMARK__V1__ANSWER_REQUEST__INIT;
     request.order_id = order->id;
@@ -59,6 +60,7 @@ static void answer(void *message, void *data)
                                    &request.base, &(tmk_rpc_options){.timeout_ns = 5 * TMK_SECOND},
                                    &error));
     tmk_message_free(request.tune);
+    g_free(result.sched_problem);
     if (error != NULL) {
         tmk_log_debug("cannot answer an order: %s", error->message);
     }

@@ -11,6 +11,7 @@ typedef struct tmk_orders tmk_orders;
 /* What the agent can be ordered to do. Several may run at once, and they may wait. */
 typedef struct {
     bool (*flush)(void *data, GError **error);
+    /* The result's `sched_problem` starts as NULL, and is freed with g_free. */
     bool (*capture)(void *data, const Telemark__V1__Capture *order,
                     Telemark__V1__CaptureResult *result, GError **error);
     /* The result is freed with tmk_message_free. */

@@ -18,6 +18,7 @@ extern const tmk_command tmk_command_tail;
 extern const tmk_command tmk_command_query;
 extern const tmk_command tmk_command_mark;
 extern const tmk_command tmk_command_capture;
+extern const tmk_command tmk_command_captures;
 extern const tmk_command tmk_command_tune;
 extern const tmk_command tmk_command_import;
 extern const tmk_command tmk_command_export;

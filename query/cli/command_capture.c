@@ -1,9 +1,14 @@
-/* telemark capture: has agents save one window of their schedule, and says how each fared. */
+/* telemark capture: has agents save one window from their rings, and says how each fared. */
 #include "query/cli/command.h"
 
 #include "base/clock.h"
+#include "base/text.h"
+#include "base/values.h"
 #include "query/cli/answers.h"
 #include "query/cli/lookup.h"
+#include "query/cli/terminal.h"
+#include "query/cli/trace_output.h"
+#include "schema/capture_outcome.h"
 #include "schema/limits.h"
 
 /* The collector's own --order-timeout comes first, unless that is longer. */
@@ -12,12 +17,14 @@
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Telemark__V1__CaptureResponse, tmk_message_free)
 
 static const tmk_answer_column columns[] = {
+    {.name = "capture"},
     {.name = "host"},
     {.name = "outcome"},
     {"ts", TELEMARK__V1__MEANING__MEANING_TIMESTAMP},
     {"dur", TELEMARK__V1__MEANING__MEANING_DURATION},
     {"held", TELEMARK__V1__MEANING__MEANING_DURATION},
     {.name = "rows"},
+    {.name = "frames"},
     {.name = "reason"},
 };
 
@@ -32,19 +39,38 @@ static bool add_answer(tmk_answer_table *table, const Telemark__V1__HostAnswer *
     const Telemark__V1__CaptureResponse *response = data;
     int64_t window_ns = response->end_wall - response->start_wall;
     const Telemark__V1__CaptureResult *saved = failed ? NULL : answer->capture;
-    bool whole = saved != NULL && saved->sched_held >= window_ns;
-    const char *outcome = whole ? "saved" : "partial";
-    const char *reason = whole ? "" : "the rest is in `gaps`, or from before the recording began";
+    const char *reason;
+    const char *outcome = tmk_capture_outcome_of(answer, window_ns, &reason);
     Telemark__V1__Value values[G_N_ELEMENTS(columns)] = {
+        response->id != 0 ? tmk_sql_int(response->id) : tmk_sql_text(NULL),
         tmk_sql_text(answer->host),
-        tmk_sql_text(saved != NULL ? outcome : "failed"),
+        tmk_sql_text(outcome),
         tmk_sql_int(response->start_wall),
         tmk_sql_int(window_ns),
         saved != NULL ? tmk_sql_int(saved->sched_held) : tmk_sql_text(NULL),
         saved != NULL ? tmk_sql_int((int64_t)saved->sched_rows) : tmk_sql_text(NULL),
-        tmk_sql_text(saved != NULL ? reason : answer->message),
+        saved != NULL ? tmk_sql_int((int64_t)saved->frames) : tmk_sql_text(NULL),
+        tmk_sql_text(reason),
     };
     return tmk_answers_add_row(table, values, error);
+}
+
+static bool write_trace(tmk_target *target, const char *path, tmk_export_request *request,
+                        const Telemark__V1__CaptureResponse *response, GError **error)
+{
+    request->since = response->start_wall;
+    request->until = response->end_wall;
+    int64_t bytes;
+    g_autoptr(tmk_export_result) result =
+        tmk_trace_output_write(target, path, request, &bytes, error);
+    if (result == NULL) {
+        g_prefix_error(error, "the capture is stored, but its trace is not: ");
+        return false;
+    }
+    g_autofree char *size = tmk_human_size((double)bytes);
+    g_autofree char *name = tmk_text_for_terminal(path, -1);
+    tmk_hint("Wrote %s (%s). Open it at https://ui.perfetto.dev.", name, size);
+    return true;
 }
 
 static bool capture(const tmk_options *options, tmk_target *target, GError **error)
@@ -55,6 +81,11 @@ static bool capture(const tmk_options *options, tmk_target *target, GError **err
     request.after = tmk_options_int(options, "after");
     if (request.before == 0 && request.after == 0) {
         return tmk_fail_usage(error, "the window is empty; raise --before or --after");
+    }
+    const char *path = tmk_options_text(options, "output");
+    tmk_export_request trace = {.host_glob = tmk_sql_glob(request.hosts).text, .counter_glob = "*"};
+    if (*path != '\0' && !tmk_trace_output_choose(path, &trace, error)) {
+        return false;
     }
     tmk_rpc_client *client = tmk_target_client(target, error);
     if (client == NULL) {
@@ -73,7 +104,17 @@ static bool capture(const tmk_options *options, tmk_target *target, GError **err
                             .has_result = has_result,
                             .add = add_answer,
                             .data = response};
-    return tmk_answers_print(options, target, &form, response->answers, response->n_answers, error);
+    /* The hosts that did save are worth a trace, so a failure of others is told last. */
+    g_autoptr(GError) failure = NULL;
+    tmk_answers_print(options, target, &form, response->answers, response->n_answers, &failure);
+    if (*path != '\0' && !write_trace(target, path, &trace, response, error)) {
+        return false;
+    }
+    if (failure != NULL) {
+        g_propagate_error(error, g_steal_pointer(&failure));
+        return false;
+    }
+    return true;
 }
 
 static int run(const tmk_options *options)
@@ -95,14 +136,20 @@ static const tmk_option capture_options[] = {
      .maximum = TMK_MAX_CAPTURE_SECONDS * TMK_SECOND,
      .flag_only = true,
      .help = "How long from now it ends. The command waits for that"},
+    {.name = "output",
+     .letter = 'o',
+     .placeholder = "FILE",
+     .flag_only = true,
+     .help = "Also write the window as a trace, such as now.pftrace, as `telemark export` does"},
     {0},
 };
 
 const tmk_command tmk_command_capture = {
     .name = "capture",
-    .summary = "Save the last seconds of the schedule from hosts that run with --sched ring",
-    .description = "Every host saves the same window into `sched`. `held` is how much of it the\n"
-                   "host still had for all its CPUs. The exit status is 1 if any host failed.",
+    .summary = "Save the last seconds of hosts' schedule and high-rate counters",
+    .description = "Every host that runs with --sched ring saves the same window, which outlives\n"
+                   "ordinary retention. `held` is how much of the schedule the host still had for\n"
+                   "all its CPUs. The exit status is 1 if any host failed.",
     .options = capture_options,
     .run = run,
 };

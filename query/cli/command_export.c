@@ -3,31 +3,17 @@
 
 #include "base/clock.h"
 #include "base/readable.h"
-#include "query/cli/interrupt.h"
 #include "query/cli/lookup.h"
 #include "query/cli/output.h"
 #include "query/cli/row.h"
 #include "query/cli/terminal.h"
-#include "query/formats/export.h"
-#include "query/formats/export_file.h"
-
-#include <signal.h>
+#include "query/cli/trace_output.h"
 
 #define DEFAULT_WINDOW_NS (5 * TMK_MINUTE)
 
 static const char summary_sql[] =
     "SELECT ?1 AS file, ?2 AS bytes, ?3 AS hosts, ?4 AS spans, ?5 AS events, ?6 AS flows, "
     "?7 AS sched, ?8 AS counters, ?9 AS samples";
-
-static bool query_target(void *target, const Telemark__V1__SqlRequest *request,
-                         tmk_result_sink sink, void *data, GError **error)
-{
-    tmk_sql sql = {.text = request->sql};
-    for (size_t i = 0; i < request->n_parameters; i++) {
-        sql.parameters[i] = *request->parameters[i];
-    }
-    return tmk_target_query(target, &sql, sink, data, error);
-}
 
 /* Agents record without end, so for them it is their last minutes. Imports are taken whole. */
 static bool choose_start(tmk_target *target, tmk_export_request *request, GError **error)
@@ -71,28 +57,23 @@ static bool read_request(const tmk_options *options, tmk_target *target,
     if (!g_utf8_validate(host, -1, NULL) || !g_utf8_validate(counters, -1, NULL)) {
         return tmk_fail_usage(error, "--host and --counters must be UTF-8");
     }
-    g_autoptr(GError) cause = NULL;
-    request->format = tmk_export_format_for(path, &cause);
-    if (request->format == NULL) {
-        return tmk_fail_usage(error, "%s", cause->message);
-    }
     tmk_time_range range;
-    if (!tmk_time_range_of(options, &range, error) || !tmk_lookup_host(target, host, error)) {
+    if (!tmk_trace_output_choose(path, request, error) ||
+        !tmk_time_range_of(options, &range, error) || !tmk_lookup_host(target, host, error)) {
         return false;
     }
     request->since = range.since;
     request->until = range.until;
     request->host_glob = tmk_sql_glob(host).text;
+    int64_t capture = tmk_options_int(options, "capture");
     return choose_counters(target, counters, request, error) &&
-           (range.since != TMK_NO_SINCE || choose_start(target, request, error));
+           (capture == 0 || tmk_trace_output_aim(target, capture, request, error)) &&
+           (request->since != TMK_NO_SINCE || choose_start(target, request, error));
 }
 
 static bool report(const tmk_options *options, tmk_target *target, const tmk_export_result *result,
                    int64_t bytes, GError **error)
 {
-    for (size_t i = 0; i < result->notes->len; i++) {
-        tmk_hint("Note: %s.", (const char *)result->notes->pdata[i]);
-    }
     return tmk_output_query(target,
                             TMK_SQL(summary_sql, tmk_sql_text(tmk_options_text(options, "output")),
                                     tmk_sql_int(bytes), tmk_sql_int(result->hosts),
@@ -102,40 +83,16 @@ static bool report(const tmk_options *options, tmk_target *target, const tmk_exp
                             tmk_format_of(options), NULL, error);
 }
 
-/* So that the unfinished file is removed. */
-static void outlive_signals(void)
-{
-    tmk_interrupt_catch(SIGINT);
-    tmk_interrupt_catch(SIGTERM);
-    if (signal(SIGHUP, SIG_IGN) != SIG_IGN) { /* Under nohup it stays ignored. */
-        tmk_interrupt_catch(SIGHUP);
-    }
-    signal(SIGXFSZ, SIG_IGN);
-}
-
 static bool export_trace(const tmk_options *options, tmk_target *target, GError **error)
 {
-    tmk_export_request request = {
-        .query = query_target, .source = target, .write = tmk_export_file_write};
+    tmk_export_request request = {0};
     if (!read_request(options, target, &request, error)) {
         return false;
     }
-    outlive_signals();
-    g_autoptr(tmk_export_file) file =
-        tmk_export_file_open(tmk_options_text(options, "output"), error);
-    request.destination = file;
-    g_autoptr(tmk_export_result) result = file != NULL ? tmk_export(&request, error) : NULL;
-    if (result == NULL) {
-        return false;
-    }
-    if (result->hosts == 0) {
-        return tmk_fail(error, TMK_NOT_FOUND,
-                        "those hosts have nothing in that time, so no file was written; "
-                        "`telemark status` shows what is stored");
-    }
     int64_t bytes;
-    return tmk_export_file_commit(file, &bytes, error) &&
-           report(options, target, result, bytes, error);
+    g_autoptr(tmk_export_result) result = tmk_trace_output_write(
+        target, tmk_options_text(options, "output"), &request, &bytes, error);
+    return result != NULL && report(options, target, result, bytes, error);
 }
 
 static int run(const tmk_options *options)
@@ -151,6 +108,11 @@ static const tmk_option export_options[] = {
      .flag_only = true,
      .help = "The file to write: .pftrace, .perfetto-trace or .pb for Perfetto; .json or .json.gz "
              "for Chrome's JSON"},
+    {.name = "capture",
+     .type = TMK_OPTION_NUMBER,
+     .placeholder = "ID",
+     .flag_only = true,
+     .help = "Only the window and the hosts of that capture"},
     TMK_HOST_FILTER_OPTION,
     {.name = "counters",
      .type = TMK_OPTION_GLOB,

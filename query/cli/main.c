@@ -17,6 +17,7 @@ static const tmk_command *const commands[] = {
     &tmk_command_query,    //
     &tmk_command_mark,     //
     &tmk_command_capture,  //
+    &tmk_command_captures, //
     &tmk_command_tune,     //
     &tmk_command_import,   //
     &tmk_command_export,   //

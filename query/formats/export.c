@@ -10,31 +10,32 @@ enum {
     DRAIN_BYTES = 256 << 10
 };
 
-/* In every statement ?1 and ?2 are the range, ?3 is the host or the hosts' glob, and ?4 is the
- * counters' glob. */
+/* In every statement ?1 and ?2 are the range, ?3 is the host or the hosts' glob, ?4 is the
+ * counters' glob, and ?5 is the capture or 0. */
+#define CHOSEN                                                                                     \
+    "host GLOB ?3 AND (?5 = 0 OR +host IN (SELECT host FROM capture_hosts WHERE capture = ?5))"
 #define STARTS_IN_RANGE "ts >= ?1 AND ts < ?2"
 #define OVERLAPS_RANGE "ts < ?2 AND end_ts >= ?1 AND max(ts + 1, end_ts) > ?1"
 #define ARGS                                                                                       \
     "CASE WHEN args IS NULL THEN NULL WHEN json_valid(args) AND ltrim(args) GLOB '{*' THEN args "  \
     "ELSE json_object('args', args) END"
 
-static const char hosts_sql[] = "SELECT host FROM hosts WHERE host GLOB ?3 ORDER BY host";
+static const char hosts_sql[] = "SELECT host FROM hosts WHERE " CHOSEN " ORDER BY host";
 
 static const char earliest_sql[] =
     "SELECT min(ts) FROM ("
-    "SELECT ts FROM spans WHERE host GLOB ?3 AND ts < 0 AND " OVERLAPS_RANGE " UNION ALL "
-    "SELECT ts FROM sched WHERE host GLOB ?3 AND ts < 0 AND " OVERLAPS_RANGE " UNION ALL "
-    "SELECT ts FROM events WHERE host GLOB ?3 AND ts < 0 AND " STARTS_IN_RANGE " UNION ALL "
-    "SELECT ts FROM samples WHERE host GLOB ?3 AND name GLOB ?4 AND ts < 0 AND " STARTS_IN_RANGE
-    ")";
+    "SELECT ts FROM spans WHERE " CHOSEN " AND ts < 0 AND " OVERLAPS_RANGE " UNION ALL "
+    "SELECT ts FROM sched WHERE " CHOSEN " AND ts < 0 AND " OVERLAPS_RANGE " UNION ALL "
+    "SELECT ts FROM events WHERE " CHOSEN " AND ts < 0 AND " STARTS_IN_RANGE " UNION ALL "
+    "SELECT ts FROM samples WHERE " CHOSEN " AND name GLOB ?4 AND ts < 0 AND " STARTS_IN_RANGE ")";
 
 static const char gaps_sql[] =
-    "SELECT count(*) FROM gaps WHERE host GLOB ?3 AND ts < ?2 AND ifnull(ts + dur, ?1) >= ?1";
+    "SELECT count(*) FROM gaps WHERE " CHOSEN " AND ts < ?2 AND ifnull(ts + dur, ?1) >= ?1";
 
 /* The + makes it one pass over the spans, and not a search for each link. */
 static const char flows_sql[] =
     "WITH l AS MATERIALIZED (SELECT tail, head FROM links WHERE kind = 'execution'), "
-    "s AS MATERIALIZED (SELECT id, ts, dur FROM spans WHERE host GLOB ?3 AND " OVERLAPS_RANGE
+    "s AS MATERIALIZED (SELECT id, ts, dur FROM spans WHERE " CHOSEN " AND " OVERLAPS_RANGE
     " AND EXISTS (SELECT * FROM l) AND +id IN (SELECT tail FROM l UNION SELECT head FROM l)) "
     "SELECT t.id, h.id, t.ts, h.ts, h.dur FROM l CROSS JOIN s t CROSS JOIN s h "
     "WHERE t.id = l.tail AND h.id = l.head";
@@ -148,8 +149,9 @@ static bool run(exporter *export, const char *sql, const char *host, row_reader 
     const tmk_export_request *request = export->request;
     const int64_t numbers[] = {request->since, request->until};
     const char *texts[] = {host, request->counter_glob != NULL ? request->counter_glob : ""};
-    Telemark__V1__Value values[4];
-    Telemark__V1__Value *parameters[] = {&values[0], &values[1], &values[2], &values[3]};
+    Telemark__V1__Value values[5];
+    Telemark__V1__Value *parameters[] = {&values[0], &values[1], &values[2], &values[3],
+                                         &values[4]};
     for (size_t i = 0; i < 2; i++) {
         values[i] = values[2 + i] = (Telemark__V1__Value)TELEMARK__V1__VALUE__INIT;
         values[i].kind_case = TELEMARK__V1__VALUE__KIND_INTEGER;
@@ -157,6 +159,8 @@ static bool run(exporter *export, const char *sql, const char *host, row_reader 
         values[2 + i].kind_case = TELEMARK__V1__VALUE__KIND_TEXT;
         values[2 + i].text = (char *)texts[i];
     }
+    values[4] = values[0];
+    values[4].integer = request->capture;
     Telemark__V1__SqlRequest statement = TELEMARK__V1__SQL_REQUEST__INIT;
     statement.sql = (char *)sql;
     statement.parameters = parameters;

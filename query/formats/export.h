@@ -12,6 +12,7 @@ typedef struct {
     int64_t since, until;     /* Half-open. INT64_MIN and INT64_MAX are no bound. */
     const char *host_glob;    /* For SQL's GLOB. */
     const char *counter_glob; /* Likewise. NULL: no counters. */
+    int64_t capture;          /* Unless it is 0, only the hosts of that capture. */
 
     /* Runs a statement as tmk_engine_query does. */
     bool (*query)(void *source, const Telemark__V1__SqlRequest *request, tmk_result_sink sink,

@@ -4,6 +4,7 @@
 #include "base/values.h"
 #include "query/analysis/counter_reader.h"
 #include "schema/limits.h"
+#include "storage/captured.h"
 #include "storage/minute_scan.h"
 #include "storage/rollup_row.h"
 
@@ -65,7 +66,7 @@ static char *time_as_text(tmk_db *db, int64_t ts)
     return g_strdup(tmk_db_next(db, row) ? tmk_rows_text(row, 0) : "");
 }
 
-/* A query that names no start gets what there is. */
+/* A query that names no start, or that lies in a capture's window, gets what there is. */
 static void check_frames_are_left(const tmk_host_series *series)
 {
     const tmk_series_request *request = &series->request;
@@ -77,7 +78,11 @@ static void check_frames_are_left(const tmk_host_series *series)
     if (gone.first > gone.last) {
         return;
     }
-    if (!has_start) {
+    tmk_coverage coverage = tmk_captured_coverage(db, request->host, request->ts);
+    if (coverage == TMK_CAPTURED) {
+        return;
+    }
+    if (!has_start || coverage == TMK_CAPTURED_ELSEWHERE) {
         tmk_db_warn(db,
                     "series: older samples of %s are kept only as one-minute roll-ups, and are "
                     "left out; a step of whole minutes includes them",

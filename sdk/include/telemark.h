@@ -178,6 +178,12 @@ TMK_API uint64_t tmk_flow_key(const char *text);
 TMK_API int64_t tmk_instant(const char *category, const char *name, const tmk_arg *args,
                             size_t count);
 
+/* Asks the agent for a capture of the seconds around now, and does not wait. It records an instant
+ * named `reason` in the category TMK_TRIGGER_CATEGORY, and gives its id, or 0. The agent's rules
+ * and rate limits decide what comes of it. */
+#define TMK_TRIGGER_CATEGORY "trigger"
+TMK_API int64_t tmk_trigger(const char *reason);
+
 /* A gauge named "space.stream", whose tile is the pid. Counters are in the category "counter". */
 TMK_API void tmk_counter_int(const char *name, int64_t value);
 TMK_API void tmk_counter_double(const char *name, double value);

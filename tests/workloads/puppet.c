@@ -81,6 +81,11 @@ static int64_t instant(char **words)
     return tmk_instant("test", words[0], (tmk_arg[]){tmk_arg_int("n", 3)}, 1);
 }
 
+static int64_t trigger(char **words)
+{
+    return tmk_trigger(words[0]);
+}
+
 /* SPAN ROLE KEY */
 static int64_t flow(char **words)
 {
@@ -143,12 +148,25 @@ static int64_t exec_self(char **words)
 }
 
 static const puppet_command basics[] = {
-    {"init", init},        {"flush", flush},       {"dropped", dropped},
-    {"write", write_file}, {"begin", begin},       {"end", end},
-    {"spans", spans},      {"annotate", annotate}, {"async", async},
-    {"instant", instant},  {"flow", flow},         {"counter", counter},
-    {"name", name_thread}, {"graph", graph},       {"fork", fork_and_wait},
-    {"exit", exit_now},    {"exec", exec_self},    {0},
+    {"init", init},
+    {"flush", flush},
+    {"dropped", dropped},
+    {"write", write_file},
+    {"begin", begin},
+    {"end", end},
+    {"spans", spans},
+    {"annotate", annotate},
+    {"async", async},
+    {"instant", instant},
+    {"flow", flow},
+    {"counter", counter},
+    {"trigger", trigger},
+    {"name", name_thread},
+    {"graph", graph},
+    {"fork", fork_and_wait},
+    {"exit", exit_now},
+    {"exec", exec_self},
+    {0},
 };
 
 static const puppet_command *find(const char *name)

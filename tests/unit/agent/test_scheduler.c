@@ -63,13 +63,18 @@ static tmk_planned_source planned[] = {
 
 static tmk_plan plan = {.root = "/", .sources = planned, .source_count = 2};
 
+static tmk_frame_ring *ring;
+static tmk_triggers *triggers;
+
 static tmk_scheduler *start(rig *self, bool may_hang, int64_t timeout_ns)
 {
     steady_reads = hanging_reads = openings = 0;
     hang = false;
     hanging.may_hang = may_hang;
     plan.timeout_ns = timeout_ns;
-    return tmk_scheduler_start(&plan, self->batcher);
+    ring = tmk_frame_ring_new(self->batcher, 1 << 20);
+    triggers = tmk_triggers_new(NULL, NULL);
+    return tmk_scheduler_start(&plan, self->batcher, ring, triggers);
 }
 
 static void tick(rig *self, tmk_scheduler *scheduler, int *ticks)
@@ -91,6 +96,8 @@ static void finish(tmk_scheduler *scheduler)
     hang = false;
     assert_true(tmk_scheduler_stop(scheduler, TMK_MINUTE));
     tmk_scheduler_free(scheduler);
+    tmk_frame_ring_free(ring);
+    tmk_triggers_free(triggers);
     assert_int_equal(open_sources, 0);
 }
 
