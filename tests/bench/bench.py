@@ -8,6 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import part_capture
 import part_cgroups
 import part_fleet
 import part_rollups
@@ -24,6 +25,7 @@ PARTS = {
     "fleet": part_fleet,
     "rollups": part_rollups,
     "sched": part_sched,
+    "capture": part_capture,
     "cgroups": part_cgroups,
     "sdk": part_sdk,
     "spans": part_spans,
