@@ -283,7 +283,7 @@ static void serve(lane *self, task *one)
 }
 
 /* When the lane next has work. A wait's clock stands still in a suspend, so it is never far off. */
-static int64_t next_due(const lane *self, int64_t now_ns)
+static int64_t next_due(const lane *self, int64_t now_ns, bool rounds_only)
 {
     const tmk_scheduler *scheduler = self->scheduler;
     int64_t due_ns = now_ns + 2 * TMK_SECOND;
@@ -291,7 +291,7 @@ static int64_t next_due(const lane *self, int64_t now_ns)
         const task *one = &scheduler->tasks[i];
         if (one->lane == self && (one->replanned || !one->off)) {
             due_ns = MIN(due_ns, one->replanned ? now_ns : one->rounds.due_ns);
-            due_ns = one->between_ns != 0 ? MIN(due_ns, one->between_ns) : due_ns;
+            due_ns = one->between_ns != 0 && !rounds_only ? MIN(due_ns, one->between_ns) : due_ns;
         }
     }
     return MAX(due_ns, now_ns);
@@ -327,7 +327,7 @@ static void *run_lane(void *data)
         }
         g_cond_broadcast(&scheduler->progress);
         int64_t now_ns = tmk_clock_boot_ns();
-        wait_for_orders(scheduler, next_due(self, now_ns) - now_ns);
+        wait_for_orders(scheduler, next_due(self, now_ns, false) - now_ns);
     }
     for (size_t i = 0; i < scheduler->task_count; i++) {
         if (scheduler->tasks[i].lane == self) {
@@ -380,7 +380,7 @@ static void *run_lookout(void *data)
         const lane *shared = scheduler->shared;
         int64_t now_ns = tmk_clock_boot_ns();
         int64_t since_ns =
-            shared->reading != NULL ? shared->reading_since_ns : next_due(shared, now_ns);
+            shared->reading != NULL ? shared->reading_since_ns : next_due(shared, now_ns, true);
         if (now_ns - since_ns >= PATIENCE_NS) {
             abandon_shared_lane(scheduler);
         } else {

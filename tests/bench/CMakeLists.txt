@@ -11,6 +11,8 @@ add_custom_target(bench_programs)
 add_dependencies(bench_programs bench-load bench-digest bench-spans)
 
 # The peer is installed by `./dev bench` and `./dev lint` alone. Both tracers are shared libraries.
+add_dependencies(bench_programs sdk-puppet)
+
 pkg_check_modules(lttng QUIET IMPORTED_TARGET lttng-ust)
 if(lttng_FOUND)
   add_executable(bench-events events.c)

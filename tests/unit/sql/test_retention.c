@@ -414,6 +414,24 @@ static void a_capture_outlives_its_neighbours_until_its_own_age(void **state)
     assert_answer(test->engine, "SELECT count(*) FROM tmk_captures", "0");
 }
 
+static void high_rate_frames_that_come_after_the_rollup_change_no_increase(void **state)
+{
+    fixture *test = *state;
+    const char *minutes = "SELECT count, delta, rate FROM series('net.total', '1m')";
+    publish(test, (batch_plan){.ts = NOON, .frames = 120});
+    scratch_store_wait(test->store, 3 * TMK_HOUR);
+    assert_answer(test->engine, minutes, "60,590,10; 60,600,10");
+    for (int64_t tenth = 1; tenth < 10; tenth++) {
+        publish(test,
+                (batch_plan){.ts = NOON + 5 * TMK_SECOND + tenth * 100 * TMK_MS, .frames = 30});
+    }
+    for (int hours = 0; hours < 72; hours += 3) {
+        assert_answer(test->engine, minutes, "330,590,10; 60,600,10");
+        scratch_store_wait(test->store, 3 * TMK_HOUR);
+    }
+    assert_answer(test->engine, "SELECT count(*) FROM samples", "0");
+}
+
 static void a_capture_that_is_deleted_frees_only_what_no_other_covers(void **state)
 {
     fixture *test = *state;
@@ -473,6 +491,7 @@ int main(void)
         TEST(a_space_goes_with_the_last_of_its_data_and_can_return),
         TEST(a_host_that_is_gone_leaves_nothing_behind),
         TEST(a_capture_outlives_its_neighbours_until_its_own_age),
+        TEST(high_rate_frames_that_come_after_the_rollup_change_no_increase),
         TEST(a_capture_that_is_deleted_frees_only_what_no_other_covers),
         TEST(captures_keep_to_their_share_of_the_size_limit),
     };
