@@ -10,7 +10,10 @@ enum {
 
 typedef struct {
     int64_t key, ts, span;
-    uint32_t arrival;
+    union {
+        uint32_t arrival;
+        uint32_t node; /* The span graph, which needs no arrival, puts this in its place. */
+    };
     uint32_t host : 30, role : 2;
 } tmk_flow_point;
 

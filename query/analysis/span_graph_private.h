@@ -61,6 +61,12 @@ static inline int64_t tmk_node_latest(const tmk_node *node)
     return node->open ? INT64_MAX : node->end_ts;
 }
 
+/* A look-up by id waits for memory, unless it was announced TMK_LOOK_AHEAD look-ups earlier. */
+enum {
+    TMK_LOOK_AHEAD = 16
+};
+void tmk_span_graph_expect(const tmk_span_graph *graph, int64_t id);
+
 /* The steps of a load, in order. `parent_ids` has one for each node. `links` holds
  * tmk_link_record, and `flow_points` tmk_flow_point. */
 void tmk_span_graph_join_parents(tmk_span_graph *graph, const int64_t *parent_ids);

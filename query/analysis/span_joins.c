@@ -3,23 +3,47 @@
 
 enum {
     /* Ids count up, so neighbours share a cache line of slots, and most look-ups miss no cache. */
-    RUN_BITS = 3
+    RUN_BITS = 3,
+    NEXT_PROBE = (1 << RUN_BITS) + 1, /* Past the run; and odd, so that it reaches every slot. */
+    /* The rest of a slot is more of the id's hash, which spares reading the nodes of other ids. */
+    NODE_BITS = 23,
+    NODE_MASK = (1 << NODE_BITS) - 1
 };
+G_STATIC_ASSERT((int)TMK_GRAPH_MAX_SPANS < NODE_MASK);
+
+static size_t home_of(const tmk_span_graph *graph, int64_t id)
+{
+    return tmk_slot_of(id >> RUN_BITS, graph->slot_count >> RUN_BITS) << RUN_BITS |
+           ((size_t)id & ((1U << RUN_BITS) - 1));
+}
+
+static uint32_t tag_of(int64_t id)
+{
+    return (uint32_t)((uint64_t)id * UINT64_C(0xc2b2ae3d27d4eb4f) >> 32) & ~(uint32_t)NODE_MASK;
+}
 
 /* The slot that has the id, or else the free one for it. */
 static uint32_t *find_slot(const tmk_span_graph *graph, int64_t id)
 {
-    size_t at = tmk_slot_of(id >> RUN_BITS, graph->slot_count >> RUN_BITS) << RUN_BITS |
-                ((size_t)id & ((1U << RUN_BITS) - 1));
-    while (graph->slots[at] != 0 && graph->nodes[graph->slots[at] - 1].id != id) {
-        at = (at + (1U << RUN_BITS) + 1) & (graph->slot_count - 1);
+    for (size_t at = home_of(graph, id);; at += NEXT_PROBE) {
+        uint32_t *slot = &graph->slots[at & (graph->slot_count - 1)];
+        if (*slot == 0 ||
+            ((*slot ^ tag_of(id)) <= NODE_MASK && graph->nodes[(*slot & NODE_MASK) - 1].id == id)) {
+            return slot;
+        }
     }
-    return &graph->slots[at];
 }
 
 uint32_t tmk_span_graph_find(const tmk_span_graph *graph, int64_t id)
 {
-    return id != 0 ? *find_slot(graph, id) - 1 : TMK_NO_NODE;
+    return id != 0 ? (*find_slot(graph, id) & NODE_MASK) - 1 : TMK_NO_NODE;
+}
+
+void tmk_span_graph_expect(const tmk_span_graph *graph, int64_t id)
+{
+    size_t home = home_of(graph, id);
+    __builtin_prefetch(&graph->slots[home]);
+    __builtin_prefetch(&graph->slots[(home + NEXT_PROBE) & (graph->slot_count - 1)]);
 }
 
 /* Of spans that share an id, as two imports of one trace may, the first counts. */
@@ -28,8 +52,9 @@ static void index_ids(tmk_span_graph *graph)
     graph->slot_count = (size_t)2 << MAX(g_bit_storage(graph->count), RUN_BITS);
     graph->slots = g_new0(uint32_t, graph->slot_count);
     for (uint32_t node = 0; node < graph->count; node++) {
+        tmk_span_graph_expect(graph, graph->nodes[MIN(node + TMK_LOOK_AHEAD, graph->count - 1)].id);
         uint32_t *slot = find_slot(graph, graph->nodes[node].id);
-        *slot = *slot != 0 ? *slot : node + 1;
+        *slot = *slot != 0 ? *slot : tag_of(graph->nodes[node].id) | (node + 1);
     }
 }
 
@@ -62,6 +87,7 @@ void tmk_span_graph_join_parents(tmk_span_graph *graph, const int64_t *parent_id
     index_ids(graph);
     graph->relatives = g_new(tmk_relatives, graph->count);
     for (uint32_t node = 0; node < graph->count; node++) {
+        tmk_span_graph_expect(graph, parent_ids[MIN(node + TMK_LOOK_AHEAD, graph->count - 1)]);
         graph->nodes[node].parent = tmk_span_graph_find(graph, parent_ids[node]);
         graph->relatives[node] = (tmk_relatives){TMK_NO_NODE, TMK_NO_NODE, TMK_NO_POINT};
     }

@@ -20,9 +20,15 @@ static void add_flow_point(const tmk_flow_point *points, size_t at, size_t first
                            void *data)
 {
     tmk_span_graph *graph = data;
+    uint32_t coming = points[MIN(at + TMK_LOOK_AHEAD, graph->point_capacity - 1)].node;
+    if (coming != TMK_NO_NODE) {
+        __builtin_prefetch(&graph->nodes[coming].ts);
+        __builtin_prefetch(&graph->nodes[coming].open);
+        __builtin_prefetch(&graph->relatives[coming].first_point);
+    }
     bool goes_on = at > 0 && points[at - 1].key == points[at].key;
     add_point(graph, (tmk_point){.ts = points[at].ts,
-                                 .node = tmk_span_graph_find(graph, points[at].span),
+                                 .node = points[at].node,
                                  .flow = goes_on ? graph->points[at - 1].flow : (uint32_t)at,
                                  .sources_end = (uint32_t)end,
                                  .source_count = (uint8_t)(end - first),
@@ -145,10 +151,20 @@ static void mark_unended(tmk_point *points, uint32_t count)
     }
 }
 
+/* Before they are sorted, points are near their spans' order, which the cache likes. */
+static void find_nodes(const tmk_span_graph *graph, tmk_flow_point *points, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        tmk_span_graph_expect(graph, points[MIN(i + TMK_LOOK_AHEAD, count - 1)].span);
+        points[i].node = tmk_span_graph_find(graph, points[i].span);
+    }
+}
+
 void tmk_span_graph_join_flows(tmk_span_graph *graph, GArray *flow_points, const GArray *links)
 {
     graph->point_capacity = flow_points->len;
     graph->points = g_new(tmk_point, graph->point_capacity);
+    find_nodes(graph, (void *)flow_points->data, flow_points->len);
     tmk_flow_points_join(flow_points, add_flow_point, graph);
     mark_unended(graph->points, graph->point_count);
     add_links(graph, links);

@@ -55,10 +55,9 @@ static void note_piece(const tmk_piece *piece, const tmk_timeline_summary *summa
 /* For a piece with too many names to list. A journal entry is at most a full block. */
 static int64_t most_spans_in(tmk_db *db, const tmk_piece *piece)
 {
-    return piece->in_journal
-               ? 16384
-               : tmk_db_run(db, "SELECT rows FROM tmk_timeline_chunks WHERE id = ?",
-                            TMK_INT(piece->id));
+    return piece->in_journal ? 16384
+                             : tmk_db_run(db, "SELECT rows FROM tmk_timeline_chunks WHERE id = ?",
+                                          TMK_INT(piece->id));
 }
 
 static int latest_first(const void *left, const void *right)

@@ -1,6 +1,5 @@
 #include "query/sql/path_words.h"
 
-/* Than an even share. */
 #define CLEARLY_MORE 1.2
 
 const char *tmk_step_kind_name(tmk_step_kind kind)
@@ -17,27 +16,47 @@ void tmk_path_words_part(GString *out, const tmk_span_graph *graph, const tmk_pa
         tmk_span_graph_host_name(graph, part->host));
 }
 
-void tmk_path_words_hosts(GString *out, const tmk_span_graph *graph, const tmk_path_totals *totals)
+typedef struct {
+    uint32_t key;
+    double share;
+    unsigned among;
+} leader;
+
+/* The host, or else the name, whose parts add up to the most. */
+static leader find_leader(const tmk_path_totals *totals, bool by_host)
 {
-    g_autoptr(GHashTable) by_host = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    uint32_t top = 0;
-    double top_ns = 0;
+    g_autoptr(GHashTable) shares = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    leader top = {0};
     for (size_t i = 0; i < totals->parts->len; i++) {
         const tmk_path_part *part = &g_array_index(totals->parts, tmk_path_part, i);
-        double *sum = g_hash_table_lookup(by_host, GUINT_TO_POINTER(part->host));
-        if (sum == NULL) {
-            sum = g_new0(double, 1);
-            g_hash_table_insert(by_host, GUINT_TO_POINTER(part->host), sum);
+        uint32_t key = by_host ? part->host : part->name;
+        if (!by_host && part->kind != TMK_STEP_SELF) {
+            continue;
         }
-        *sum += (double)part->total_ns;
-        if (*sum > top_ns) {
-            top_ns = *sum;
-            top = part->host;
+        double *share = g_hash_table_lookup(shares, GUINT_TO_POINTER(key));
+        if (share == NULL) {
+            share = g_new0(double, 1);
+            g_hash_table_insert(shares, GUINT_TO_POINTER(key), share);
         }
+        *share += (double)part->total_ns / totals->total_ns;
+        top = *share > top.share ? (leader){.key = key, .share = *share} : top;
     }
-    if (top_ns > CLEARLY_MORE * totals->total_ns / g_hash_table_size(by_host)) {
-        g_string_append_printf(out, " Of %u hosts, %s has the most: %.0f%%.",
-                               g_hash_table_size(by_host), tmk_span_graph_host_name(graph, top),
-                               100 * top_ns / totals->total_ns);
+    top.among = g_hash_table_size(shares);
+    return top;
+}
+
+void tmk_path_words_sums(GString *out, const tmk_span_graph *graph, const tmk_path_totals *totals)
+{
+    double largest =
+        (double)g_array_index(totals->parts, tmk_path_part, 0).total_ns / totals->total_ns;
+    leader host = find_leader(totals, true);
+    leader name = find_leader(totals, false);
+    if (host.share > CLEARLY_MORE / host.among) {
+        g_string_append_printf(out, " Of %u hosts, %s has the most: %.0f%%.", host.among,
+                               tmk_span_graph_host_name(graph, host.key), 100 * host.share);
+    }
+    if (name.share > CLEARLY_MORE * largest) {
+        g_string_append_printf(out, " On all hosts together, %.0f%% is '%s'.", 100 * name.share,
+                               tmk_span_graph_text(graph, name.key));
     }
 }

@@ -9,5 +9,5 @@ const char *tmk_step_kind_name(tmk_step_kind kind);
 void tmk_path_words_part(GString *out, const tmk_span_graph *graph, const tmk_path_totals *totals,
                          const tmk_path_part *part);
 
-/* Appends a sentence on the host with the most time, if it has clearly more than its share. */
-void tmk_path_words_hosts(GString *out, const tmk_span_graph *graph, const tmk_path_totals *totals);
+/* Appends sentences on the host and on the name with the most time, where they add anything. */
+void tmk_path_words_sums(GString *out, const tmk_span_graph *graph, const tmk_path_totals *totals);

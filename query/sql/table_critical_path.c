@@ -70,7 +70,7 @@ static char *summarise(tmk_span_graph *graph, uint32_t root, const tmk_path_tota
     g_string_append(out, ". Of its critical path, ");
     tmk_path_words_part(out, graph, totals, &g_array_index(totals->parts, tmk_path_part, 0));
     g_string_append_c(out, '.');
-    tmk_path_words_hosts(out, graph, totals);
+    tmk_path_words_sums(out, graph, totals);
     return g_string_free(out, FALSE);
 }
 

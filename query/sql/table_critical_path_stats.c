@@ -62,7 +62,7 @@ static char *summarise(const tmk_span_graph *graph, const char *name, const tmk_
     g_string_append(out, " of ");
     tmk_readable_integer(out, totals->paths, "");
     g_string_append(out, totals->paths == 1 ? " instance." : " instances.");
-    tmk_path_words_hosts(out, graph, totals);
+    tmk_path_words_sums(out, graph, totals);
     return g_string_free(out, FALSE);
 }
 
