@@ -29,15 +29,13 @@ static void identify(tmk_slicer *slicer, tmk_perf_thread thread)
     }
 }
 
-static void switch_out(tmk_slicer *slicer, const tmk_perf_record *record,
-                       const tmk_slice_sink *sink)
+static void begin_slice(tmk_slicer *slicer, int64_t ts, tmk_perf_thread thread,
+                        const tmk_slice_sink *sink)
 {
-    identify(slicer, record->thread);
-    end_slice(slicer, record->ts, record, sink);
-    slicer->running = record->other;
+    slicer->running = thread;
     slicer->blocking = (tmk_blocking){0};
     if (sink->wakeups != NULL) {
-        slicer->wakeup = tmk_wakeups_find(sink->wakeups, record->other.tid, record->ts);
+        slicer->wakeup = tmk_wakeups_find(sink->wakeups, thread.tid, ts);
     }
 }
 
@@ -51,11 +49,13 @@ static void lose(tmk_slicer *slicer, int64_t until_ns, const tmk_slice_sink *sin
 static void apply(tmk_slicer *slicer, const tmk_perf_record *record, const tmk_slice_sink *sink)
 {
     if (record->kind == TMK_PERF_SWITCH_OUT) {
-        switch_out(slicer, record, sink);
+        identify(slicer, record->thread);
+        end_slice(slicer, record->ts, record, sink);
+        begin_slice(slicer, record->ts, record->other, sink);
     } else if (record->kind == TMK_PERF_SWITCH_IN && record->thread.tid != slicer->running.tid) {
         identify(slicer, record->other); /* The switch out came before the first record. */
         end_slice(slicer, record->ts, NULL, sink);
-        slicer->running = record->thread;
+        begin_slice(slicer, record->ts, record->thread, sink);
     } else if (record->kind == TMK_PERF_HEARTBEAT) {
         identify(slicer, record->thread);
     } else if (record->kind == TMK_PERF_LEAVING) {

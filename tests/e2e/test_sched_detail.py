@@ -173,7 +173,7 @@ def test_the_wait_for_a_cpu_agrees_with_the_kernels_account(fleet, collector, pr
 os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 def waited():
     return int(open("/proc/thread-self/schedstat").read().split()[1])
-nap(1); rename("woken"); nap(1, 0.01); before = waited(); print(flush=True)
+nap(1); rename("woken"); nap(3, 0.02); before = waited(); print(flush=True)
 while os.read(0, 1):
     burn(0.002)  # So that it is the hog's turn.
     print(flush=True)
@@ -187,16 +187,19 @@ after = waited(); rename("done"); nap(1); print(after - before)
             child.stdin.write(b"x")
         waited = int(child.communicate()[0])
     rows = [row for row in rows_of(collector, child.pid) if row["comm"] in ("woken", "done")]
-    timer = 1 + next(
+    pairs = [(a, b) for a, b in pairwise(rows) if a["comm"] == "woken"]
+    blocks = [
         i
-        for i, (a, b) in enumerate(pairwise(rows))
+        for i, (a, b) in enumerate(pairs)
         if not a["preempted"] and b["ts"] - a["ts"] - a["dur"] > 5 * MS
-    )
-    pairs = [(a, b) for a, b in pairwise(rows[timer:]) if a["comm"] == "woken"]
+    ]
+    # The kernel leaves the odd wake-up unreported, to `perf record` too.
+    timed = [pairs[i][1] for i in blocks[:3]]
+    assert any(row["queued"] for row in timed)
+    assert not any(row["waker_tid"] for row in timed)
+    pairs = pairs[blocks[2] + 1 :]
     woken = [b for _, b in pairs if b["waker_tid"] == os.getpid()]
-    assert len(woken) in (30, 31)
-    assert rows[timer]["queued"] > 0
-    assert rows[timer]["waker_tid"] is None
+    assert 28 <= len(woken) <= 31
     assert all(b["ts"] - b["queued"] > a["ts"] for a, b in pairs if b["queued"] is not None)
     queued = sum(row["queued"] for row in woken)
     preempted = sum(b["ts"] - a["ts"] - a["dur"] for a, b in pairs if a["preempted"])
