@@ -42,6 +42,9 @@ static const expectation expectations[] = {
      "'recvfrom',1920,3000000"},
     {"What did a job cost its host?",
      "host, round(cpu_ns / 1e9, 3), round(written_bytes / 1048576, 3)", -1, "'db-1',12,60"},
+    {"Who had the CPUs around the last trigger?",
+     "comm, running_ns / 1000000, host IN ('web-3', 'web-4')", -1,
+     "'backup',60,1; 'shop',6,1; 'shop',6,1"},
     {"Can I trust the last hour's data?", "summary", 1,
      "'web-2 has a gap in sdk for 2.00 s, with 17 lost: the buffer was full.'"},
 };

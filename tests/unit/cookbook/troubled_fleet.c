@@ -189,8 +189,12 @@ static void add_records(const scratch_store *store, int64_t start_ts)
     char *sql = sqlite3_mprintf(
         "INSERT INTO tmk_gaps(ts, dur, host, source, count, reason)"
         " SELECT %lld, 2000000000, id, 'sdk', 17, 'the buffer was full' FROM tmk_hosts"
-        " WHERE name = 'web-2'",
-        (long long)start_ts);
+        " WHERE name = 'web-2';"
+        "INSERT INTO tmk_captures(id, ts, dur, cause, released)"
+        " VALUES (1, %lld, 10000000000, 'span', 0), (2, 0, 1, 'manual', 0);"
+        "INSERT INTO tmk_capture_hosts(capture, host, outcome)"
+        " VALUES (1, 'web-3', 'saved'), (1, 'web-4', 'saved'), (2, 'web-1', 'saved')",
+        (long long)start_ts, (long long)start_ts + (DEPLOY_SECOND - 7) * TMK_SECOND);
     scratch_file_run(store->path, sql);
     sqlite3_free(sql);
 }

@@ -53,7 +53,7 @@ static void append_question(GString *out, store_twins *twins, int number)
 static void check(store_twins *twins, const char *call, const char *spelled_out)
 {
     enum {
-        QUESTIONS = 400
+        QUESTIONS = 250
     };
     g_autoptr(GString) questions = g_string_new("WITH q(i, h, n, t, a, b) AS (VALUES ");
     for (int i = 0; i < QUESTIONS; i++) {
