@@ -13,6 +13,19 @@ tmk_library(tmk_analysis
     waits.c
     schedule.c
     statistics.c
+    survey/changes.c
+    survey/compare.c
+    survey/effect.c
+    survey/outliers.c
+    survey/peers.c
+    survey/scope.c
+    survey/step.c
+    survey/step_fit.c
+    survey/survey.c
+    survey/tail.c
+    survey/track.c
+    survey/track_counters.c
+    survey/track_spans.c
     thread_time.c
     why/blame.c
     why/breakdown.c

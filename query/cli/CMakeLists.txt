@@ -1,7 +1,7 @@
 tmk_library(tmk_cli
   SOURCES
     answers.c canvas.c cells.c chart.c command.c completion.c daemon.c editor.c follower.c interrupt.c
-    lookup.c output.c printer_csv.c printer_json.c printer_table.c publish.c row.c
+    lookup.c marks.c survey_report.c output.c printer_csv.c printer_json.c printer_table.c publish.c row.c
     report.c sql_text.c
     shell.c statements.c target.c terminal.c time_range.c
     waterfall.c
@@ -14,13 +14,16 @@ tmk_program(telemark
     command_call.c
     command_capture.c
     command_captures.c trace_output.c
+    command_changes.c
     command_check.c
+    command_compare.c
     command_counters.c
     command_export.c
     command_health.c
     command_hosts.c
     command_import.c import_collector.c import_file.c import_report.c import_store.c
     command_mark.c
+    command_outliers.c
     command_path.c
     command_plot.c
     command_query.c

@@ -13,6 +13,9 @@ static const tmk_command *const commands[] = {
     &tmk_command_plot,     //
     &tmk_command_spans,    //
     &tmk_command_path,     //
+    &tmk_command_outliers, //
+    &tmk_command_changes,  //
+    &tmk_command_compare,  //
     &tmk_command_tail,     //
     &tmk_command_query,    //
     &tmk_command_mark,     //

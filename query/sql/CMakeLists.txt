@@ -17,9 +17,13 @@ tmk_library(tmk_sql
     self_time.c
     session.c
     span_names.c
+    survey_rows.c
     table.c
     table_bins.c
     table_caveats.c
+    table_changes.c
+    table_compare.c
+    table_outliers.c
     table_critical_path.c
     table_critical_path_stats.c
     table_relatives.c

@@ -21,6 +21,9 @@ extern const tmk_table tmk_table_critical_path_stats;
 extern const tmk_table tmk_table_ancestors;
 extern const tmk_table tmk_table_descendants;
 extern const tmk_table tmk_table_why;
+extern const tmk_table tmk_table_outliers;
+extern const tmk_table tmk_table_changes;
+extern const tmk_table tmk_table_compare;
 extern const tmk_table tmk_table_caveats;
 extern const tmk_table tmk_table_schema;
 
@@ -46,6 +49,9 @@ const tmk_table *const tmk_tables[] = {
     &tmk_table_ancestors,
     &tmk_table_descendants,
     &tmk_table_why,
+    &tmk_table_outliers,
+    &tmk_table_changes,
+    &tmk_table_compare,
     &tmk_table_caveats,
     &tmk_table_schema,
     NULL,
