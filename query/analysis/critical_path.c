@@ -56,14 +56,18 @@ static void *namesakes_of(const tmk_node *node)
     return GSIZE_TO_POINTER((size_t)node->host << 32 | node->name);
 }
 
-/* Upstream, a loop or a conversation would lead back through all of its earlier rounds. */
-static bool is_earlier_round(const walk *path, uint32_t node)
+/* Upstream, a loop or a conversation would lead back through all of its earlier rounds. So the path
+ * goes no further upstream once it meets one. Gives whether there is anything left to explain. */
+static bool may_enter(walk *path, uint32_t node)
 {
+    const tmk_node *met = &path->graph->nodes[node];
     void *origin = NULL;
-    return path->origins != NULL && path->now <= path->root_ts &&
-           g_hash_table_lookup_extended(path->origins, namesakes_of(&path->graph->nodes[node]),
-                                        NULL, &origin) &&
-           GPOINTER_TO_UINT(origin) != node;
+    if (path->origins != NULL && met->ts < path->root_ts &&
+        g_hash_table_lookup_extended(path->origins, namesakes_of(met), NULL, &origin) &&
+        GPOINTER_TO_UINT(origin) != node) {
+        path->floor_ts = path->root_ts;
+    }
+    return path->now > path->floor_ts;
 }
 
 static frame *top_frame(const walk *path)
@@ -85,8 +89,7 @@ static void note_trigger(walk *path, tmk_waits *waits)
 
 static void enter(walk *path, uint32_t node, frame_kind kind, int64_t floor_ts)
 {
-    if (is_earlier_round(path, node)) {
-        path->done = true;
+    if (!may_enter(path, node)) {
         return;
     }
     if (kind == ORIGIN && path->origins != NULL) {
@@ -104,12 +107,10 @@ static void enter(walk *path, uint32_t node, frame_kind kind, int64_t floor_ts)
 /* Crosses from the node `to` back to `from`, which set it going at `sent_ts`. */
 static void cross(walk *path, uint32_t to, uint32_t from, int64_t sent_ts)
 {
-    if (is_earlier_round(path, from)) {
-        path->done = true;
-        return;
+    if (may_enter(path, from)) {
+        go_back(path, sent_ts, to, TMK_STEP_TRANSIT);
+        enter(path, from, ORIGIN, path->floor_ts);
     }
-    go_back(path, sent_ts, to, TMK_STEP_TRANSIT);
-    enter(path, from, ORIGIN, path->floor_ts);
 }
 
 /* Goes on to what set an origin off, if anything is known to have. */

@@ -41,7 +41,7 @@ typedef struct {
     bool has_waits[DRAWN_MOST];
     int root, origins[DRAWN_MOST];
     int origin_count;
-    bool upstream, done;
+    bool done;
     int64_t now, floor;
     GString *steps;
     int last_span; /* Of the step that is not yet written; negative for transit. */
@@ -368,10 +368,10 @@ static void give(world *w, int span, int64_t ts)
 
 static bool may_enter(world *w, int span)
 {
-    for (int i = w->origin_count; w->upstream && w->now <= w->spans[w->root].ts && i-- > 0;) {
+    for (int i = w->origin_count; w->spans[span].ts < w->spans[w->root].ts && i-- > 0;) {
         const drawn_span *origin = &w->spans[w->origins[i]];
         if (origin->host == w->spans[span].host && g_str_equal(origin->name, w->spans[span].name)) {
-            w->done |= w->origins[i] != span;
+            w->floor = w->origins[i] != span ? w->spans[w->root].ts : w->floor;
             break;
         }
     }
@@ -409,7 +409,7 @@ static void walk(world *w, int span, int64_t floor, int origin, wait **trigger)
         *trigger = own;
     }
     int64_t start = MAX(floor, w->spans[span].ts);
-    while (!w->done && w->now > start) {
+    while (!w->done && w->now > MAX(start, w->floor)) {
         wait *cut = last_over(w, waits, true);
         wait *work = last_over(w, waits, false);
         wait *next =
@@ -500,7 +500,7 @@ char *plain_path(const drawn_graph *drawn, int root, bool upstream)
     settle_parents(w);
     settle_points(w, drawn);
     w->root = root;
-    w->upstream = upstream;
+
     w->now = w->spans[root].end_ts;
     w->floor = upstream ? -NEVER : w->spans[root].ts;
     w->steps = g_string_new(NULL);

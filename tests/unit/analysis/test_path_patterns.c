@@ -164,6 +164,15 @@ static void a_barrier_leads_to_the_late_ranks_work(G_GNUC_UNUSED void **state)
     }
 }
 
+static void a_step_does_not_lead_into_the_round_before(G_GNUC_UNUSED void **state)
+{
+    drawn_graph drawn = ranks();
+    drawn.spans[1].ts = -5;
+    drawn.spans[10] = (drawn_span){"step", -100, -1, .host = 1};
+    check(&drawn, 1, "10:-5--1 ~2:-1-0 2:0-1 5:1-88 2:88-89 8:89-90 ~7:90-95 7:95-97 1:97-100",
+          NULL);
+}
+
 static void a_barriers_points_may_be_on_the_steps(G_GNUC_UNUSED void **state)
 {
     drawn_graph drawn = ranks();
@@ -223,6 +232,7 @@ int main(void)
         cmocka_unit_test(a_message_that_was_there_already_holds_nothing_up),
         cmocka_unit_test(upstream_ends_at_a_loops_earlier_round),
         cmocka_unit_test(a_barrier_leads_to_the_late_ranks_work),
+        cmocka_unit_test(a_step_does_not_lead_into_the_round_before),
         cmocka_unit_test(a_barriers_points_may_be_on_the_steps),
         cmocka_unit_test(a_barrier_needs_no_step_around_it),
         cmocka_unit_test(a_chain_of_steps_with_no_end_leads_to_the_late_rank),
