@@ -36,6 +36,7 @@ tmk_library(tmk_analysis
     why/evidence_spans.c
     why/evidence_threads.c
     why/findings.c
+    why/hosts.c
     why/inference.c
     why/instances.c
     why/measures.c

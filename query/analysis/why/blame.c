@@ -39,19 +39,23 @@ typedef struct {
 static void free_baseline(void *data)
 {
     baseline_sums *sums = data;
-    g_hash_table_unref(sums->baseline.hosts);
+    tmk_tally_free(sums->baseline.visits);
     g_free(sums);
 }
 
-static void add_to_baseline(GHashTable *baselines, const step_run *visit)
+static void add_to_baseline(GHashTable *baselines, const step_run *visit,
+                            const tmk_instance *instance)
 {
     baseline_sums *sums = g_hash_table_lookup(baselines, GUINT_TO_POINTER(visit->steps->name));
     if (sums == NULL) {
         sums = g_new0(baseline_sums, 1);
-        sums->baseline.hosts = g_hash_table_new(NULL, NULL);
+        sums->baseline.visits = tmk_tally_new();
         g_hash_table_insert(baselines, GUINT_TO_POINTER(visit->steps->name), sums);
     }
-    g_hash_table_add(sums->baseline.hosts, GUINT_TO_POINTER(visit->steps->host));
+    tmk_tally_add(sums->baseline.visits, visit->steps->host, instance->weight);
+    if (!instance->typical) {
+        return;
+    }
     tmk_usage_add(&sums->baseline.visit, &visit->usage);
     sums->baseline.calls += visit->calls;
     sums->visits++;
@@ -66,7 +70,11 @@ static void finish_baseline(void *name G_GNUC_UNUSED, void *data, void *paths)
     baseline_sums *sums = data;
     tmk_baseline *baseline = &sums->baseline;
     tmk_usage *visit = &baseline->visit;
+    if (sums->visits == 0) {
+        return;
+    }
     double total = tmk_usage_total(visit);
+    baseline->calm_ns = (total - visit->ns[TMK_CAUSE_PREEMPTED]) / *(const double *)paths;
     baseline->ns = total / *(const double *)paths;
     baseline->calls /= *(const double *)paths;
     baseline->visit_ns = total / sums->visits;
@@ -87,16 +95,14 @@ static void find_baselines(tmk_blame *blame, const tmk_instances *instances, con
     double paths = 0;
     for (size_t i = 0; i < instances->sample->len; i++) {
         const tmk_instance *instance = tmk_instance_at(instances, i);
-        paths += !instance->slow;
-        blame->typical_ns += instance->slow ? 0 : instance->dur_ns;
+        paths += instance->typical;
+        blame->typical_ns += instance->typical ? instance->dur_ns : 0;
     }
     blame->typical_ns /= MAX(paths, 1);
     const tmk_timed_step *all = (const void *)steps->data;
     for (size_t i = 0; i < steps->len;) {
         step_run visit = run_at(all + i, all + steps->len, true);
-        if (!tmk_instance_at(instances, all[i].instance)->slow) {
-            add_to_baseline(blame->baselines, &visit);
-        }
+        add_to_baseline(blame->baselines, &visit, tmk_instance_at(instances, all[i].instance));
         i += visit.count;
     }
     g_hash_table_foreach(blame->baselines, finish_baseline, &paths);
@@ -104,9 +110,7 @@ static void find_baselines(tmk_blame *blame, const tmk_instances *instances, con
 
 const tmk_baseline *tmk_blame_baseline(const tmk_blame *blame, uint32_t name)
 {
-    static const tmk_baseline none;
-    const tmk_baseline *found = g_hash_table_lookup(blame->baselines, GUINT_TO_POINTER(name));
-    return found != NULL ? found : &none;
+    return g_hash_table_lookup(blame->baselines, GUINT_TO_POINTER(name));
 }
 
 static double typical_time(const tmk_baseline *baseline, tmk_cause cause)
@@ -181,8 +185,7 @@ static tmk_cause why_waiting(const tmk_usage *slow, const tmk_baseline *baseline
     }
     double preemptions = growth(slow, baseline, TMK_MEASURED_PREEMPTIONS);
     double waits = growth(slow, baseline, TMK_MEASURED_WAITS);
-    if (slow->measures[TMK_MEASURED_WAITS] == 0 ||
-        (preemptions > 0.25 && preemptions > 2 * waits)) {
+    if (preemptions > 0.25 && preemptions > 2 * waits) {
         return TMK_CAUSE_PREEMPTED;
     }
     if (preemptions > 0.25 && waits < 2 * preemptions) {
@@ -193,9 +196,20 @@ static tmk_cause why_waiting(const tmk_usage *slow, const tmk_baseline *baseline
     return more_io ? TMK_CAUSE_DISK : TMK_CAUSE_BLOCKED;
 }
 
+/* On a crowded host, a span that runs for longer is preempted for longer too. That wait belongs to
+ * what made it run. */
+static double preemption_from_running(const tmk_usage *slow, const tmk_baseline *baseline)
+{
+    const double *typical = baseline->visit.ns;
+    double more_running = slow->ns[TMK_CAUSE_RUNNING] / MAX(typical[TMK_CAUSE_RUNNING], 1) - 1;
+    double more_preempted = slow->ns[TMK_CAUSE_PREEMPTED] - typical[TMK_CAUSE_PREEMPTED];
+    return MAX(0, MIN(more_preempted, more_running * typical[TMK_CAUSE_PREEMPTED]));
+}
+
 static void charge_visit(GArray *charges, const step_run *visit, const tmk_baseline *baseline,
                          bool more_calls)
 {
+    double brought_on = more_calls ? 0 : preemption_from_running(&visit->usage, baseline);
     for (tmk_cause seen = 0; seen < TMK_SEEN_CAUSES; seen++) {
         tmk_charge charge = {.instance = visit->steps->instance,
                              .name = visit->steps->name,
@@ -209,6 +223,8 @@ static void charge_visit(GArray *charges, const step_run *visit, const tmk_basel
                              .steps = visit->steps,
                              .step_count = visit->count};
         charge.extra_ns -= more_calls ? 0 : typical_time(baseline, seen);
+        charge.extra_ns +=
+            brought_on * ((seen == TMK_CAUSE_RUNNING) - (seen == TMK_CAUSE_PREEMPTED));
         if (charge.extra_ns <= 0) {
             continue;
         }
@@ -239,7 +255,9 @@ static void charge_name(tmk_blame *blame, const step_run *run)
 {
     const tmk_baseline *baseline = tmk_blame_baseline(blame, run->steps->name);
     double ns = tmk_usage_total(&run->usage);
-    if (ns <= baseline->ns) {
+    double extra_ns =
+        MAX(ns - baseline->ns, ns - run->usage.ns[TMK_CAUSE_PREEMPTED] - baseline->calm_ns);
+    if (extra_ns <= 0) {
         return;
     }
     bool more_calls = baseline->calls >= 0.5 && run->calls >= MAX(2, 1.5 * baseline->calls) &&
@@ -252,7 +270,7 @@ static void charge_name(tmk_blame *blame, const step_run *run)
                      more_calls);
         i += visit.count;
     }
-    scale_charges(blame->charges, first, ns - baseline->ns);
+    scale_charges(blame->charges, first, extra_ns);
 }
 
 void tmk_blame_share_out(tmk_blame *blame, const tmk_instances *instances, const GArray *steps)
@@ -263,8 +281,7 @@ void tmk_blame_share_out(tmk_blame *blame, const tmk_instances *instances, const
     const tmk_timed_step *all = (const void *)steps->data;
     for (size_t i = 0; i < steps->len;) {
         uint32_t index = all[i].instance;
-        const tmk_instance *instance = tmk_instance_at(instances, index);
-        double extra_ns = instance->slow ? instance->dur_ns - blame->typical_ns : 0;
+        double extra_ns = tmk_instance_at(instances, index)->extra_ns;
         size_t first = blame->charges->len;
         while (i < steps->len && all[i].instance == index) {
             step_run run = run_at(all + i, all + steps->len, false);

@@ -3,13 +3,15 @@
 #pragma once
 
 #include "query/analysis/why/breakdown.h"
+#include "query/analysis/why/tally.h"
 
 /* What the spans of one name do on typical paths. */
 typedef struct {
     double ns, calls; /* The mean for a path. */
     tmk_usage visit;  /* The mean for a path's spans on one host. None of its time is unknown. */
     double visit_ns;
-    GHashTable *hosts; /* The set of those that it ran on. */
+    double calm_ns;    /* `ns`, less the time preempted. */
+    tmk_tally *visits; /* By host, on all paths and not just the typical ones. */
 } tmk_baseline;
 
 /* Some of one instance's extra time, in the spans of one name on one host. */
@@ -35,7 +37,7 @@ typedef struct {
 void tmk_blame_share_out(tmk_blame *blame, const tmk_instances *instances, const GArray *steps);
 void tmk_blame_clear(tmk_blame *blame);
 
-/* All zeros, and with no `hosts`, for a name that typical paths lack. */
+/* For a name that is on some sampled path. If typical paths lack it, its means are 0. */
 const tmk_baseline *tmk_blame_baseline(const tmk_blame *blame, uint32_t name);
 
 tmk_usage tmk_charge_usage(const tmk_charge *charge);

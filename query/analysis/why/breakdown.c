@@ -134,7 +134,9 @@ static void divide_unknown(tmk_usage *usage, double dur_ns)
     double unknown = usage->ns[TMK_CAUSE_UNKNOWN];
     double running = unknown * MIN(1, usage->measures[TMK_MEASURED_CPU_TIME] / dur_ns);
     usage->ns[TMK_CAUSE_RUNNING] += running;
-    usage->ns[TMK_CAUSE_WAITING] += unknown - running;
+    bool never_blocked =
+        tmk_usage_knows(usage, TMK_MEASURED_WAITS) && usage->measures[TMK_MEASURED_WAITS] == 0;
+    usage->ns[never_blocked ? TMK_CAUSE_PREEMPTED : TMK_CAUSE_WAITING] += unknown - running;
     usage->ns[TMK_CAUSE_UNKNOWN] = 0;
 }
 
@@ -185,7 +187,9 @@ GArray *tmk_breakdown(tmk_span_graph *graph, tmk_schedule *schedule, tmk_instanc
     for (size_t i = 0; i < steps->len; i++) {
         tmk_timed_step *step = &g_array_index(steps, tmk_timed_step, i);
         tmk_breakdown_stints(graph, schedule, step, stints);
-        time_step(step, stints, tmk_instance_at(instances, step->instance)->dur_ns);
+        tmk_instance *instance = &g_array_index(instances->sample, tmk_instance, step->instance);
+        time_step(step, stints, instance->dur_ns);
+        instance->calm_ns += tmk_usage_total(&step->usage) - step->usage.ns[TMK_CAUSE_PREEMPTED];
     }
     g_array_sort(steps, by_place);
     return steps;

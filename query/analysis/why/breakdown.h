@@ -43,8 +43,9 @@ typedef struct {
     tmk_usage usage;
 } tmk_timed_step;
 
-/* The steps, ordered by instance, name, host and node. If the paths are very long, it drops
- * instances from the sample, and the weights of the rest grow. The caller owns the array. */
+/* The steps, ordered by instance, name, host and node. It sets the instances' `calm_ns`. If the
+ * paths are very long, it drops instances from the sample, and the weights of the rest grow. The
+ * caller owns the array. */
 GArray *tmk_breakdown(tmk_span_graph *graph, tmk_schedule *schedule, tmk_instances *instances);
 
 /* Replaces `stints` with those of the step's thread; with none if its span is tied to no thread. */

@@ -162,7 +162,7 @@ static void compare_spans(const tmk_inquiry *inquiry, tmk_finding *finding, uint
     for (size_t i = 0; i < inquiry->steps->len; i++) {
         const tmk_timed_step *step = &g_array_index(inquiry->steps, tmk_timed_step, i);
         const tmk_instance *instance = tmk_instance_at(inquiry->instances, step->instance);
-        if (!instance->slow && (is_root || step->name == name)) {
+        if (instance->typical && (is_root || step->name == name)) {
             add_span(&compare, is_root ? instance->node : step->node, false);
         }
     }

@@ -99,7 +99,7 @@ static void add_host(const tmk_inquiry *inquiry, const tmk_finding *finding, uin
         const tmk_timed_step *step = &g_array_index(inquiry->steps, tmk_timed_step, i);
         add_step_times(typical, step,
                        step->host == host &&
-                           !tmk_instance_at(inquiry->instances, step->instance)->slow);
+                           tmk_instance_at(inquiry->instances, step->instance)->typical);
     }
     tmk_contrast_request request = {host, slow, typical, is_peer ? has_symptoms : is_observed};
     tmk_contrasts_add(contrasts, inquiry->catalog, &request);
@@ -112,7 +112,7 @@ static void add_peers(const tmk_inquiry *inquiry, const tmk_finding *finding, GH
     for (size_t i = 0; i < inquiry->steps->len && g_hash_table_size(peers) < MAX_PEERS; i++) {
         const tmk_timed_step *step = &g_array_index(inquiry->steps, tmk_timed_step, i);
         if (step->name == finding->name && step->host != finding->host &&
-            !tmk_instance_at(inquiry->instances, step->instance)->slow &&
+            tmk_instance_at(inquiry->instances, step->instance)->typical &&
             g_hash_table_add(peers, GUINT_TO_POINTER(step->host))) {
             add_host(inquiry, finding, step->host, contrasts);
         }
@@ -293,6 +293,32 @@ static void check_throttling(const tmk_inquiry *inquiry, tmk_finding *finding, G
     }
 }
 
+/* With no schedule, the source `top` may still show who wanted the CPUs. */
+static void tell_busiest(const tmk_inquiry *inquiry, tmk_finding *finding, GHashTable *own)
+{
+    const tmk_timed_step *worst = NULL;
+    double most_ns = extra_on_host(finding, &worst) / 2;
+    int64_t pid =
+        worst != NULL ? tmk_span_graph_nodes(inquiry->graph, &(uint32_t){0})[worst->node].pid : 0;
+    const tmk_contrast *busiest = NULL;
+    GHashTableIter all;
+    g_hash_table_iter_init(&all, own);
+    for (void *key; g_hash_table_iter_next(&all, &key, NULL);) {
+        const tmk_contrast *process = key;
+        if (g_str_equal(process->name, "top.cpu_time") && process->slow_increase > most_ns &&
+            g_ascii_strtoll(process->tile, NULL, 10) != pid &&
+            process->slow.mean > 2 * process->typical.mean) {
+            busiest = process;
+            most_ns = process->slow_increase;
+        }
+    }
+    if (busiest != NULL) {
+        tmk_finding_add_evidence(
+            finding, "The process that is busiest just then is %s, at %s of a CPU.", busiest->tile,
+            tmk_inquiry_amount(inquiry, busiest->slow.mean, busiest->unit));
+    }
+}
+
 /* With no count for the spans themselves, the host's may still show enough page faults. */
 static void check_faults(tmk_finding *finding, const GArray *differences)
 {
@@ -321,6 +347,10 @@ void tmk_evidence_of_host(const tmk_inquiry *inquiry, tmk_finding *finding)
     g_autoptr(GArray) differences = find_differences(finding, own, peers);
     if (finding->cause == TMK_CAUSE_RUNNING) {
         check_faults(finding, differences);
+    }
+    if (finding->subject == NULL &&
+        (finding->cause == TMK_CAUSE_PREEMPTED || finding->cause == TMK_CAUSE_WAITING)) {
+        tell_busiest(inquiry, finding, own);
     }
     tell_differences(inquiry, finding, differences);
     tell_speed(inquiry, finding, own, peers);

@@ -184,7 +184,8 @@ void tmk_evidence_of_threads(const tmk_inquiry *inquiry, tmk_finding *finding)
     stint_sums sums = {.subjects = subjects, .wakers = wakers};
     add_charges(inquiry, finding, &sums);
     tmk_count top = tmk_tally_top(subjects);
-    if (top.amount > sums.total_ns / 3) {
+    finding->has_schedule = sums.total_ns > 0;
+    if (top.amount > sums.total_ns / 4) {
         finding->subject = g_strdup(text_of(top));
     }
     if (finding->cause == TMK_CAUSE_PREEMPTED) {

@@ -1,6 +1,7 @@
 #include "query/analysis/why/findings.h"
 
 #include "base/clock.h"
+#include "query/analysis/why/hosts.h"
 #include "query/analysis/why/inference.h"
 #include "query/analysis/why/tally.h"
 
@@ -13,6 +14,8 @@
 #define SEVERE_NS (20 * TMK_MS)
 #define LONE_NS (250 * TMK_MS)
 #define SPEED_WANDER 1.75
+#define JITTER_NS (10 * TMK_MS)
+#define JITTER_COST 0.5
 
 typedef struct {
     const tmk_blame *blame;
@@ -55,7 +58,7 @@ static void find_affected(const gathering *gather, tmk_finding *finding, const G
             extra_ns += ((const tmk_charge *)charges->pdata[end])->extra_ns;
         }
         const tmk_instance *instance = tmk_instance_at(gather->instances, index);
-        if (extra_ns < TMK_LARGE_PART * (instance->dur_ns - gather->blame->typical_ns)) {
+        if (extra_ns < TMK_LARGE_PART * instance->extra_ns) {
             continue;
         }
         tmk_tally_add(affected, index, extra_ns);
@@ -68,7 +71,7 @@ static void find_affected(const gathering *gather, tmk_finding *finding, const G
 
 typedef struct {
     double severe_count, worst_ns;
-    double telling_ns; /* The median duration by time lost, which mild cases do not dilute. */
+    double telling_ns; /* The median loss by time lost, which mild cases do not dilute. */
 } severity;
 
 static severity describe_affected(const gathering *gather, tmk_finding *finding,
@@ -84,7 +87,7 @@ static severity describe_affected(const gathering *gather, tmk_finding *finding,
         const tmk_count *one = &g_array_index(affected, tmk_count, i);
         const tmk_instance *instance = tmk_instance_at(gather->instances, one->key);
         finding->example = i == 0 ? instance->node : finding->example;
-        found.telling_ns = left >= 0 ? instance->dur_ns : found.telling_ns;
+        found.telling_ns = left >= 0 ? one->amount : found.telling_ns;
         left -= one->amount * instance->weight;
         finding->count += instance->weight;
         finding->slow_ns +=
@@ -97,35 +100,52 @@ static severity describe_affected(const gathering *gather, tmk_finding *finding,
     return found;
 }
 
-static size_t hosts_of_name(const gathering *gather, uint32_t name, uint32_t also)
+/* Short waits of a kind that every span has now and then, on all hosts alike. */
+static bool is_jitter(const gathering *gather, const tmk_finding *finding, severity worst)
 {
-    GHashTable *hosts = tmk_blame_baseline(gather->blame, name)->hosts;
-    return hosts == NULL
-               ? 1
-               : g_hash_table_size(hosts) + !g_hash_table_contains(hosts, GUINT_TO_POINTER(also));
+    tmk_cause cause = finding->cause;
+    const tmk_baseline *baseline = tmk_blame_baseline(gather->blame, finding->name);
+    bool is_usual = cause == TMK_CAUSE_PREEMPTED || cause == TMK_CAUSE_WAITING ||
+                    cause == TMK_CAUSE_TRANSIT || cause == TMK_CAUSE_UNKNOWN ||
+                    (cause >= TMK_CAUSE_DISK && cause <= TMK_CAUSE_BLOCKED &&
+                     baseline->visit.ns[cause] > baseline->visit_ns / 100);
+    return is_usual && finding->host_count > 1 && worst.telling_ns < JITTER_NS;
+}
+
+/* How much longer a fault on one host must make its spans, to be told from that host's bad luck. */
+static double local_factor(tmk_cause cause)
+{
+    return tmk_cause_may_be_speed(cause) ? 2.5
+           : cause == TMK_CAUSE_PREEMPTED || cause == TMK_CAUSE_WAITING ||
+                   cause == TMK_CAUSE_TRANSIT
+               ? 3
+               : 1.5;
 }
 
 static bool stands_out(const gathering *gather, const tmk_finding *finding, severity worst)
 {
-    double typical_ns = MAX(gather->blame->typical_ns, 1);
-    double cost = finding->extra_ns / (typical_ns * (double)gather->instances->count);
-    double local_cost = cost * (double)hosts_of_name(gather, finding->name, finding->host);
-    double factor = worst.telling_ns / typical_ns;
+    const tmk_instances *instances = gather->instances;
+    double usual_ns = MAX(1, finding->cause == TMK_CAUSE_PREEMPTED ? gather->blame->typical_ns
+                                                                   : instances->calm_ns);
+    double cost = finding->extra_ns / (usual_ns * (double)instances->count);
+    double local_cost = cost * (double)tmk_hosts_running(gather->blame, finding->name);
+    double factor = 1 + worst.telling_ns / usual_ns;
     bool on_cpu = tmk_cause_may_be_speed(finding->cause);
-    bool common = finding->count >= 3 && cost >= COMMON_COST &&
+    bool common = finding->count >= 3 && cost >= (finding->is_jitter ? JITTER_COST : COMMON_COST) &&
                   (factor >= SPEED_WANDER || finding->singled_out || !on_cpu);
-    bool local =
-        finding->singled_out && finding->count >= 10 && local_cost >= LOCAL_COST && factor >= 3;
+    bool local = finding->singled_out && finding->count >= 10 && local_cost >= LOCAL_COST &&
+                 factor >= local_factor(finding->cause);
     if (!common && !local && worst.severe_count < 3 && worst.worst_ns < LONE_NS) {
         return false;
     }
     /* Work that varies in size has a tail of its own. */
     return !on_cpu || finding->singled_out ||
-           tmk_instances_stand_apart(gather->instances, worst.telling_ns);
+           tmk_instances_stand_apart(instances, instances->typical_ns + worst.telling_ns);
 }
 
-static void add_finding(gathering *gather, const GPtrArray *charges, double part_of_cause)
+static void add_finding(gathering *gather, const tmk_host_group *group)
 {
+    const GPtrArray *charges = group->charges;
     tmk_finding *finding = g_new(tmk_finding, 1);
     *finding = (tmk_finding){.cause = ((const tmk_charge *)charges->pdata[0])->cause,
                              .example = TMK_NO_NODE,
@@ -143,82 +163,35 @@ static void add_finding(gathering *gather, const GPtrArray *charges, double part
     finding->name = (uint32_t)tmk_tally_top(names).key;
     finding->host = (uint32_t)tmk_tally_top(hosts).key;
     finding->host_count = tmk_tally_ranked(hosts)->len;
-    finding->everywhere =
-        finding->host_count >= hosts_of_name(gather, finding->name, finding->host);
-    finding->singled_out = finding->host_count == 1 && part_of_cause >= 0.9 &&
-                           hosts_of_name(gather, finding->name, finding->host) > 1;
+    finding->everywhere = finding->host_count >= tmk_hosts_running(gather->blame, finding->name);
+    finding->singled_out = group->singled_out;
     g_autoptr(tmk_tally) affected = tmk_tally_new();
     find_affected(gather, finding, charges, affected);
     severity worst = describe_affected(gather, finding, tmk_tally_ranked(affected));
+    finding->is_jitter = is_jitter(gather, finding, worst);
     finding->stands_out = stands_out(gather, finding, worst);
     g_ptr_array_add(gather->findings, finding);
-}
-
-/* Takes one host's charges out of the array. */
-static GPtrArray *take_host(GPtrArray *charges, uint32_t host)
-{
-    GPtrArray *taken = g_ptr_array_new();
-    int kept = 0;
-    for (size_t i = 0; i < charges->len; i++) {
-        tmk_charge *charge = charges->pdata[i];
-        if (charge->host == host) {
-            g_ptr_array_add(taken, charge);
-        } else {
-            charges->pdata[kept++] = charge;
-        }
-    }
-    g_ptr_array_set_size(charges, kept);
-    return taken;
-}
-
-/* A host gets a finding of its own if it has well over its part; the others share one. */
-static void gather_cause(gathering *gather, tmk_cause cause)
-{
-    g_autoptr(GPtrArray) charges = g_ptr_array_new();
-    g_autoptr(tmk_tally) hosts = tmk_tally_new();
-    g_autoptr(tmk_tally) names = tmk_tally_new();
-    for (size_t i = 0; i < gather->blame->charges->len; i++) {
-        tmk_charge *charge = &g_array_index(gather->blame->charges, tmk_charge, i);
-        if (charge->cause == cause) {
-            g_ptr_array_add(charges, charge);
-            tmk_tally_add(hosts, charge->host, weighted(gather, charge));
-            tmk_tally_add(names, charge->name, weighted(gather, charge));
-        }
-    }
-    const GArray *ranked = tmk_tally_ranked(hosts);
-    double total = tmk_tally_total(hosts);
-    double left = total;
-    for (size_t i = 0; i < ranked->len; i++) {
-        tmk_count host = g_array_index(ranked, tmk_count, i);
-        size_t peers =
-            hosts_of_name(gather, (uint32_t)tmk_tally_top(names).key, (uint32_t)host.key);
-        double others = (double)(MAX(peers, ranked->len) - i - 1);
-        left -= host.amount;
-        if (host.amount * others < 2.5 * left || host.amount < total / 10) {
-            break;
-        }
-        g_autoptr(GPtrArray) own = take_host(charges, (uint32_t)host.key);
-        add_finding(gather, own, host.amount / total);
-    }
-    if (charges->len > 0) {
-        add_finding(gather, charges, 0);
-    }
 }
 
 static int by_rank(const void *left, const void *right)
 {
     const tmk_finding *a = *(const tmk_finding *const *)left;
     const tmk_finding *b = *(const tmk_finding *const *)right;
-    return a->stands_out != b->stands_out
-               ? b->stands_out - a->stands_out
-               : (a->extra_ns < b->extra_ns) - (a->extra_ns > b->extra_ns);
+    if (a->stands_out != b->stands_out) {
+        return b->stands_out - a->stands_out;
+    }
+    return a->is_jitter != b->is_jitter ? a->is_jitter - b->is_jitter
+                                        : (a->extra_ns < b->extra_ns) - (a->extra_ns > b->extra_ns);
 }
 
 GPtrArray *tmk_findings_gather(const tmk_blame *blame, const tmk_instances *instances, bool asked)
 {
     gathering gather = {blame, instances, g_ptr_array_new_with_free_func(free_finding)};
     for (tmk_cause cause = 0; cause < TMK_CAUSES; cause++) {
-        gather_cause(&gather, cause);
+        g_autoptr(GArray) groups = tmk_hosts_divide(blame, instances, cause);
+        for (size_t i = 0; i < groups->len; i++) {
+            add_finding(&gather, &g_array_index(groups, tmk_host_group, i));
+        }
     }
     double total = 0;
     for (size_t i = 0; i < gather.findings->len; i++) {
@@ -228,6 +201,7 @@ GPtrArray *tmk_findings_gather(const tmk_blame *blame, const tmk_instances *inst
         tmk_finding *finding = gather.findings->pdata[i];
         finding->share = finding->extra_ns / total;
         finding->stands_out &= !asked;
+        finding->is_jitter &= !asked;
     }
     g_ptr_array_sort(gather.findings, by_rank);
     return gather.findings;

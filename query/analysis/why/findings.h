@@ -18,8 +18,10 @@ typedef struct {
     tmk_range times;    /* From the first start to the last end of its steps. */
     GPtrArray *charges; /* Those of their tmk_charge that are its own. */
 
-    bool everywhere;  /* It is on every host that runs those spans. */
-    bool singled_out; /* The same spans are well on other hosts. */
+    bool everywhere;   /* It is on every host that runs those spans. */
+    bool singled_out;  /* The same spans are well on other hosts. */
+    bool is_jitter;    /* Short, usual waits on many hosts: it ranks after the others. */
+    bool has_schedule; /* It shows the waits. */
     bool stands_out;
 
     char *subject;       /* A rival, a system call or a cgroup; or NULL. */

@@ -17,27 +17,36 @@ static cause_times *times_at(GHashTable *places, const tmk_charge *charge)
     return times;
 }
 
-static tmk_cause prevailing_cause(const cause_times *times)
+/* Whether `vague` time could really have been spent on `cause`. */
+static bool may_stand_for(tmk_cause vague, tmk_cause cause)
 {
-    double known = -times->ns[TMK_CAUSE_UNKNOWN] - times->ns[TMK_CAUSE_TRANSIT];
-    for (size_t i = 0; i < TMK_CAUSES; i++) {
-        known += times->ns[i];
+    bool is_wait = cause >= TMK_CAUSE_PREEMPTED && cause <= TMK_CAUSE_BLOCKED &&
+                   cause != TMK_CAUSE_PAGE_FAULTS;
+    return vague == TMK_CAUSE_WAITING ? is_wait
+                                      : cause != TMK_CAUSE_UNKNOWN && cause != TMK_CAUSE_TRANSIT;
+}
+
+static tmk_cause prevailing_cause(const cause_times *times, tmk_cause vague)
+{
+    double known = 0;
+    for (tmk_cause cause = 0; cause < TMK_CAUSES; cause++) {
+        known += may_stand_for(vague, cause) ? times->ns[cause] : 0;
     }
-    for (tmk_cause cause = 0; known >= times->ns[TMK_CAUSE_UNKNOWN] / 100 && cause < TMK_CAUSES;
-         cause++) {
-        if (cause != TMK_CAUSE_UNKNOWN && cause != TMK_CAUSE_TRANSIT &&
-            times->ns[cause] > known * 2 / 3) {
+    /* A capture is a fair sample, however small. The spans that only ever were preempted are not.
+     */
+    double enough = times->ns[vague] / (vague == TMK_CAUSE_UNKNOWN ? 100 : 2);
+    for (tmk_cause cause = 0; known >= enough && cause < TMK_CAUSES; cause++) {
+        if (may_stand_for(vague, cause) && times->ns[cause] > known * 2 / 3) {
             return cause;
         }
     }
-    return TMK_CAUSE_UNKNOWN;
+    return vague;
 }
 
-static bool is_large(const tmk_charge *charge, const tmk_blame *blame,
-                     const tmk_instances *instances)
+static bool is_large(const tmk_charge *charge, const tmk_instances *instances)
 {
-    double extra_ns = tmk_instance_at(instances, charge->instance)->dur_ns - blame->typical_ns;
-    return charge->extra_ns >= TMK_LARGE_PART * extra_ns;
+    return charge->extra_ns >=
+           TMK_LARGE_PART * tmk_instance_at(instances, charge->instance)->extra_ns;
 }
 
 /* Captures cover only some of the slow instances. Where those agree, they speak for the rest. */
@@ -46,13 +55,13 @@ static void extend_known_causes(tmk_blame *blame, const tmk_instances *instances
     g_autoptr(GHashTable) places = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     tmk_charge *charges = (void *)blame->charges->data;
     for (size_t i = 0; i < blame->charges->len; i++) {
-        if (is_large(&charges[i], blame, instances)) {
+        if (is_large(&charges[i], instances)) {
             times_at(places, &charges[i])->ns[charges[i].cause] += charges[i].extra_ns;
         }
     }
     for (size_t i = 0; i < blame->charges->len; i++) {
-        if (charges[i].cause == TMK_CAUSE_UNKNOWN) {
-            charges[i].cause = prevailing_cause(times_at(places, &charges[i]));
+        if (charges[i].cause == TMK_CAUSE_UNKNOWN || charges[i].cause == TMK_CAUSE_WAITING) {
+            charges[i].cause = prevailing_cause(times_at(places, &charges[i]), charges[i].cause);
         }
     }
 }
@@ -79,7 +88,7 @@ static void pass_on_waits(tmk_blame *blame, const tmk_instances *instances)
     g_autoptr(GPtrArray) delays = g_ptr_array_new();
     for (size_t i = 0; i < blame->charges->len; i++) {
         tmk_charge *charge = &g_array_index(blame->charges, tmk_charge, i);
-        if (is_large(charge, blame, instances) && charge->cause != TMK_CAUSE_TRANSIT) {
+        if (is_large(charge, instances) && charge->cause != TMK_CAUSE_TRANSIT) {
             g_ptr_array_add(waits_for_another_host(charge) ? waits : delays, charge);
         }
     }

@@ -61,7 +61,7 @@ static bool is_wanted(const tmk_node *node, const tmk_why_request *request)
 }
 
 static GArray *list_all(tmk_instances *instances, const tmk_span_graph *graph,
-                        const tmk_why_request *request)
+                        const tmk_why_request *request, bool processes)
 {
     GArray *all = g_array_new(FALSE, FALSE, sizeof(tmk_instance));
     uint32_t count;
@@ -69,7 +69,8 @@ static GArray *list_all(tmk_instances *instances, const tmk_span_graph *graph,
     double longest = -1;
     for (uint32_t i = 0; i < count; i++) {
         const tmk_node *node = &nodes[i];
-        if (!has_name(instances, graph, request->name, node->name) || !is_wanted(node, request)) {
+        if ((node->kind == TMK_SPAN_PROCESS) != processes ||
+            !has_name(instances, graph, request->name, node->name) || !is_wanted(node, request)) {
             continue;
         }
         g_hash_table_add(instances->hosts, GUINT_TO_POINTER(node->host));
@@ -137,29 +138,27 @@ static void take_sample(GArray *sample, const GArray *all, stratum part)
     }
 }
 
-static void sample_typical(tmk_instances *instances, const GArray *all, double *durations)
+static void sample_others(tmk_instances *instances, const GArray *all, double *durations)
 {
     size_t count = copy_durations(all, NOT_SLOW, durations);
     if (count == 0) {
         return;
     }
     instances->typical_ns = tmk_median(durations, count);
-    stratum middle = {.most_ns = INFINITY, .wanted = SAMPLED};
-    if (count >= 8) {
-        middle.least_ns = tmk_quantile(durations, count, 0.25);
-        middle.most_ns = tmk_quantile(durations, count, 0.75);
+    double least_ns = count >= 8 ? tmk_quantile(durations, count, 0.25) : 0;
+    double most_ns = count >= 8 ? tmk_quantile(durations, count, 0.75) : INFINITY;
+    if (isfinite(instances->threshold_ns)) {
+        take_sample(instances->sample, all, (stratum){.most_ns = INFINITY, .wanted = SAMPLED});
     }
-    if (instances->slow_count > 0) {
-        take_sample(instances->sample, all, middle);
+    for (size_t i = 0; i < instances->sample->len; i++) {
+        tmk_instance *instance = &g_array_index(instances->sample, tmk_instance, i);
+        instance->typical = instance->dur_ns >= least_ns && instance->dur_ns <= most_ns;
     }
 }
 
 static void sample_slow(tmk_instances *instances, const GArray *all, double *durations)
 {
     size_t count = copy_durations(all, SLOW, durations);
-    for (size_t i = 0; i < count; i++) {
-        instances->extra_ns += MAX(0, durations[i] - instances->typical_ns);
-    }
     double edge =
         count > SLOWEST ? tmk_quantile(durations, count, 1 - SLOWEST / (double)count) : -1;
     take_sample(instances->sample, all,
@@ -176,7 +175,12 @@ void tmk_instances_choose(tmk_instances *instances, const tmk_span_graph *graph,
                                  .hosts = g_hash_table_new(NULL, NULL),
                                  .slowest = TMK_NO_NODE,
                                  .sample = g_array_new(FALSE, FALSE, sizeof(tmk_instance))};
-    g_autoptr(GArray) all = list_all(instances, graph, request);
+    g_autoptr(GArray) all = list_all(instances, graph, request, false);
+    /* A program often shares its name with its main span, and is no instance of that. */
+    if (instances->count + instances->open_count == 0) {
+        g_array_unref(all);
+        all = list_all(instances, graph, request, true);
+    }
     if (all->len == 0) {
         return;
     }
@@ -185,8 +189,9 @@ void tmk_instances_choose(tmk_instances *instances, const tmk_span_graph *graph,
     instances->low_ns = tmk_quantile(durations, all->len, 0.1);
     instances->p99_ns = tmk_quantile(durations, all->len, 0.99);
     instances->threshold_ns = request->slower_than_ns > 0 ? (double)request->slower_than_ns
-                              : all->len < MIN_INSTANCES  ? INFINITY
-                                                          : find_threshold(durations, all->len);
+                              : all->len < MIN_INSTANCES && request->id == 0
+                                  ? INFINITY
+                                  : find_threshold(durations, all->len);
     uint32_t chosen = request->id != 0 ? tmk_span_graph_find(graph, request->id) : TMK_NO_NODE;
     for (size_t i = 0; i < all->len; i++) {
         tmk_instance *instance = &g_array_index(all, tmk_instance, i);
@@ -194,11 +199,54 @@ void tmk_instances_choose(tmk_instances *instances, const tmk_span_graph *graph,
                                           : instance->dur_ns > instances->threshold_ns;
         instances->slow_count += instance->slow;
     }
-    sample_typical(instances, all, durations);
+    sample_others(instances, all, durations);
     if (instances->sample->len > 0) {
         sample_slow(instances, all, durations);
     }
     copy_durations(all, EITHER, durations);
+}
+
+static void add_calm_slow(tmk_instances *instances)
+{
+    tmk_instance *sample = (void *)instances->sample->data;
+    g_autofree double *durations = g_new(double, instances->sample->len);
+    size_t count = 0;
+    for (size_t i = 0; i < instances->sample->len; i++) {
+        durations[count] = sample[i].calm_ns;
+        count += !sample[i].slow;
+    }
+    double threshold_ns = find_threshold(durations, count);
+    double added = 0;
+    for (size_t i = 0; i < instances->sample->len; i++) {
+        if (!sample[i].slow && sample[i].calm_ns > threshold_ns) {
+            sample[i].slow = true;
+            sample[i].typical = false;
+            added += sample[i].weight;
+        }
+    }
+    instances->slow_count += (size_t)llround(added);
+}
+
+void tmk_instances_settle(tmk_instances *instances, bool look_again)
+{
+    if (look_again && instances->sample->len > 0) {
+        add_calm_slow(instances);
+    }
+    tmk_instance *sample = (void *)instances->sample->data;
+    double count = 0;
+    double mean_ns = 0;
+    for (size_t i = 0; i < instances->sample->len; i++) {
+        count += sample[i].typical;
+        mean_ns += sample[i].typical ? sample[i].dur_ns : 0;
+        instances->calm_ns += sample[i].typical ? sample[i].calm_ns : 0;
+    }
+    mean_ns /= MAX(count, 1);
+    instances->calm_ns /= MAX(count, 1);
+    for (size_t i = 0; i < instances->sample->len; i++) {
+        double extra_ns = MAX(sample[i].dur_ns - mean_ns, sample[i].calm_ns - instances->calm_ns);
+        sample[i].extra_ns = sample[i].slow ? MAX(extra_ns, 0) : 0;
+        instances->extra_ns += sample[i].extra_ns * sample[i].weight;
+    }
 }
 
 bool tmk_instances_stand_apart(const tmk_instances *instances, double slow_ns)

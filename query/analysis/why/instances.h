@@ -13,9 +13,11 @@ typedef struct {
 
 typedef struct {
     uint32_t node;
-    bool slow;
+    bool slow, typical; /* It may be neither. */
     double dur_ns;
-    double weight; /* How many it stands for. */
+    double calm_ns;  /* The same, less the time preempted, once that is known. */
+    double extra_ns; /* Of a slow one, beyond the typical. */
+    double weight;   /* How many it stands for. */
 } tmk_instance;
 
 typedef struct {
@@ -25,10 +27,11 @@ typedef struct {
     GHashTable *hosts;     /* The set of their hosts' ids. */
     double threshold_ns;   /* What is longer is slow. */
     double typical_ns;     /* The median of the others. */
+    double calm_ns;        /* The mean of the typical ones. */
     double low_ns, p99_ns; /* The 10th and 99th percentiles of all. */
     double extra_ns;       /* What the slow ones took beyond `typical_ns`, in all. */
     uint32_t slowest;      /* A node. */
-    GArray *sample;        /* Of tmk_instance; empty unless there are both kinds. */
+    GArray *sample;        /* Of tmk_instance; empty if there is nothing to compare. */
     double *durations;     /* Of all, in no order. */
     GArray *verdicts;      /* Private. */
 } tmk_instances;
@@ -36,6 +39,10 @@ typedef struct {
 void tmk_instances_choose(tmk_instances *instances, const tmk_span_graph *graph,
                           const tmk_why_request *request);
 void tmk_instances_clear(tmk_instances *instances);
+
+/* To be called once the sample has its `calm_ns`. On a busy host preemption spreads the durations
+ * and hides other faults, so with `look_again` those that are slow without it count as slow too. */
+void tmk_instances_settle(tmk_instances *instances, bool look_again);
 
 /* Whether those that take about `slow_ns` are a group of their own, and not the thin end of a tail:
  * fewer lie half-way to them than among them. */

@@ -2,22 +2,24 @@
 
 struct tmk_tally {
     GArray *counts;
-    GHashTable *places; /* A key's index, plus one. NULL once ranked. */
+    GArray *ranked;     /* NULL until it is asked for. */
+    GHashTable *places; /* A key's index in `counts`, plus one. */
     double total;
 };
 
 tmk_tally *tmk_tally_new(void)
 {
     tmk_tally *tally = g_new(tmk_tally, 1);
-    *tally =
-        (tmk_tally){g_array_new(FALSE, FALSE, sizeof(tmk_count)), g_hash_table_new(NULL, NULL), 0};
+    *tally = (tmk_tally){.counts = g_array_new(FALSE, FALSE, sizeof(tmk_count)),
+                         .places = g_hash_table_new(NULL, NULL)};
     return tally;
 }
 
 void tmk_tally_free(tmk_tally *tally)
 {
     g_array_unref(tally->counts);
-    g_clear_pointer(&tally->places, g_hash_table_unref);
+    g_clear_pointer(&tally->ranked, g_array_unref);
+    g_hash_table_unref(tally->places);
     g_free(tally);
 }
 
@@ -30,6 +32,13 @@ void tmk_tally_add(tmk_tally *tally, uintptr_t key, double amount)
     }
     g_array_index(tally->counts, tmk_count, place - 1).amount += amount;
     tally->total += amount;
+    g_clear_pointer(&tally->ranked, g_array_unref);
+}
+
+double tmk_tally_amount(const tmk_tally *tally, uintptr_t key)
+{
+    size_t place = GPOINTER_TO_SIZE(g_hash_table_lookup(tally->places, GSIZE_TO_POINTER(key)));
+    return place > 0 ? g_array_index(tally->counts, tmk_count, place - 1).amount : 0;
 }
 
 double tmk_tally_total(const tmk_tally *tally)
@@ -46,11 +55,11 @@ static int greatest_first(const void *left, const void *right)
 
 const GArray *tmk_tally_ranked(tmk_tally *tally)
 {
-    if (tally->places != NULL) {
-        g_clear_pointer(&tally->places, g_hash_table_unref);
-        g_array_sort(tally->counts, greatest_first);
+    if (tally->ranked == NULL) {
+        tally->ranked = g_array_copy(tally->counts);
+        g_array_sort(tally->ranked, greatest_first);
     }
-    return tally->counts;
+    return tally->ranked;
 }
 
 tmk_count tmk_tally_top(tmk_tally *tally)

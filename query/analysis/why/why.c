@@ -34,6 +34,7 @@ static void find_causes(tmk_why *why, tmk_inquiry *inquiry, bool asked)
         g_hash_table_add(why->hosts,
                          GUINT_TO_POINTER(g_array_index(why->steps, tmk_timed_step, i).host));
     }
+    tmk_instances_settle(&why->instances, !asked);
     tmk_blame_share_out(&why->blame, &why->instances, why->steps);
     tmk_infer_causes(&why->blame, &why->instances);
     why->findings = tmk_findings_gather(&why->blame, &why->instances, asked);

@@ -65,57 +65,93 @@ G_GNUC_PRINTF(2, 3) static void note(const writer *words, const char *format, ..
     va_end(arguments);
 }
 
-static char *summarise(const writer *words, const tmk_finding *finding)
+static void append_place(GString *text, const writer *words, const tmk_finding *finding)
 {
-    const tmk_span_graph *graph = words->inquiry->graph;
-    const phrase *said = &phrases[finding->cause];
-    GString *text = g_string_new(NULL);
-    g_string_printf(text, "'%s' on ", tmk_inquiry_span(words->inquiry, finding->name));
     if (finding->host_count == 1) {
-        g_string_append(text, tmk_span_graph_host_name(graph, finding->host));
+        g_string_append_printf(text, "on %s",
+                               tmk_span_graph_host_name(words->inquiry->graph, finding->host));
     } else {
-        g_string_append_printf(text, "%s%s hosts",
+        g_string_append_printf(text, "on %s%s hosts",
                                finding->everywhere && finding->host_count > 2 ? "all " : "",
                                count_text(words, (double)finding->host_count));
     }
+}
+
+static void append_deed(GString *text, const tmk_finding *finding)
+{
+    const phrase *said = &phrases[finding->cause];
     g_string_append_printf(text, " %s", said->does);
     if (finding->subject != NULL && said->to_subject != NULL) {
         g_string_append_printf(text, " %s %s", said->to_subject, finding->subject);
     } else if (said->vague && finding->coincidence != NULL) {
         g_string_append_printf(text, ", while %s", finding->coincidence);
     }
+}
+
+static char *summarise(const writer *words, const tmk_finding *finding)
+{
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "'%s' ", tmk_inquiry_span(words->inquiry, finding->name));
+    append_place(text, words, finding);
+    append_deed(text, finding);
     return g_string_free(text, FALSE);
 }
 
-static char *verdict_of_cause(const writer *words, const tmk_finding *first, const char *summary)
+/* "because 'render' on web-2 is preempted", or of the span itself "on web-2 because it is". */
+static void append_reason(GString *text, const writer *words, const tmk_finding *finding,
+                          const char *because)
+{
+    if (finding->name == words->why->instances.name) {
+        append_place(text, words, finding);
+        g_string_append_printf(text, " %s it", because);
+        append_deed(text, finding);
+    } else {
+        g_autofree char *summary = summarise(words, finding);
+        g_string_append_printf(text, "%s %s", because, summary);
+    }
+}
+
+static double slow_duration(const tmk_instances *instances)
+{
+    double total = 0;
+    double count = 0;
+    for (size_t i = 0; i < instances->sample->len; i++) {
+        const tmk_instance *instance = tmk_instance_at(instances, i);
+        total += instance->slow ? instance->weight * instance->dur_ns : 0;
+        count += instance->slow ? instance->weight : 0;
+    }
+    return total / count;
+}
+
+static char *verdict_of_causes(const writer *words, const GPtrArray *findings)
 {
     const tmk_instances *instances = &words->why->instances;
-    const char *typical = time_text(words, instances->typical_ns);
-    const char *mostly = first->share < 0.5 ? "in part " : "";
-    if (words->request->id != 0) {
-        double ns = tmk_instance_at(instances, 0)->dur_ns;
-        for (size_t i = 0; i < instances->sample->len; i++) {
-            ns = tmk_instance_at(instances, i)->slow ? tmk_instance_at(instances, i)->dur_ns : ns;
-        }
-        return g_strdup_printf("This '%s' took %s instead of %s, %sbecause %s.", words->name,
-                               time_text(words, ns), typical, mostly, summary);
-    }
+    const tmk_finding *first = findings->pdata[0];
+    const tmk_finding *second = findings->len > 1 ? findings->pdata[1] : NULL;
+    bool has_two = second != NULL && second->share >= first->share / 2 && !second->is_jitter;
     g_autoptr(GString) reasons = g_string_new(NULL);
-    const tmk_finding *second =
-        words->why->findings->len > 1 ? words->why->findings->pdata[1] : NULL;
-    bool has_rival = second != NULL && second->share >= first->share / 2;
-    g_string_printf(reasons, "%sbecause %s", has_rival ? "" : mostly, summary);
-    if (has_rival) {
-        g_string_append_printf(reasons, ", and because %s",
-                               (const char *)words->why->summaries->pdata[1]);
+    double others = 0;
+    for (size_t i = 1; i < findings->len; i++) {
+        const tmk_finding *other = findings->pdata[i];
+        others += other->is_jitter ? 0 : other->share;
     }
-    bool of_all = has_rival || first->count == 0;
+    append_reason(reasons, words, first,
+                  first->share < others && !has_two ? "in part because" : "because");
+    if (has_two) {
+        append_reason(g_string_append(reasons, ", and "), words, second, "because");
+    }
+    bool of_all = has_two || first->count == 0;
     double count = of_all ? (double)instances->slow_count : first->count;
-    double slow_ns = of_all ? instances->typical_ns + instances->extra_ns / count : first->slow_ns;
+    const char *slow = time_text(words, of_all ? slow_duration(instances) : first->slow_ns);
+    const char *typical = time_text(words, instances->typical_ns);
+    if (words->request->id != 0) {
+        return g_strdup_printf("This '%s' took %s instead of %s %s.", words->name, slow, typical,
+                               reasons->str);
+    }
     return g_strdup_printf("'%s' is slow %s: %s of %s take%s %s instead of %s.", words->name,
                            reasons->str, count_text(words, count),
                            count_text(words, (double)instances->count), count < 1.5 ? "s" : "",
-                           time_text(words, slow_ns), typical);
+                           slow, typical);
 }
 
 static char *verdict_of_nothing(const writer *words)
@@ -145,18 +181,16 @@ static char *verdict_of_nothing(const writer *words)
 static void note_what_was_passed_over(const writer *words)
 {
     const tmk_instances *instances = &words->why->instances;
-    if (instances->sample->len > 0) {
+    if (instances->slow_count > 0) {
         double total = MAX(instances->typical_ns, 1) * (double)instances->count;
         note(words,
-             "%s took over %s, and added %s to the total time; no one cause of that rises above "
+             "%s were slower, and added %s to the total time; no cause or host rises above "
              "noise. `--slower-than %s` explains them all the same.",
              count_text(words, (double)instances->slow_count),
-             time_text(words, instances->threshold_ns),
              tmk_inquiry_percent(words->inquiry, instances->extra_ns / total),
-             flag_text(words, instances->threshold_ns));
-    }
-    if (instances->p99_ns > 2 * instances->typical_ns &&
-        instances->p99_ns <= instances->threshold_ns) {
+             flag_text(words, MIN(instances->threshold_ns, instances->p99_ns)));
+    } else if (instances->p99_ns > 2 * instances->typical_ns &&
+               instances->p99_ns <= instances->threshold_ns) {
         note(words,
              "Their durations vary widely, with no slow group apart. `--slower-than %s` explains "
              "the tail.",
@@ -203,11 +237,16 @@ static void note_how_to_learn_more(const writer *words, const tmk_finding *findi
              "To learn which cgroup's limit it is, keep the sources `process` and "
              "`cgroup_quota` on at %s.",
              host);
-    } else if (cause == TMK_CAUSE_WAITING || lacks_subject) {
+    } else if (cause == TMK_CAUSE_WAITING || (lacks_subject && !finding->has_schedule)) {
         note(words,
-             "To learn what '%s' waited for, give the agent on %s `--sched stream`, or "
-             "`--sched ring` and a trigger. `telemark status` says what the schedule lacks.",
+             "To learn what '%s' waited for, give the agent on %s `--sched stream`, or `--sched "
+             "ring` and a trigger.",
              span, host);
+    } else if (cause == TMK_CAUSE_BLOCKED && lacks_subject) {
+        note(words,
+             "The schedule on %s does not say what threads block on; its row in the table "
+             "`sources` gives the mend.",
+             host);
     } else if (cause == TMK_CAUSE_NETWORK) {
         note(words,
              "To follow '%s' to the host that it waits for, join the spans at both ends with "
@@ -236,7 +275,7 @@ void tmk_why_put_in_words(tmk_why *why, const tmk_inquiry *inquiry, const tmk_wh
         g_ptr_array_add(why->summaries, summarise(&words, why->findings->pdata[i]));
     }
     if (why->findings->len > 0) {
-        why->verdict = verdict_of_cause(&words, why->findings->pdata[0], why->summaries->pdata[0]);
+        why->verdict = verdict_of_causes(&words, why->findings);
         note_how_to_learn_more(&words, why->findings->pdata[0]);
     } else {
         why->verdict = verdict_of_nothing(&words);

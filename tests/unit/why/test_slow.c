@@ -64,6 +64,56 @@ static void a_fault_shows_through_a_spread(G_GNUC_UNUSED void **state)
     }
 }
 
+/* Every host's spans wait for the CPU now and then, for `busy_ms` on average. */
+static void play_crowded(stage *scene, GRand *random, double busy_ms, phase fault)
+{
+    for (int i = 0; i < 600; i++) {
+        double waited = g_rand_boolean(random) ? -2 * busy_ms * log(1 - g_rand_double(random)) : 0;
+        PLAY(scene, 'a' + i % 3, WORK(2),
+             {.span = "work", .ms = 0.01 + waited, .does = PREEMPTED_BY, .what = "app"},
+             i % 18 == 1 ? fault : (phase){0});
+    }
+}
+
+static void crowding_on_all_hosts_neither_is_a_fault_nor_hides_one(G_GNUC_UNUSED void **state)
+{
+    const struct {
+        double busy_ms;
+        phase fault;
+        const char *expected;
+    } cases[] = {
+        {0.5, {0}, ""},
+        {0.5, {.span = "work", .ms = 6, .does = PREEMPTED_BY, .what = "app"}, "'preempted','b'"},
+        {0.5, {.span = "work", .ms = 3, .does = BLOCKS_ON, .what = "lock"}, "'lock','b'"},
+        {5, {.span = "work", .ms = 3, .does = BLOCKS_ON, .what = "lock"}, "'lock','b'"},
+        {5, {.span = "work", .ms = 4, .faults = 1500}, "'page faults','b'"},
+    };
+    for (uint32_t seed = 0; seed < 2 * G_N_ELEMENTS(cases); seed++) {
+        g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+        g_autoptr(stage) scene = stage_new();
+        play_crowded(scene, random, cases[seed / 2].busy_ms, cases[seed / 2].fault);
+        assert_answer(stage_engine(scene), "SELECT cause, host FROM why('request') WHERE rank = 1",
+                      cases[seed / 2].expected);
+    }
+}
+
+static void a_process_is_no_instance_of_its_own_span(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(stage) scene = stage_new();
+    for (int64_t i = 0; i < 30; i++) {
+        tmk_span_record process = {
+            .id = 1000 + i,
+            .ts = scene->now,
+            .dur = i == 0 ? TMK_SECOND : TMK_MS,
+            .kind = TMK_SPAN_PROCESS,
+            .name = tmk_timeline_intern(scene->blocks[0], i < 10 ? "request" : "cc1")};
+        tmk_timeline_add(scene->blocks[0], TMK_SPANS, &process);
+        PLAY(scene, 'a', WORK(1));
+    }
+    assert_says(scene, VERDICT, "Nothing stands out among 30 ");
+    assert_says(scene, "SELECT summary FROM why('cc1')", "among 20 ");
+}
+
 static void a_sample_stands_for_all(G_GNUC_UNUSED void **state)
 {
     g_autoptr(stage) scene = stage_new();
@@ -94,13 +144,13 @@ static void a_threshold_or_an_id_explains_what_is_minor(G_GNUC_UNUSED void **sta
         id = i == 7 ? played : id;
     }
     assert_says(scene, "SELECT summary FROM why('request') WHERE kind = 'note'",
-                "2 took over 1.25 ms, and added 1% to the total time");
+                "2 were slower, and added 1% to the total time");
     assert_answer(scene->engine, COUNTS("why('request')"), "");
     assert_answer(scene->engine, COUNTS("why('request', NULL, NULL, NULL, '2ms')"), "'b',2");
     assert_says(scene, "SELECT summary FROM why('request', NULL, NULL, NULL, 1)",
                 "too few are typical");
     g_autofree char *slow = g_strdup_printf("SELECT summary FROM why(%" PRId64 ")", id);
-    assert_says(scene, slow, "This 'request' took 3.00 ms instead of 1.00 ms, because 'work' on b");
+    assert_says(scene, slow, "This 'request' took 3.00 ms instead of 1.00 ms because 'work' on b");
     assert_says(scene, "SELECT summary FROM why(1)", "is no slower than the typical 1.00 ms");
 }
 
@@ -144,6 +194,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(healthy_spreads_blame_nothing),
         cmocka_unit_test(a_fault_shows_through_a_spread),
+        cmocka_unit_test(crowding_on_all_hosts_neither_is_a_fault_nor_hides_one),
+        cmocka_unit_test(a_process_is_no_instance_of_its_own_span),
         cmocka_unit_test(a_sample_stands_for_all),
         cmocka_unit_test(one_long_stall_stands_out),
         cmocka_unit_test(a_threshold_or_an_id_explains_what_is_minor),
