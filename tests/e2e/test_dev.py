@@ -1,11 +1,12 @@
 """./dev, and the programs that its benchmark is made of."""
 
 import json
+import re
 import shutil
 
 import pytest
 
-from support import BUILD, ROOT, run
+from support import BUILD, ROOT, program, run
 
 CORPUS = """\
 ts_ms,node_load1,"node_cpu_seconds_total{cpu=""0"",mode=""idle""}"
@@ -43,3 +44,14 @@ def test_the_load_generator_replays_a_different_copy_on_each_host(fleet, tmp_pat
     assert values("host-0001", "load.1", "") == [1e9, -3, 0.25]
     wrapped = values("host-0001", "cpu.seconds_total", "0,idle")
     assert 11.01 < wrapped[0] < wrapped[1] <= wrapped[2]
+
+
+def test_the_demo_finds_its_planted_fault_without_privilege(fleet):
+    """tests/packages runs it as root."""
+    home, as_user = fleet.ordinary_user()
+    (home / "scripts").mkdir()
+    demo = shutil.copy(ROOT / "scripts/demo", home / "scripts")
+    for name in ("", "-agent", "-collector", "-example-pipeline"):  # The build may be private.
+        shutil.copy(program(f"telemark{name}"), home)
+    shown = run(demo, env={"TMK_BIN": home}, timeout=120, cwd=home, **as_user).stdout
+    assert re.search(r"why sort\n'sort' is slow .* preempted", shown), shown

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import uuid
@@ -287,6 +288,7 @@ def test_the_main_job_runs_from_a_prefix_with_the_checkout_gone(work, built):
     (work / "scripts").mkdir()
     demo = shutil.copy(ROOT / "scripts/demo", work / "scripts")
     shown = call(demo, env=os.environ | {"TMK_BIN": str(prefix / "bin")})
+    assert re.search(r"why sort\n'sort' is slow .* preempted", shown), shown
     assert "Both have stopped" in shown
     for name in ["telemark", *DAEMONS.split()]:
         for file in (
