@@ -17,7 +17,7 @@ static bool find_outliers(const tmk_options *options, tmk_target *target, GError
     if (!tmk_report_query(report,
                           TMK_SQL("SELECT * FROM outliers(?1, ?2, ?3, ?4, ?5, ?6)",
                                   tmk_sql_text(tmk_options_arguments(options)[0]),
-                                  tmk_sql_int(range.since), tmk_sql_int(range.until),
+                                  tmk_sql_bound(range.since), tmk_sql_bound(range.until),
                                   tmk_sql_glob(host), tmk_sql_text(tmk_options_text(options, "by")),
                                   tmk_sql_text(*within != '\0' ? within : NULL)),
                           error)) {

@@ -12,6 +12,10 @@ typedef struct {
 
 static const expectation expectations[] = {
     {"Which hosts are busiest?", "cpus_in_use || '', host = 'web-3'", 2, "'1.1',1; '0.4',0"},
+    {"Which host is unlike the others?",
+     "sum(host = 'web-3' AND name = 'cpu.user'),"
+     " sum(host = 'web-5' AND name = 'cgroup.throttled_time'), sum(host NOT IN ('web-3', 'web-5'))",
+     -1, "1,1,0"},
     {"Which file system fills up first?", "host, mount, hours_left", -1, "'db-1','/data',2"},
     {"Which disk is slow to write?", "host = 'db-1' AND disk = 'sdb', write_ns", 2,
      "1,40000000; 0,1000000"},
@@ -27,6 +31,10 @@ static const expectation expectations[] = {
     {"Did the last deploy make requests slower?",
      "name, old_p99_ns / 1000000, new_p99_ns / 1000000", -1,
      "'checkout',6,66; 'render',1,61; 'query',3,3"},
+    {"What else changed at the last deploy?",
+     "sum(name = 'tcp.retransmits' AND round(before) = 2 AND round(after) = 50),"
+     " sum(name NOT IN ('tcp.retransmits', 'checkout', 'render'))",
+     -1, "1,0"},
     {"Why are some requests slow?", "cause, host, span, subject, count", -1,
      "'preempted','web-3','render','backup',30"},
     {"Which steps do requests spend their time in?", "name, total_ns / 100000000", -1,
