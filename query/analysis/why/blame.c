@@ -255,13 +255,14 @@ static void charge_name(tmk_blame *blame, const step_run *run)
 {
     const tmk_baseline *baseline = tmk_blame_baseline(blame, run->steps->name);
     double ns = tmk_usage_total(&run->usage);
-    double extra_ns =
-        MAX(ns - baseline->ns, ns - run->usage.ns[TMK_CAUSE_PREEMPTED] - baseline->calm_ns);
+    double calm_ns = ns - run->usage.ns[TMK_CAUSE_PREEMPTED];
+    double extra_ns = MAX(ns - baseline->ns, calm_ns - baseline->calm_ns);
     if (extra_ns <= 0) {
         return;
     }
     bool more_calls = baseline->calls >= 0.5 && run->calls >= MAX(2, 1.5 * baseline->calls) &&
-                      ns / run->calls <= 1.5 * baseline->ns / baseline->calls;
+                      calm_ns / run->calls <= 1.5 * baseline->calm_ns / baseline->calls &&
+                      calm_ns - baseline->calm_ns >= extra_ns / 3;
     size_t first = blame->charges->len;
     for (size_t i = 0; i < run->count;) {
         step_run visit = run_at(run->steps + i, run->steps + run->count, true);

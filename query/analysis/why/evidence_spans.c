@@ -217,6 +217,7 @@ void tmk_evidence_of_spans(const tmk_inquiry *inquiry, tmk_finding *finding)
     }
     if (finding->singled_out) {
         tmk_finding_add_evidence(finding, "Other hosts run '%s' with little or none of this.",
-                                 tmk_inquiry_span(inquiry, finding->name));
+                                 baseline->calls >= 0.5 ? tmk_inquiry_span(inquiry, finding->name)
+                                                        : inquiry->request->name);
     }
 }

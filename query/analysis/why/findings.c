@@ -128,7 +128,8 @@ static bool stands_out(const gathering *gather, const tmk_finding *finding, seve
     double usual_ns = MAX(1, finding->cause == TMK_CAUSE_PREEMPTED ? gather->blame->typical_ns
                                                                    : instances->calm_ns);
     double cost = finding->extra_ns / (usual_ns * (double)instances->count);
-    double local_cost = cost * (double)tmk_hosts_running(gather->blame, finding->name);
+    double local_cost =
+        cost * (double)tmk_hosts_running(gather->blame, gather->instances, finding->name);
     double factor = 1 + worst.telling_ns / usual_ns;
     bool on_cpu = tmk_cause_may_be_speed(finding->cause);
     bool common = finding->count >= 3 && cost >= (finding->is_jitter ? JITTER_COST : COMMON_COST) &&
@@ -163,7 +164,8 @@ static void add_finding(gathering *gather, const tmk_host_group *group)
     finding->name = (uint32_t)tmk_tally_top(names).key;
     finding->host = (uint32_t)tmk_tally_top(hosts).key;
     finding->host_count = tmk_tally_ranked(hosts)->len;
-    finding->everywhere = finding->host_count >= tmk_hosts_running(gather->blame, finding->name);
+    finding->everywhere =
+        finding->host_count >= tmk_hosts_running(gather->blame, gather->instances, finding->name);
     finding->singled_out = group->singled_out;
     g_autoptr(tmk_tally) affected = tmk_tally_new();
     find_affected(gather, finding, charges, affected);

@@ -14,9 +14,11 @@ typedef struct {
     uint32_t name; /* The spans that have most of the cause. */
 } division;
 
-size_t tmk_hosts_running(const tmk_blame *blame, uint32_t name)
+size_t tmk_hosts_running(const tmk_blame *blame, const tmk_instances *instances, uint32_t name)
 {
-    return MAX(1, tmk_tally_ranked(tmk_blame_baseline(blame, name)->visits)->len);
+    const tmk_baseline *baseline = tmk_blame_baseline(blame, name);
+    return MAX(baseline->calls >= 0.5 ? 1 : g_hash_table_size(instances->hosts),
+               tmk_tally_ranked(baseline->visits)->len);
 }
 
 static double weight_of(const division *divide, const tmk_charge *charge)
@@ -55,7 +57,9 @@ static double total_exposure(const division *divide, const GArray *hosts)
     for (size_t i = 0; i < hosts->len; i++) {
         total += exposure(divide, (uint32_t)g_array_index(hosts, tmk_count, i).key);
     }
-    return baseline->calls >= 0.5 ? MAX(total, tmk_tally_total(baseline->visits)) : total;
+    return MAX(total, baseline->calls >= 0.5 ? tmk_tally_total(baseline->visits)
+                                             : (double)tmk_hosts_running(
+                                                   divide->blame, divide->instances, divide->name));
 }
 
 static int largest_first(const void *left, const void *right)
@@ -94,7 +98,7 @@ static void take_hosts(division *divide, tmk_tally *hosts)
     double total = tmk_tally_total(hosts);
     double left = total;
     double others_exposure = total_exposure(divide, ranked);
-    bool has_peers = tmk_hosts_running(divide->blame, divide->name) > 1;
+    bool has_peers = tmk_hosts_running(divide->blame, divide->instances, divide->name) > 1;
     for (size_t i = 0; i < ranked->len; i++) {
         tmk_count top = g_array_index(ranked, tmk_count, i);
         uint32_t host = (uint32_t)top.key;

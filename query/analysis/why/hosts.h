@@ -12,5 +12,5 @@ typedef struct {
  * part, and one for the rest. The caller owns the result. */
 GArray *tmk_hosts_divide(const tmk_blame *blame, const tmk_instances *instances, tmk_cause cause);
 
-/* How many hosts run spans of that name. */
-size_t tmk_hosts_running(const tmk_blame *blame, uint32_t name);
+/* How many hosts run spans of that name, or could if typical paths lack it. */
+size_t tmk_hosts_running(const tmk_blame *blame, const tmk_instances *instances, uint32_t name);
