@@ -80,8 +80,8 @@ bool tmk_effect_of(const tmk_side_tally *a, const tmk_side_tally *b, bool other_
         return false;
     }
     bool over_time = combine(doubt_over_time(a), doubt_over_time(b), effect);
-    if (over_time && !other_hosts) {
-        return true;
+    if (!other_hosts) {
+        return over_time; /* The hosts go through the same time together, so more prove no more. */
     }
     size_t hosts = a->hosts + b->hosts;
     double shared = hosts > 2 ? (a->squares + b->squares) / (double)(hosts - 2) : 0;

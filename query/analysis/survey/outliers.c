@@ -62,11 +62,19 @@ static const char *family_of(tmk_scope *scope, const char *tile)
     return tmk_scope_keep(scope, family->str);
 }
 
+/* The busiest processes are each a tile, but are not meant to be alike. */
+static bool has_unlike_tiles(const search *in, const tmk_track *track)
+{
+    return g_str_has_prefix(track->metric.name, "top.") &&
+           !g_str_has_prefix(in->scope->glob, "top");
+}
+
 static void take_track(const tmk_track *track, void *data)
 {
     search *in = data;
     if (in->question->by_tile != (track->tile != NULL) ||
-        track->metric.measure == TMK_MEASURE_FREQUENCY) {
+        track->metric.measure == TMK_MEASURE_FREQUENCY ||
+        (track->tile != NULL && has_unlike_tiles(in, track))) {
         return;
     }
     panel key = {track->metric, g_hash_table_lookup(in->groups, track->host->name),
@@ -122,11 +130,13 @@ static GArray *form_groups(search *in, tmk_survey *survey)
     size_t left_out = 0;
     const char *example = NULL;
     for (unsigned i = hosts->len; i-- > 0 && !in->question->by_tile;) {
-        const char *name = g_array_index(hosts, tmk_scope_host, i).name;
-        void *group = g_hash_table_lookup(in->groups, name);
+        const tmk_scope_host *host = &g_array_index(hosts, tmk_scope_host, i);
+        void *group = g_hash_table_lookup(in->groups, host->name);
         if (GPOINTER_TO_SIZE(g_hash_table_lookup(sizes, group)) < TMK_LEAST_PEERS) {
-            left_out++;
-            example = name;
+            if (host->samples.first <= host->samples.last) { /* Not one known just by a mark. */
+                left_out++;
+                example = host->name;
+            }
             g_array_remove_index(hosts, i);
         }
     }
