@@ -134,6 +134,7 @@ static bool feeds(const point *from, const point *to)
            to->role != TMK_FLOW_BEGIN;
 }
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): `p` is declared. */
 #define EACH_POINT(p, w) for (const point *p = (w)->points; p < (w)->points + (w)->point_count; p++)
 
 static wait message_at(const world *w, const point *to)
