@@ -165,11 +165,17 @@ GArray *tmk_path_instances(const tmk_span_graph *graph, const char *name, tmk_ra
     for (uint32_t text = 0; text < texts; text++) {
         matches[text] = tmk_span_name_matches(name, tmk_span_graph_text(graph, text));
     }
+    /* A program often shares its name with its main span, and is no instance of that. */
+    bool processes = true;
+    for (uint32_t at = 0; at < graph->count && processes; at++) {
+        processes = !matches[graph->nodes[at].name] || graph->nodes[at].kind == TMK_SPAN_PROCESS;
+    }
     GArray *roots = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     g_autofree uint8_t *placements = g_new0(uint8_t, graph->count);
     for (uint32_t at = 0; at < graph->count; at++) {
         const tmk_node *node = &graph->nodes[at];
-        if (matches[node->name] && !node->open && tmk_range_holds(starts, node->ts) &&
+        if (matches[node->name] && (node->kind == TMK_SPAN_PROCESS) == processes && !node->open &&
+            tmk_range_holds(starts, node->ts) &&
             g_hash_table_contains(hosts, GUINT_TO_POINTER(node->host))) {
             placements[at] = INSIDE;
             g_array_append_val(roots, at);

@@ -170,6 +170,16 @@ static int in_order_of_time(const void *left, const void *right, void *data)
                                     : compare(nodes[a->sender].id, nodes[b->sender].id);
 }
 
+/* A span that waits for a message, and only then starts a child to handle it, received it too. */
+static bool is_handed_down(const tmk_span_graph *graph, uint32_t node, const tmk_contact *contact)
+{
+    const tmk_point *point = &graph->points[contact->point];
+    return point->role == TMK_FLOW_END && !point->of_link && contact->sender != TMK_NO_NODE &&
+           contact->sender != node && graph->nodes[contact->sender].parent != node &&
+           contact->sent_ts > graph->nodes[node].ts &&
+           contact->sent_ts <= graph->nodes[point->node].ts;
+}
+
 /* Leaves the span's own asks and receipts, in order. */
 static void order_contacts(tmk_span_graph *graph, uint32_t node)
 {
@@ -182,6 +192,9 @@ static void order_contacts(tmk_span_graph *graph, uint32_t node)
         contact.asks = point->role == TMK_FLOW_BEGIN || contact.meets_peer ||
                        (point->role == TMK_FLOW_STEP && is_answered(graph, point));
         if (point->node == node && (contact.asks || contact.sender != TMK_NO_NODE)) {
+            g_array_index(own, tmk_contact, kept++) = contact;
+        } else if (point->node != node && is_handed_down(graph, node, &contact)) {
+            contact.ts = graph->nodes[point->node].ts;
             g_array_index(own, tmk_contact, kept++) = contact;
         }
     }

@@ -242,36 +242,51 @@ static bool is_call(const world *w, int span, const point *from, int called)
            5 * (w->spans[span].ts - callee->ts) <= callee->end_ts - callee->ts;
 }
 
-static bool comes_before(const world *w, const point *a, const point *b)
+/* What the span receives at a point, which may be its nested child's. It has no sender if nothing.
+ */
+static wait receipt_at(const world *w, int span, const point *p)
 {
-    wait x = message_at(w, a);
-    wait y = message_at(w, b);
-    return a->ts != b->ts ? a->ts < b->ts : x.sent != y.sent ? x.sent > y.sent : x.span < y.span;
+    wait message = message_at(w, p);
+    if (p->span == span) {
+        return asks(w, p) ? (wait){0} : message;
+    }
+    message.over = message.counts_from = w->spans[p->span].ts;
+    bool handed_down = is_nested(w, p->span, span) && p->role == TMK_FLOW_END &&
+                       p->key < LINK_KEYS && message.span != span &&
+                       w->spans[message.span].parent != span && message.sent > w->spans[span].ts &&
+                       message.sent <= message.over;
+    return handed_down ? message : (wait){0};
 }
 
-static void judge_receipt(world *w, const point *p)
+static bool comes_before(wait x, wait y)
 {
-    span_waits *waits = &w->waits[p->span];
-    wait message = message_at(w, p);
+    return x.over != y.over   ? x.over < y.over
+           : x.sent != y.sent ? x.sent > y.sent
+                              : x.span < y.span;
+}
+
+static void judge_receipt(world *w, int span, wait message)
+{
+    span_waits *waits = &w->waits[span];
     bool asked = false;
-    bool idle = message.sent > w->spans[p->span].ts;
+    bool idle = message.sent > w->spans[span].ts;
     EACH_POINT(other, w)
     {
-        if (other->span == p->span && other->ts < p->ts && asks(w, other)) {
+        if (other->span == span && other->ts < message.over && asks(w, other)) {
             asked = true;
             idle &= message.sent > other->ts;
         }
     }
     for (const wait *other = waits->all; other < waits->all + waits->count; other++) {
         int64_t seen = other->kind == NESTED || other->kind == MESSAGE ? other->sent : other->over;
-        if (seen < p->ts || other->kind == MESSAGE) {
+        if (seen < message.over || other->kind == MESSAGE) {
             idle &= message.sent > seen &&
                     (asked || other->kind != NESTED || in_time(seen, other->over, message.sent));
         }
     }
     if (idle) {
         waits->all[waits->count++] = message;
-    } else if (!asked && message.sent <= w->spans[p->span].ts &&
+    } else if (!asked && message.sent <= w->spans[span].ts &&
                (waits->trigger.span == 0 || message.sent > waits->trigger.sent)) {
         waits->trigger = message;
     }
@@ -283,8 +298,8 @@ static void add_messages(world *w, int span)
         const point *next = NULL;
         EACH_POINT(p, w)
         {
-            if (p->span == span && !judged[p - w->points] && !asks(w, p) &&
-                message_at(w, p).span != 0 && (next == NULL || comes_before(w, p, next))) {
+            if (!judged[p - w->points] && receipt_at(w, span, p).span != 0 &&
+                (next == NULL || comes_before(receipt_at(w, span, p), receipt_at(w, span, next)))) {
                 next = p;
             }
         }
@@ -292,7 +307,7 @@ static void add_messages(world *w, int span)
             return;
         }
         judged[next - w->points] = true;
-        judge_receipt(w, next);
+        judge_receipt(w, span, receipt_at(w, span, next));
     }
 }
 

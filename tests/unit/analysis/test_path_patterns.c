@@ -1,4 +1,4 @@
-/* The critical paths of the patterns that programs make, each worked out by hand. */
+/* The critical paths of the patterns that programs make, each with its answer written out. */
 #include "tests/unit/unit.h"
 
 #include "tests/unit/analysis/drawn_graph.h"
@@ -64,6 +64,15 @@ static void sending_and_receiving_may_be_spans_of_their_own(G_GNUC_UNUSED void *
     drawn.points[2].span = 0;
     check(&drawn, 1,
           "1:0-5 2:5-10 ~4:10-20 4:20-21 5:21-25 4:25-70 6:70-79 4:79-80 3:80-95 1:95-100", NULL);
+}
+
+static void a_child_may_handle_the_reply_that_its_parent_waited_for(G_GNUC_UNUSED void **state)
+{
+    check(&(drawn_graph){{SPAN(1, "job", 0, 100), SPAN(2, "submit", 5, 12, .parent = 1),
+                          SPAN(3, "collect", 85, 95, .parent = 1),
+                          SPAN(4, "task", 20, 80, .host = 1)},
+                         .points = {BEGIN(2, 7, 10), STEP(4, 7, 21), END(3, 7, 86)}},
+          1, "1:0-5 2:5-10 ~4:10-20 4:20-80 ~1:80-85 3:85-95 1:95-100", NULL);
 }
 
 static void a_server_may_stick_out_by_skew(G_GNUC_UNUSED void **state)
@@ -223,6 +232,7 @@ int main(void)
         cmocka_unit_test(a_server_is_a_remote_child),
         cmocka_unit_test(a_call_may_be_one_flow_there_and_back),
         cmocka_unit_test(sending_and_receiving_may_be_spans_of_their_own),
+        cmocka_unit_test(a_child_may_handle_the_reply_that_its_parent_waited_for),
         cmocka_unit_test(a_server_may_stick_out_by_skew),
         cmocka_unit_test(work_that_outlives_its_caller_is_left_out),
         cmocka_unit_test(a_join_waits_for_the_last_to_end),
