@@ -28,8 +28,8 @@ tmk_alarms *tmk_alarms_new(tmk_rpc_client *client, tmk_batcher *batcher, tmk_ala
 /* Copies them. */
 void tmk_alarms_configure(tmk_alarms *alarms, const tmk_alarm_settings *settings);
 
-/* A tmk_firing_sink. */
-void tmk_alarms_raise(const tmk_firing *firing, void *alarms);
+/* A tmk_firing_sink, whose data is the tmk_alarms. */
+void tmk_alarms_raise(const tmk_firing *firing, void *data);
 
 /* Starts to tell what is untold. Call it about once a second. */
 void tmk_alarms_tend(tmk_alarms *alarms);

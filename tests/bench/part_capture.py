@@ -63,7 +63,7 @@ def measure_delay(bench: Bench, port: int) -> None:
 
 def measure_cost(bench: Bench, port: int) -> None:
     """They run side by side, so that all meet the same host."""
-    kinds = {
+    kinds: dict[str, list[str]] = {
         "defaults": [],
         "ring, no counters": ["--sched=ring", "--capture-sources=none"],
         "ring": ["--sched=ring"],

@@ -116,6 +116,7 @@ def test_a_bound_token_speaks_for_its_host_alone(access, collector):
             publish(link, batch("web-2", 2)),
             publish(link, batch("web-1", 3), batch("web-10", 4)),
             orders(link, "web-2"),
+            link.call("telemark.v1.Ingest/Trigger", (1, "web-2"), (2, "call")),
         ):
             call.finish()
             assert call.code == Code.PERMISSION_DENIED
