@@ -8,7 +8,7 @@
 
 enum {
     BUCKETS = 32,
-    ENOUGH_SPREADS = 5 /* To say what is usual. */
+    ENOUGH_SPREADS = 5 /* To say how far they go. */
 };
 
 /* One measure on hosts, or tiles, that should be alike. */
@@ -191,7 +191,7 @@ static void judge_panels(const search *in, tmk_survey *survey)
     }
     size_t known = tmk_track_known(spreads, varied->len, spreads);
     tmk_peer_rules rules = {TMK_SURVEY_RISK / MAX(varied->len, 1),
-                            known >= ENOUGH_SPREADS ? tmk_median(spreads, known) : 0};
+                            known >= ENOUGH_SPREADS ? tmk_quantile(spreads, known, 0.9) : 0};
     for (size_t i = 0; i < varied->len; i++) {
         const panel *next = varied->pdata[i];
         tmk_peers_judge(next->peers, &rules);

@@ -9,7 +9,9 @@
 #define LEAST_GAP 0.05 /* Between an odd value and the median, as tmk_relative_gap. */
 #define LEAST_ERRORS 3 /* Likewise, in its own errors: one brief burst does not reach it. */
 #define CLEAR_STEP 1.5 /* The nearest odd value lies this many times as far as the next peer. */
+#define CAUTION 4      /* Real tails are rougher than any that is fitted. */
 #define LEAST_GAP_IF_FEW 0.2
+#define ALWAYS_FAR 10 /* A ratio that counts however loosely the other measures agree. */
 
 enum {
     ONE_ODD_IN = 8,
@@ -55,7 +57,8 @@ typedef struct {
     double median;
     double noise;      /* The typical peer's error, */
     double *distances; /* and how far each lies, the farthest first, in the same terms. */
-    size_t beyond;     /* How many of them are not 0. */
+    bool by_ratio;
+    size_t beyond; /* How many of them are not 0. */
 } side;
 
 static tmk_peer *peer_at(const side *half, size_t place)
@@ -63,18 +66,22 @@ static tmk_peer *peer_at(const side *half, size_t place)
     return &half->all[half->above ? half->count - 1 - place : place];
 }
 
+static double distance_of(const side *half, double value)
+{
+    return half->by_ratio ? log_ratio(value, half->median) : fabs(value - half->median);
+}
+
 /* Below the median of what cannot be negative, distances are ratios: else none could be far. */
 static void measure(side *half)
 {
-    bool by_ratio = !half->above && half->all[0].value >= 0 && half->median > 0;
-    half->noise /= by_ratio ? half->median : 1;
+    half->by_ratio = !half->above && half->all[0].value >= 0 && half->median > 0;
+    half->noise /= half->by_ratio ? half->median : 1;
     for (half->beyond = 0; half->beyond < half->count; half->beyond++) {
         double value = peer_at(half, half->beyond)->value;
         if (half->above ? value <= half->median : value >= half->median) {
             break;
         }
-        half->distances[half->beyond] =
-            by_ratio ? log_ratio(value, half->median) : fabs(value - half->median);
+        half->distances[half->beyond] = distance_of(half, value);
     }
 }
 
@@ -101,7 +108,23 @@ static bool is_far_from_few(const side *half, size_t odd, const tmk_peer_rules *
            fabs(value - median) >= MAX(10 * sqrt(tmk_variance(values, count)), 5 * reach) &&
            half->distances[odd - 1] >= 6 * half->noise &&
            tmk_relative_gap(value, median) >= LEAST_GAP_IF_FEW &&
-           log_ratio(value, median) >= MIN(6 * rules->usual_spread, log(50));
+           log_ratio(value, median) >= MIN(6 * rules->usual_spread, log(ALWAYS_FAR));
+}
+
+/* If the other side is much like the peers of this one, adds its distances after them: twice as
+ * many show the tail's shape far better. Gives how many there are in all. */
+static size_t add_mirror(const side *half, size_t odd)
+{
+    double *mirror = half->distances + half->beyond;
+    size_t count = 0;
+    for (size_t place = half->count; place-- > half->beyond;) {
+        mirror[count] = distance_of(half, peer_at(half, place)->value);
+        count += mirror[count] > 0;
+    }
+    size_t own = half->beyond - odd;
+    double width = count > 0 ? mirror[count / 8] / half->distances[odd + own / 8] : 0;
+    bool is_alike = width > 0.7 && width < 1 / 0.7 && mirror[0] <= 2 * half->distances[odd];
+    return own + (is_alike ? count : 0);
 }
 
 static double chance_of(const side *half, size_t odd, size_t place)
@@ -109,8 +132,9 @@ static double chance_of(const side *half, size_t odd, size_t place)
     if (half->beyond == odd) {
         return NAN;
     }
-    return (double)(half->count * odd) * tmk_tail_chance(half->distances + odd, half->beyond - odd,
-                                                         half->noise, half->distances[place]);
+    size_t others = add_mirror(half, odd);
+    return CAUTION * (double)(half->count * odd) *
+           tmk_tail_chance(half->distances + odd, others, half->noise, half->distances[place]);
 }
 
 /* The most that are odd together come first, or each would hide the others. */
@@ -145,6 +169,6 @@ void tmk_peers_judge(GArray *peers, const tmk_peer_rules *rules)
     }
     double noise = tmk_median(scratch, peers->len);
     double median = median_of_sorted(all, peers->len);
-    judge_side(&(side){all, peers->len, true, median, noise, scratch, 0}, rules);
-    judge_side(&(side){all, peers->len, false, median, noise, scratch, 0}, rules);
+    judge_side(&(side){all, peers->len, true, median, noise, scratch, false, 0}, rules);
+    judge_side(&(side){all, peers->len, false, median, noise, scratch, false, 0}, rules);
 }

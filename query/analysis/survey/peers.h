@@ -20,7 +20,7 @@ typedef struct {
 
 typedef struct {
     double risk;         /* The greatest `p` that counts. */
-    double usual_spread; /* What tmk_peers_spread typically is for these peers' other measures. */
+    double usual_spread; /* The tmk_peers_spread that 9 in 10 measures stay within. */
 } tmk_peer_rules;
 
 /* These take at least TMK_LEAST_PEERS tmk_peer, and sort them by value. */
