@@ -1,5 +1,6 @@
 /* Chooses the range of a span graph, mostly from the summaries of pieces. */
 #include "base/clock.h"
+#include "base/text.h"
 #include "query/analysis/span_graph_private.h"
 #include "storage/open_spans.h"
 #include "storage/timeline_index.h"
@@ -22,7 +23,7 @@ typedef struct {
 
 bool tmk_span_name_matches(const char *name, const char *span_name)
 {
-    return strcmp(name, span_name) == 0 || sqlite3_strglob(name, span_name) == 0;
+    return strcmp(name, span_name) == 0 || tmk_glob_match(name, span_name);
 }
 
 static void note_piece(const tmk_piece *piece, const tmk_timeline_summary *summary, void *data)

@@ -43,11 +43,12 @@ static void show_steps(const tmk_options *options, tmk_report *report)
     }
 }
 
-/* `span` has its ts, dur and host. */
-static bool follow_span(const tmk_options *options, tmk_report *report, int64_t id,
+/* `span` is from tmk_lookup_span_id. */
+static bool follow_span(const tmk_options *options, tmk_report *report,
                         const Telemark__V1__Row *span, GError **error)
 {
-    bool open = tmk_row_is_null(span, 1);
+    int64_t id = tmk_row_int(span, 0);
+    bool open = tmk_row_is_null(span, 2);
     bool upstream = tmk_options_bool(options, "upstream");
     if ((!open || tmk_report_shows_sql(report)) &&
         !tmk_report_query(report, TMK_SQL(steps_sql, tmk_sql_int(id), tmk_sql_int(upstream)),
@@ -58,9 +59,9 @@ static bool follow_span(const tmk_options *options, tmk_report *report, int64_t 
         show_steps(options, report);
         return true;
     }
-    int64_t ts = tmk_row_int(span, 0);
+    int64_t ts = tmk_row_int(span, 1);
     tmk_report_cover(report, (tmk_time_range){ts, open ? TMK_NO_UNTIL : tmk_time_add(ts, 1)}, NULL);
-    tmk_report_add_host(report, tmk_row_text(span, 2));
+    tmk_report_add_host(report, tmk_row_text(span, 3));
     tmk_report_verdict(report, TMK_NOTHING_STANDS_OUT ": span %" PRId64 " %s.", id,
                        open ? "has not ended, so it has no critical path yet" : "took no time");
     return true;
@@ -92,34 +93,14 @@ static void show_parts(const tmk_options *options, tmk_report *report)
                          tmk_report_int(report, 0, "slowest_id"));
 }
 
-/* Fails if no span was ever called so. */
-static bool check_name(tmk_target *target, const char *name, bool may_be_id, GError **error)
-{
-    g_auto(GStrv) names = tmk_target_texts(
-        target, TMK_SQL("SELECT name FROM spans WHERE name = ?1 LIMIT 1", tmk_sql_text(name)),
-        error);
-    if (names == NULL || names[0] != NULL) {
-        return names != NULL;
-    }
-    if (may_be_id) {
-        return tmk_fail(error, TMK_NOT_FOUND,
-                        "no span has the id or the name %s; the table `spans` has the ids", name);
-    }
-    g_strfreev(names);
-    names = tmk_target_texts(target, TMK_SQL("SELECT DISTINCT name FROM span_stats"), error);
-    return names != NULL &&
-           tmk_lookup_among("span", name, names, "`telemark spans` lists the names", error);
-}
-
-static bool follow_name(const tmk_options *options, tmk_target *target, tmk_report *report,
-                        tmk_time_range range, bool may_be_id, GError **error)
+static bool follow_name(const tmk_options *options, tmk_report *report, tmk_time_range range,
+                        GError **error)
 {
     const char *name = tmk_options_arguments(options)[0];
     const char *host = tmk_options_text(options, "host");
     const char *sql =
         tmk_format_of(options) == TMK_FORMAT_TABLE ? parts_for_people : parts_for_programs;
-    if (!tmk_lookup_host(target, host, error) ||
-        !tmk_report_query(report,
+    if (!tmk_report_query(report,
                           TMK_SQL(sql, tmk_sql_text(name), tmk_sql_bound(range.since),
                                   tmk_sql_bound(range.until), tmk_sql_glob(host),
                                   tmk_sql_int(tmk_options_bool(options, "upstream"))),
@@ -131,33 +112,25 @@ static bool follow_name(const tmk_options *options, tmk_target *target, tmk_repo
         return true;
     }
     tmk_report_cover(report, range, host);
-    tmk_report_verdict(report,
-                       TMK_NOTHING_STANDS_OUT ": no span '%s' that has ended and took any time "
-                                              "starts in that time on those hosts.",
-                       name);
-    return tmk_report_shows_sql(report) || check_name(target, name, may_be_id, error);
+    tmk_report_verdict(report, TMK_NOTHING_STANDS_OUT ": no span '%s' took any time.", name);
+    return true;
 }
 
 static bool follow(const tmk_options *options, tmk_target *target, GError **error)
 {
-    int64_t id = 0;
     tmk_time_range range;
-    g_autoptr(GPtrArray) spans = NULL;
-    if (!tmk_time_range_of(options, &range, error)) {
+    if (!tmk_time_range_of(options, &range, error) ||
+        !tmk_lookup_host(target, tmk_options_text(options, "host"), error)) {
         return false;
     }
-    if (g_ascii_string_to_signed(tmk_options_arguments(options)[0], 10, 1, INT64_MAX, &id, NULL)) {
-        spans = tmk_target_rows(
-            target, TMK_SQL("SELECT ts, dur, host FROM spans WHERE id = ?1", tmk_sql_int(id)),
-            error);
-        if (spans == NULL) {
-            return false;
-        }
+    g_autoptr(GPtrArray) spans =
+        tmk_lookup_span_id(target, tmk_options_arguments(options)[0], error);
+    if (spans == NULL) {
+        return false;
     }
     g_autoptr(tmk_report) report = tmk_report_new(options, target);
-    bool followed = spans != NULL && spans->len > 0
-                        ? follow_span(options, report, id, spans->pdata[0], error)
-                        : follow_name(options, target, report, range, id != 0, error);
+    bool followed = spans->len > 0 ? follow_span(options, report, spans->pdata[0], error)
+                                   : follow_name(options, report, range, error);
     return followed && tmk_report_print(report, error);
 }
 

@@ -62,13 +62,16 @@ static bool ask_why(const tmk_options *options, tmk_target *target, GError **err
     if (!tmk_time_range_of(options, &range, error) || !tmk_lookup_host(target, host, error)) {
         return false;
     }
-    gint64 id;
-    bool is_id = g_ascii_string_to_signed(typed, 10, 1, INT64_MAX, &id, NULL);
+    g_autoptr(GPtrArray) spans = tmk_lookup_span_id(target, typed, error);
+    if (spans == NULL) {
+        return false;
+    }
+    Telemark__V1__Value what =
+        spans->len > 0 ? tmk_sql_int(tmk_row_int(spans->pdata[0], 0)) : tmk_sql_text(typed);
     g_autoptr(tmk_report) report = tmk_report_new(options, target);
     tmk_report_cover(report, range, host);
     if (!tmk_report_query(report,
-                          TMK_SQL("SELECT * FROM why(?1, ?2, ?3, ?4, ?5)",
-                                  is_id ? tmk_sql_int(id) : tmk_sql_text(typed),
+                          TMK_SQL("SELECT * FROM why(?1, ?2, ?3, ?4, ?5)", what,
                                   tmk_sql_bound(range.since), tmk_sql_bound(range.until),
                                   tmk_sql_glob(host),
                                   slower_than > 0 ? tmk_sql_int(slower_than) : tmk_sql_text(NULL)),

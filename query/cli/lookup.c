@@ -51,6 +51,17 @@ bool tmk_lookup_host(tmk_target *target, const char *glob, GError **error)
            tmk_lookup_among("host", glob, names, "`telemark hosts` lists them", error);
 }
 
+GPtrArray *tmk_lookup_span_id(tmk_target *target, const char *typed, GError **error)
+{
+    gint64 id;
+    if (!g_ascii_string_to_signed(typed, 10, 1, INT64_MAX, &id, NULL)) {
+        return g_ptr_array_new();
+    }
+    return tmk_target_rows(
+        target, TMK_SQL("SELECT id, ts, dur, host FROM spans WHERE id = ?1", tmk_sql_int(id)),
+        error);
+}
+
 char *tmk_lookup_counter_glob(tmk_target *target, const char *typed, GError **error)
 {
     g_auto(GStrv) names =

@@ -22,6 +22,10 @@ bool tmk_lookup_among(const char *noun, const char *glob, GStrv names, const cha
 /* The same among the store's hosts. "*" always passes. */
 bool tmk_lookup_host(tmk_target *target, const char *glob, GError **error);
 
+/* If `typed` is a span's id, one row of its id, ts, dur and host. Otherwise no rows, and it stands
+ * for a name, which may be a number too. The caller owns the result. */
+GPtrArray *tmk_lookup_span_id(tmk_target *target, const char *typed, GError **error);
+
 /* A word with no wildcard that is no counter's name stands for the counters that it begins, so
  * that `cpu` is `cpu.*`. Fails as above. The caller owns the glob that results. */
 char *tmk_lookup_counter_glob(tmk_target *target, const char *typed, GError **error);

@@ -126,3 +126,13 @@ GArray *tmk_argument_hosts(const tmk_arguments *arguments, int column)
     }
     return hosts;
 }
+
+GHashTable *tmk_argument_host_ids(const tmk_arguments *arguments, int column)
+{
+    g_autoptr(GArray) hosts = tmk_argument_hosts(arguments, column);
+    GHashTable *ids = g_hash_table_new(NULL, NULL);
+    for (size_t i = 0; i < hosts->len; i++) {
+        g_hash_table_add(ids, GSIZE_TO_POINTER(g_array_index(hosts, tmk_host_row, i).id));
+    }
+    return ids;
+}

@@ -33,6 +33,9 @@ bool tmk_argument_range(const tmk_arguments *arguments, int since, int until, tm
  * tmk_host_row. Warns of a plain name that is no host's. The caller owns the result. */
 GArray *tmk_argument_hosts(const tmk_arguments *arguments, int column);
 
+/* The same hosts, as a set of their ids. */
+GHashTable *tmk_argument_host_ids(const tmk_arguments *arguments, int column);
+
 /* Fails with "FUNCTION: MESSAGE, as in EXAMPLE". */
 bool tmk_argument_fail(const tmk_arguments *arguments, GError **error, const char *format, ...)
     G_GNUC_PRINTF(3, 4);

@@ -3,6 +3,7 @@
 #include "query/sql/kept_graph.h"
 #include "query/sql/path_words.h"
 #include "query/sql/rows_table.h"
+#include "query/sql/span_names.h"
 
 enum {
     HOST,
@@ -90,16 +91,6 @@ static void add_parts(tmk_table_rows *rows, const tmk_span_graph *graph, const c
     }
 }
 
-static GHashTable *host_ids(const tmk_arguments *arguments)
-{
-    GHashTable *ids = g_hash_table_new(NULL, NULL);
-    g_autoptr(GArray) hosts = tmk_argument_hosts(arguments, HOSTS);
-    for (size_t i = 0; i < hosts->len; i++) {
-        g_hash_table_add(ids, GSIZE_TO_POINTER(g_array_index(hosts, tmk_host_row, i).id));
-    }
-    return ids;
-}
-
 static bool fill(const tmk_arguments *arguments, tmk_table_rows *rows, GError **error)
 {
     tmk_db *db = arguments->session->db;
@@ -113,12 +104,15 @@ static bool fill(const tmk_arguments *arguments, tmk_table_rows *rows, GError **
     const char *name = tmk_argument_text(arguments, SPAN_NAME);
     tmk_range starts = tmk_span_graph_choose_range(db, name, asked);
     if (starts.first > starts.last) {
-        return true;
+        return tmk_fail_no_such_span(arguments->session, name, error);
     }
     tmk_span_graph *graph =
         tmk_kept_graph_over(arguments->session, tmk_span_graph_widen_range(db, name, starts));
-    g_autoptr(GHashTable) hosts = host_ids(arguments);
+    g_autoptr(GHashTable) hosts = tmk_argument_host_ids(arguments, HOSTS);
     g_autoptr(GArray) roots = tmk_path_instances(graph, name, starts, hosts);
+    if (roots->len == 0) {
+        return tmk_fail_no_such_span(arguments->session, name, error);
+    }
     g_auto(tmk_path_totals) totals = tmk_path_totals_of(graph, roots, upstream != 0);
     tmk_range earlier = {asked.first, tmk_saturating_sub(starts.first, 1)};
     earlier = tmk_span_graph_choose_range(db, name,

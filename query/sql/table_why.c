@@ -179,16 +179,6 @@ static char *name_of_id(tmk_db *db, tmk_why_request *request, GError **error)
     return g_strdup(name);
 }
 
-static GHashTable *host_set(const tmk_arguments *arguments)
-{
-    g_autoptr(GArray) hosts = tmk_argument_hosts(arguments, HOSTS);
-    GHashTable *set = g_hash_table_new(NULL, NULL);
-    for (size_t i = 0; i < hosts->len; i++) {
-        g_hash_table_add(set, GSIZE_TO_POINTER(g_array_index(hosts, tmk_host_row, i).id));
-    }
-    return set;
-}
-
 static char *read_request(const tmk_arguments *arguments, tmk_why_request *request, GError **error)
 {
     if (!tmk_argument_require(arguments, NAME, error) ||
@@ -207,7 +197,7 @@ static char *read_request(const tmk_arguments *arguments, tmk_why_request *reque
 static bool fill(const tmk_arguments *arguments, tmk_table_rows *rows, GError **error)
 {
     tmk_db *db = arguments->session->db;
-    g_autoptr(GHashTable) hosts = host_set(arguments);
+    g_autoptr(GHashTable) hosts = tmk_argument_host_ids(arguments, HOSTS);
     tmk_why_request request = {.hosts = hosts};
     g_autofree char *name = read_request(arguments, &request, error);
     if (name == NULL) {

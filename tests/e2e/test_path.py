@@ -84,14 +84,8 @@ def test_what_has_no_path_says_so(tmp_path):
     for name, reason in {"blink": "took no time", "open": "has not ended"}.items():
         verdict = answer(store, *ids_of(store, name))["verdict"]
         assert verdict.startswith("Nothing stands out") and reason in verdict
-    assert answer(store, "gemm", "--since", "1m")["verdict"].startswith("Nothing stands out")
-    for args, message in {
-        ("gemn",): "did you mean 'gemm'?",
-        ("12345",): "no span has the id or the name 12345",
-        ("gemm", "--host", "elsewhere"): "elsewhere",
-    }.items():
-        result = path(store, *args, status=1)
-        assert message in result.stderr
+    assert answer(store, "blink")["verdict"].startswith("Nothing stands out")
+    assert "no span 'open' has ended yet" in path(store, "open", status=1).stderr
 
 
 def test_an_inference_is_its_layers_and_the_time_between(tmp_path):

@@ -92,3 +92,24 @@ def test_the_printed_sql_gives_the_same_rows(store):
 def test_the_sql_is_quoted_and_not_run(store):
     sql = cli("--store", store, "why", "it's ?2", "--sql").stdout
     assert sql == "SELECT * FROM why('it''s ?2', NULL, NULL, '*', NULL);\n"
+
+
+@pytest.mark.parametrize("command", ["why", "path"])
+def test_why_and_path_read_a_name_alike(tmp_path, command):
+    events = [event("X", "404", 1_000_000 * i, 5) for i in range(1, 4)]
+    store = store_of(tmp_path, a=[*events, event("X", "later", 900_000_000, 5)], b=events[:1])
+
+    def ask(*args, **options):
+        return cli("--store", store, command, *args, **options)
+
+    assert "'404'" in ask("404").stdout
+    assert ask("[!l]*").stdout.replace("[!l]*", "404") == ask("404").stdout
+    for args, message in {
+        ("latter",): "no span is named 'latter'; did you mean 'later'?",
+        ("zz*",): "no span matches 'zz*'",
+        ("12345",): "no span has the id or the name 12345",
+        ("404", "--since", "@5"): "the last began at @3.000000 on a",
+        ("later", "--host", "b"): "the last began at @900.000000 on a",
+        ("404", "--host", "elsewhere"): "no host is named 'elsewhere'",
+    }.items():
+        assert message in ask(*args, status=1).stderr

@@ -88,8 +88,8 @@ static void summed_paths_name_the_rank_that_holds_up_each_step(G_GNUC_UNUSED voi
         scratch_store_tidy(store);
     }
     assert_answer(engine, "SELECT DISTINCT instances FROM critical_path_stats('*')", "30");
-    assert_answer(engine, "SELECT count(*) FROM critical_path_stats('step', 20000)", "0");
-    assert_answer(engine, "SELECT count(*) FROM critical_path_stats('stop')", "0");
+    assert_refused(engine, "SELECT * FROM critical_path_stats('step', 20000)", "the last began");
+    assert_refused(engine, "SELECT * FROM critical_path_stats('stop')", "did you mean 'step'");
 }
 
 static void relatives_are_found_on_any_host_at_any_time(G_GNUC_UNUSED void **state)

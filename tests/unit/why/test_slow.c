@@ -171,7 +171,7 @@ static void names_hosts_and_times_choose_the_spans(G_GNUC_UNUSED void **state)
     assert_answer(scene->engine, COUNTS("why('step *', NULL, ns('1h') + ns('60ms'))"), "");
     assert_says(scene, "SELECT summary FROM why('step 31')", "`telemark path 63` shows");
     assert_refused(scene->engine, "SELECT * FROM why('wrok')", "did you mean 'work'?");
-    assert_refused(scene->engine, "SELECT * FROM why('work', ns('2h'))", "the last is from");
+    assert_refused(scene->engine, "SELECT * FROM why('work', ns('2h'))", "the last began at");
     assert_refused(scene->engine, "SELECT * FROM why(9999)", "has the id 9999");
     assert_refused(scene->engine, "SELECT * FROM why(0)", "has the id 0");
     assert_refused(scene->engine, "SELECT * FROM why()", "name");
