@@ -87,9 +87,7 @@ static Telemark__V1__TuneResult *report(tmk_controls *controls, const tmk_option
             pointers[result.n_settings++] = setting;
         }
     }
-    g_autoptr(GBytes) packed = tmk_message_pack(&result.base);
-    return tmk_message_unpack(&telemark__v1__tune_result__descriptor,
-                              g_bytes_get_data(packed, NULL), g_bytes_get_size(packed), error);
+    return tmk_message_copy(&result.base, error);
 }
 
 Telemark__V1__TuneResult *tmk_tuning_obey(tmk_controls *controls, tmk_recorders *recorders,

@@ -215,3 +215,10 @@ GBytes *tmk_message_pack(const ProtobufCMessage *message)
     protobuf_c_message_pack(message, data);
     return g_bytes_new_take(data, size);
 }
+
+void *tmk_message_copy(const ProtobufCMessage *message, GError **error)
+{
+    g_autoptr(GBytes) packed = tmk_message_pack(message);
+    ProtobufCBinaryData bytes = tmk_message_borrow_bytes(packed);
+    return tmk_message_unpack(message->descriptor, bytes.data, bytes.len, error);
+}

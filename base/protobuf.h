@@ -22,6 +22,9 @@ void tmk_message_free(void *message);
 /* The caller owns the result. */
 GBytes *tmk_message_pack(const ProtobufCMessage *message);
 
+/* A deep copy, which the caller owns. Fails as tmk_message_unpack does. */
+void *tmk_message_copy(const ProtobufCMessage *message, GError **error);
+
 /* For a `bytes` field. Valid while `bytes` is. */
 static inline ProtobufCBinaryData tmk_message_borrow_bytes(GBytes *bytes)
 {

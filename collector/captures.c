@@ -58,14 +58,6 @@ static void submit_call(tmk_captures *captures, task next)
     }
 }
 
-static void *copy_of(const ProtobufCMessage *message)
-{
-    g_autoptr(GBytes) packed = tmk_message_pack(message);
-    size_t size;
-    const uint8_t *bytes = g_bytes_get_data(packed, &size);
-    return tmk_message_unpack(message->descriptor, bytes, size, NULL);
-}
-
 static void close_entry(tmk_captures *captures, const task *self)
 {
     tmk_capture_log_close(captures->writer, self->entry);
@@ -81,7 +73,7 @@ static void take_answers(Telemark__V1__HostAnswer **answers, size_t count, void 
     response.n_answers = count;
     response.start_wall = capture->ts;
     response.end_wall = capture->ts + capture->duration_ns;
-    closing->entry->response = copy_of(&response.base);
+    closing->entry->response = tmk_message_copy(&response.base, NULL);
     if (!submit(closing->captures, *closing)) {
         close_entry(closing->captures, closing);
     }
@@ -216,7 +208,7 @@ static bool fire(tmk_captures *captures, const Telemark__V1__TriggerRequest *req
         add_peers(captures->db, firing->label, value, entry->hosts);
     }
     if (firing->saved != NULL) {
-        entry->own_result = copy_of(&firing->saved->base);
+        entry->own_result = tmk_message_copy(&firing->saved->base, NULL);
         g_hash_table_remove(entry->hosts, request->host);
     } else {
         g_hash_table_add(entry->hosts, g_strdup(request->host));

@@ -14,6 +14,7 @@ const char *tmk_capture_outcome_of(const Telemark__V1__HostAnswer *answer, int64
     }
     *reason = *result->sched_problem != '\0'
                   ? result->sched_problem
-                  : "the rest is in `gaps`, or from before the recording began";
+                  : "the rest had been overwritten (raise --sched-ring-size) or lost, as `gaps` "
+                    "tells, or came before the recording began";
     return "partial";
 }

@@ -13,7 +13,7 @@ tmk_program(telemark
     command_backup.c
     command_call.c
     command_capture.c
-    command_captures.c trace_output.c
+    command_captures.c capture_words.c trace_output.c
     command_changes.c
     command_check.c
     command_compare.c

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/values.h"
 #include "query/cli/answers.h"
+#include "query/cli/capture_words.h"
 #include "query/cli/lookup.h"
 #include "query/cli/terminal.h"
 #include "query/cli/trace_output.h"
@@ -17,16 +18,25 @@
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Telemark__V1__CaptureResponse, tmk_message_free)
 
 static const tmk_answer_column columns[] = {
-    {.name = "capture"},
     {.name = "host"},
     {.name = "outcome"},
-    {"ts", TELEMARK__V1__MEANING__MEANING_TIMESTAMP},
-    {"dur", TELEMARK__V1__MEANING__MEANING_DURATION},
     {"held", TELEMARK__V1__MEANING__MEANING_DURATION},
     {.name = "rows"},
     {.name = "frames"},
+    {.name = "capture"},
+    {"ts", TELEMARK__V1__MEANING__MEANING_TIMESTAMP},
+    {"dur", TELEMARK__V1__MEANING__MEANING_DURATION},
     {.name = "reason"},
 };
+
+enum {
+    TABLE_COLUMNS = 5 /* People get the others in words. */
+};
+
+typedef struct {
+    const Telemark__V1__CaptureResponse *response;
+    tmk_capture_reasons *reasons;
+} outcomes;
 
 static bool has_result(const Telemark__V1__HostAnswer *answer)
 {
@@ -36,23 +46,46 @@ static bool has_result(const Telemark__V1__HostAnswer *answer)
 static bool add_answer(tmk_answer_table *table, const Telemark__V1__HostAnswer *answer, bool failed,
                        const void *data, GError **error)
 {
-    const Telemark__V1__CaptureResponse *response = data;
+    const Telemark__V1__CaptureResponse *response = ((const outcomes *)data)->response;
     int64_t window_ns = response->end_wall - response->start_wall;
     const Telemark__V1__CaptureResult *saved = failed ? NULL : answer->capture;
     const char *reason;
     const char *outcome = tmk_capture_outcome_of(answer, window_ns, &reason);
     Telemark__V1__Value values[G_N_ELEMENTS(columns)] = {
-        response->id != 0 ? tmk_sql_int(response->id) : tmk_sql_text(NULL),
         tmk_sql_text(answer->host),
         tmk_sql_text(outcome),
-        tmk_sql_int(response->start_wall),
-        tmk_sql_int(window_ns),
         saved != NULL ? tmk_sql_int(saved->sched_held) : tmk_sql_text(NULL),
         saved != NULL ? tmk_sql_int((int64_t)saved->sched_rows) : tmk_sql_text(NULL),
         saved != NULL ? tmk_sql_int((int64_t)saved->frames) : tmk_sql_text(NULL),
+        response->id != 0 ? tmk_sql_int(response->id) : tmk_sql_text(NULL),
+        tmk_sql_int(response->start_wall),
+        tmk_sql_int(window_ns),
         tmk_sql_text(reason),
     };
+    tmk_capture_reasons_add(((const outcomes *)data)->reasons, answer->host, reason);
     return tmk_answers_add_row(table, values, error);
+}
+
+/* Fails afterwards if any host did. */
+static bool print_outcomes(const tmk_options *options, tmk_target *target,
+                           const Telemark__V1__CaptureResponse *response, GError **error)
+{
+    bool in_words = tmk_format_of(options) == TMK_FORMAT_TABLE;
+    if (in_words &&
+        !tmk_capture_print_heading(response->id, response->start_wall,
+                                   response->end_wall - response->start_wall, NULL, error)) {
+        return false;
+    }
+    g_autoptr(tmk_capture_reasons) reasons = tmk_capture_reasons_new();
+    tmk_answer_form form = {.what = "the capture",
+                            .columns = columns,
+                            .column_count = in_words ? TABLE_COLUMNS : G_N_ELEMENTS(columns),
+                            .has_result = has_result,
+                            .add = add_answer,
+                            .data = &(outcomes){response, reasons}};
+    bool saved =
+        tmk_answers_print(options, target, &form, response->answers, response->n_answers, error);
+    return (!in_words || tmk_capture_reasons_print(reasons, saved ? error : NULL)) && saved;
 }
 
 static bool write_trace(tmk_target *target, const char *path, tmk_export_request *request,
@@ -98,15 +131,9 @@ static bool capture(const tmk_options *options, tmk_target *target, GError **err
         tmk_target_explain(target, error);
         return false;
     }
-    tmk_answer_form form = {.what = "the capture",
-                            .columns = columns,
-                            .column_count = G_N_ELEMENTS(columns),
-                            .has_result = has_result,
-                            .add = add_answer,
-                            .data = response};
     /* The hosts that did save are worth a trace, so a failure of others is told last. */
     g_autoptr(GError) failure = NULL;
-    tmk_answers_print(options, target, &form, response->answers, response->n_answers, &failure);
+    print_outcomes(options, target, response, &failure);
     if (*path != '\0' && !write_trace(target, path, &trace, response, error)) {
         return false;
     }

@@ -2,26 +2,40 @@
 #include "query/cli/command.h"
 
 #include "base/clock.h"
-#include "base/values.h"
+#include "query/cli/capture_words.h"
 #include "query/cli/output.h"
 #include "query/cli/row.h"
 #include "query/cli/terminal.h"
 #include "telemark/v1/admin.pb-c.h"
 
-static const char for_people[] = "SELECT id, ts, dur, saved || '/' || hosts AS saved, fired_by, "
-                                 "ifnull(detail, 'manual') AS cause FROM captures ORDER BY id";
+/* ?1 is the room for the cause. */
+static const char for_people[] =
+    "WITH room AS (SELECT max(?1 - ifnull(max(length(fired_by)), 0), 12) AS n FROM captures) "
+    "SELECT id, ts, hosts, (SELECT iif(count(DISTINCT outcome) = 1, outcome,"
+    "  iif(max(outcome = 'pending'), 'pending', 'partial'))"
+    "  FROM capture_hosts WHERE capture = id) AS outcome,"
+    " ifnull(fired_by || ': ' || iif(length(detail) > n, substr(detail, 1, n - 3) || '...', "
+    "detail),"
+    "  'manual') AS cause FROM captures, room ORDER BY id";
+
+enum {
+    OTHER_COLUMNS_WIDTH = 50
+};
 
 static const char for_programs[] = "SELECT * FROM captures ORDER BY id";
 
-static const char hosts_sql[] = "SELECT host, outcome, held, rows, frames, delay, reason "
-                                "FROM capture_hosts WHERE capture = ?1 ORDER BY host";
+#define HOSTS_SQL(columns) "SELECT " columns " FROM capture_hosts WHERE capture = ?1 ORDER BY host"
+#define FIGURES "host, outcome, held, rows, frames, delay"
 
 static bool list(const tmk_options *options, tmk_target *target, GError **error)
 {
     tmk_format format = tmk_format_of(options);
     size_t count = 0;
-    if (!tmk_output_query(target, TMK_SQL(format == TMK_FORMAT_TABLE ? for_people : for_programs),
-                          format, &count, error)) {
+    const tmk_sql *sql =
+        format == TMK_FORMAT_TABLE
+            ? TMK_SQL(for_people, tmk_sql_int(tmk_terminal_columns() - OTHER_COLUMNS_WIDTH))
+            : TMK_SQL(for_programs);
+    if (!tmk_output_query(target, sql, format, &count, error)) {
         return false;
     }
     if (count == 0) {
@@ -38,17 +52,47 @@ static bool list(const tmk_options *options, tmk_target *target, GError **error)
     return rows != NULL;
 }
 
+static bool print_reasons(tmk_target *target, int64_t id, GError **error)
+{
+    g_autoptr(GPtrArray) rows =
+        tmk_target_rows(target, TMK_SQL(HOSTS_SQL("host, reason"), tmk_sql_int(id)), error);
+    if (rows == NULL) {
+        return false;
+    }
+    g_autoptr(tmk_capture_reasons) reasons = tmk_capture_reasons_new();
+    for (size_t i = 0; i < rows->len; i++) {
+        tmk_capture_reasons_add(reasons, tmk_row_text(rows->pdata[i], 0),
+                                tmk_row_text(rows->pdata[i], 1));
+    }
+    return tmk_capture_reasons_print(reasons, error);
+}
+
 static bool show(const tmk_options *options, tmk_target *target, int64_t id, GError **error)
 {
-    g_autoptr(GPtrArray) rows = tmk_target_rows(
-        target, TMK_SQL("SELECT 1 FROM captures WHERE id = ?1", tmk_sql_int(id)), error);
-    if (rows != NULL && rows->len == 0) {
+    const char *sql =
+        "SELECT ts, dur, 'on ' || fired_by || ', ' || detail || '. The rule is `' || rule || '`.' "
+        "FROM captures WHERE id = ?1";
+    g_autoptr(GPtrArray) rows = tmk_target_rows(target, TMK_SQL(sql, tmk_sql_int(id)), error);
+    if (rows == NULL) {
+        return false;
+    }
+    if (rows->len == 0) {
         return tmk_fail(error, TMK_NOT_FOUND,
                         "there is no capture %" G_GINT64_FORMAT "; `telemark captures` lists them",
                         id);
     }
-    return rows != NULL && tmk_output_query(target, TMK_SQL(hosts_sql, tmk_sql_int(id)),
-                                            tmk_format_of(options), NULL, error);
+    tmk_format format = tmk_format_of(options);
+    if (format != TMK_FORMAT_TABLE) {
+        return tmk_output_query(target, TMK_SQL(HOSTS_SQL(FIGURES ", reason"), tmk_sql_int(id)),
+                                format, NULL, error);
+    }
+    const Telemark__V1__Row *row = rows->pdata[0];
+    return tmk_capture_print_heading(id, tmk_row_int(row, 0), tmk_row_int(row, 1),
+                                     tmk_row_is_null(row, 2) ? NULL : tmk_row_text(row, 2),
+                                     error) &&
+           tmk_output_query(target, TMK_SQL(HOSTS_SQL(FIGURES), tmk_sql_int(id)), format, NULL,
+                            error) &&
+           print_reasons(target, id, error);
 }
 
 static bool release(tmk_target *target, int64_t id, GError **error)
@@ -80,8 +124,8 @@ static bool captures(const tmk_options *options, tmk_target *target, GError **er
         return deletes ? tmk_fail_usage(error, "name the capture, as in `captures 7 --delete`")
                        : list(options, target, error);
     }
-    int64_t id;
-    if (!tmk_parse_number(typed, &id, NULL)) {
+    gint64 id;
+    if (!g_ascii_string_to_signed(typed, 10, 0, INT64_MAX, &id, NULL)) {
         return tmk_fail_usage(error, "'%s' is no capture's id; `telemark captures` lists them",
                               typed);
     }

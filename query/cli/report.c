@@ -74,10 +74,7 @@ void tmk_report_add_host(tmk_report *report, const char *host)
 static bool keep_copies(GPtrArray *kept, const void *messages, size_t count, GError **error)
 {
     for (size_t i = 0; i < count; i++) {
-        const ProtobufCMessage *message = ((ProtobufCMessage *const *)messages)[i];
-        g_autoptr(GBytes) packed = tmk_message_pack(message);
-        ProtobufCBinaryData bytes = tmk_message_borrow_bytes(packed);
-        void *copy = tmk_message_unpack(message->descriptor, bytes.data, bytes.len, error);
+        void *copy = tmk_message_copy(((ProtobufCMessage *const *)messages)[i], error);
         if (copy == NULL) {
             return false;
         }

@@ -69,7 +69,5 @@ void tmk_value_append(GString *out, const Telemark__V1__Value *value)
 
 Telemark__V1__Row *tmk_row_copy(const Telemark__V1__Row *row, GError **error)
 {
-    g_autoptr(GBytes) packed = tmk_message_pack(&row->base);
-    ProtobufCBinaryData bytes = tmk_message_borrow_bytes(packed);
-    return tmk_message_unpack(row->base.descriptor, bytes.data, bytes.len, error);
+    return tmk_message_copy(&row->base, error);
 }

@@ -148,6 +148,23 @@ def test_high_rate_counters_are_stored_once_and_continue_the_ordinary_ones(fleet
     )
 
 
+def test_the_tables_fit_a_terminal_and_give_each_reason_once(fleet, collector):
+    agents = [start(fleet, collector, host, "--capture-sources", "vm") for host in "ab"]
+    ready(collector, *agents)
+    start_puppet(fleet, agents[0].socket).do("trigger", "a long reason " * 10 + "to the end")
+    finished(collector, 1)
+    shown = [
+        collector.cli(*words, env={"COLUMNS": "80"}).stdout
+        for words in (["capture"], ["captures", 1], ["captures"])
+    ]
+    assert max(len(line) for text in shown for line in text.splitlines()) <= 80
+    made, one, listing = (" ".join(text.split()) for text in shown)
+    assert made.startswith("Capture 2 covers 5.00 s from ") and "to the end" in one
+    for text in (made, one):
+        assert text.count("--sched is off") == 1 and "Note: a, b: " in text
+    assert "2 partial a: a long reason" in listing and listing.endswith("2 partial manual")
+
+
 def test_the_list_survives_a_restart_and_an_id_is_never_given_again(fleet, collector):
     agent = start(fleet, collector, "a", "--capture-sources", "vm")
     ready(collector, agent)
