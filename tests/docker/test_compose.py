@@ -1,5 +1,6 @@
 """docker/compose.yaml and docker/agent.yaml on a real engine. The tests share one fleet."""
 
+import json
 import os
 import re
 import socket
@@ -174,18 +175,20 @@ def test_the_collector_is_killed_and_recreated_with_nothing_lost(fleet):
     fleet.telemark("check")
 
 
-def test_the_manuals_queries_find_the_planted_slowdown(fleet):
+def test_why_finds_the_planted_slowdown(fleet):
     page = (ROOT / "docs/docker.md").read_text()
-    where, why = re.findall(r"```sql\n(.*?)```", page, re.DOTALL)
+    command = re.search(r"^\$ docker compose .* exec collector telemark (why .*)", page, re.M)[1]
     assert state_of(fleet, "host-b", "sched") == "partial"
+    ran = "SELECT count(DISTINCT pid) FROM sched WHERE host = 'host-b' AND comm = 'gzip'"
+    wait_for(lambda: fleet.value(ran) >= 3, "gzip to have run thrice")
 
-    def rival():
-        return [(row["host"], row["comm"]) for row in fleet.query(why)[:1]] == [("host-b", "gzip")]
-
-    wait_for(rival, "gzip to come first")
-    [sort] = [row for row in fleet.query(where) if row["name"] == "sort"]
-    assert sort["host"] == "host-b"
-    assert 0 < sort["waited"] < sort["count"] / 2
+    answer = json.loads(fleet.telemark("--format=json", *command.split()))
+    print(fleet.telemark(*command.split()))
+    first = answer["rows"][0]
+    assert (first["cause"], first["host"]) == ("preempted", "host-b")
+    assert re.match("'sort' is slow [^,]*host-b [^,]*preempted", answer["verdict"])
+    # On a busy machine, programs outside the container take too much of the wait for a subject.
+    assert "Its CPU went to gzip" in first["evidence"]
 
     named = """SELECT name FROM spans UNION SELECT category FROM spans UNION SELECT name FROM events
                UNION SELECT key FROM spans, json_each(args) UNION SELECT comm FROM sched
