@@ -2,12 +2,25 @@
 set(TMK_GENERATED ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${TMK_GENERATED})
 
+# Parsing GLib's header is a third of the work on a typical file, so it is done once.
+file(CONFIGURE OUTPUT ${TMK_GENERATED}/precompiled.c CONTENT "")
+add_library(tmk_precompiled OBJECT ${TMK_GENERATED}/precompiled.c)
+target_link_libraries(tmk_precompiled PRIVATE PkgConfig::glib)
+target_precompile_headers(tmk_precompiled PRIVATE <glib.h>)
+
+# tmk_precompile(TARGET): for a target whose files all include GLib.
+function(tmk_precompile name)
+  target_link_libraries(${name} PRIVATE PkgConfig::glib)
+  target_precompile_headers(${name} REUSE_FROM tmk_precompiled)
+endfunction()
+
 # tmk_library(NAME SOURCES ... USES ...): a folder's static library.
 function(tmk_library name)
   cmake_parse_arguments(arg "" "" "SOURCES;USES" ${ARGN})
   add_library(${name} STATIC ${arg_SOURCES})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name} PUBLIC ${arg_USES})
+  tmk_precompile(${name})
 endfunction()
 
 # tmk_program(NAME SOURCES ... USES ...): a program that users run, left in bin/ and installed.

@@ -37,3 +37,4 @@ tmk_program(telemark
     command_up.c
     command_why.c
   USES tmk_cli tmk_formats tmk_perf)
+tmk_precompile(telemark)
