@@ -32,6 +32,7 @@ struct tmk_profile {
     GHashTable *locations; /* A set. */
     GHashTable *threads;   /* Names, by tid. */
     record *ring;
+    GArray *taken; /* While it gathers: the records that have yet to go in the ring. */
     size_t capacity;
     uint64_t logged, dropped;
     /* While it is written. */
@@ -114,8 +115,7 @@ static void take_span(const tmk_trace_span *span, void *data)
     where->total_ns += span->dur;
     where->max_ns = MAX(where->max_ns, span->dur);
     if (self->ring != NULL) {
-        self->ring[self->logged++ % self->capacity] =
-            (record){where, span->ts, span->dur, span->tid};
+        g_array_append_vals(self->taken, &(record){where, span->ts, span->dur, span->tid}, 1);
     }
 }
 
@@ -130,13 +130,27 @@ static void take_loss(const tmk_trace_loss *loss, void *data)
     ((tmk_profile *)data)->dropped += loss->spans;
 }
 
+static int by_end(const void *left, const void *right)
+{
+    const record *a = left;
+    const record *b = right;
+    return (a->ts + a->dur > b->ts + b->dur) - (a->ts + a->dur < b->ts + b->dur);
+}
+
 void tmk_profile_gather(tmk_profile *profile)
 {
     static const tmk_trace_callbacks callbacks = {.size = sizeof callbacks,
                                                   .on_span = take_span,
                                                   .on_thread = take_thread,
                                                   .on_loss = take_loss};
+    g_autoptr(GArray) taken = g_array_new(FALSE, FALSE, sizeof(record));
+    profile->taken = taken;
     tmk_trace_take(&callbacks, profile);
+    profile->taken = NULL;
+    g_array_sort(taken, by_end); /* They come a thread at a time, and the newest must stay. */
+    for (size_t i = 0; i < taken->len; i++) {
+        profile->ring[profile->logged++ % profile->capacity] = g_array_index(taken, record, i);
+    }
 }
 
 static void put_text(FILE *file, const char *key, const char *text)

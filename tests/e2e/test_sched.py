@@ -294,7 +294,8 @@ def test_without_privilege_the_agent_runs_on_and_gives_the_mend(fleet, collector
     assert (doctor["state"], doctor["detail"]) == (status["state"], status["reason"])
     flush(collector, "web-1")
     assert collector.query("SELECT 1 FROM samples LIMIT 1")
-    assert capture(collector, status=1)[0]["reason"] == status["reason"]
+    [saved] = capture(collector)  # Its high-rate counters need no privilege.
+    assert (saved["outcome"], saved["reason"]) == ("partial", status["reason"])
 
 
 def test_rings_past_the_limit_on_locked_memory_are_explained(fleet, privilege):

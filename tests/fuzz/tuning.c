@@ -42,7 +42,8 @@ static void start(void)
     }
     static Telemark__V1__Origin origin = TELEMARK__V1__ORIGIN__INIT;
     static Telemark__V1__HostInfo host = TELEMARK__V1__HOST_INFO__INIT;
-    idle = tmk_recorders_start(options, tmk_batcher_new(&origin, &host, 0), NULL);
+    idle = tmk_recorders_start(options, tmk_batcher_new(&origin, &host, 0),
+                               tmk_triggers_new(NULL, NULL), NULL);
 }
 
 static bool accept(void *data G_GNUC_UNUSED, const tmk_options *next G_GNUC_UNUSED,
