@@ -69,6 +69,20 @@ function(tmk_embed name file)
   target_include_directories(${name} SYSTEM PUBLIC ${TMK_GENERATED})
 endfunction()
 
+# tmk_embed_files(NAME FILE...): the same for several. "NAME.h" declares NAME, a list of each one's
+# name and bytes that ends with a null name.
+function(tmk_embed_files name)
+  set(stem ${TMK_GENERATED}/${name})
+  add_custom_command(
+    OUTPUT ${stem}.c ${stem}.h
+    COMMAND ${CMAKE_COMMAND} "-DINPUTS=${ARGN}" -DOUTPUT=${stem} -DSYMBOL=${name}
+            -P ${PROJECT_SOURCE_DIR}/cmake/EmbedFiles.cmake
+    DEPENDS ${ARGN} ${PROJECT_SOURCE_DIR}/cmake/EmbedFiles.cmake
+    VERBATIM)
+  add_library(${name} STATIC ${stem}.c ${stem}.h)
+  target_include_directories(${name} SYSTEM PUBLIC ${TMK_GENERATED})
+endfunction()
+
 # tmk_module(NAME FOLDER SOURCE...): a module for the agent, left as FOLDER/NAME.so in the build.
 function(tmk_module name folder)
   add_library(module-${name} MODULE ${ARGN})

@@ -5,7 +5,7 @@
 #include "base/values.h"
 #include "collector/exposure.h"
 #include "collector/gate.h"
-#include "collector/http.h"
+#include "collector/http/address.h"
 #include "collector/services.h"
 #include "collector/settings.h"
 #include "rpc/server.h"
@@ -19,8 +19,7 @@ struct tmk_collector {
     tmk_rpc_dispatcher *dispatcher;
     tmk_gate *gate; /* NULL if no token is needed. */
     tmk_services services;
-    tmk_rpc_server *server;
-    tmk_http *http;
+    tmk_listeners listeners;
     int64_t tidy_ns;
 };
 
@@ -42,16 +41,10 @@ static bool check_listen(const char *text, GError **error)
            tmk_fail(error, TMK_INVALID_ARGUMENT, "expected a URL such as tcp://127.0.0.1:7470");
 }
 
-static bool is_off(const char *http)
-{
-    bool on = true;
-    return tmk_parse_bool(http, &on, NULL) && !on;
-}
-
 static bool check_http(const char *text, GError **error)
 {
-    g_autoptr(tmk_rpc_url) url = is_off(text) ? NULL : tmk_http_parse_address(text, error);
-    return is_off(text) || url != NULL;
+    g_autoptr(tmk_rpc_url) url = tmk_http_is_off(text) ? NULL : tmk_http_parse_address(text, error);
+    return tmk_http_is_off(text) || url != NULL;
 }
 
 const tmk_option tmk_collector_options[] = {
@@ -71,7 +64,11 @@ const tmk_option tmk_collector_options[] = {
      .initial = "127.0.0.1:7471",
      .placeholder = "HOST:PORT|off",
      .check = check_http,
-     .help = "Where to serve /healthz"},
+     .help = "Where to serve the page and the HTTP API. With https:// before it, over TLS"},
+    {.name = "http-names",
+     .type = TMK_OPTION_LIST,
+     .placeholder = "NAME,...",
+     .help = "Further host names under which it answers plain HTTP, such as a proxy's"},
     {.name = "compact-after",
      .type = TMK_OPTION_DURATION,
      .initial = "60s",
@@ -230,7 +227,8 @@ static bool check_addresses(const tmk_options *options, GError **error)
         }
     }
     const char *http = tmk_options_text(options, "http");
-    return is_off(http) || check_reach(options, http, tmk_http_parse_address(http, NULL), error);
+    return tmk_http_is_off(http) ||
+           check_reach(options, http, tmk_http_parse_address(http, NULL), error);
 }
 
 static bool open_gate(tmk_collector *collector, const char *folder, GError **error)
@@ -273,13 +271,24 @@ static bool start_services(tmk_collector *collector, const tmk_options *options,
     return true;
 }
 
-static bool start_http(tmk_collector *collector, const char *address, GError **error)
+static bool start_http(tmk_collector *collector, const tmk_options *options, GError **error)
 {
-    if (is_off(address)) {
+    const char *address = tmk_options_text(options, "http");
+    if (tmk_http_is_off(address)) {
         return true;
     }
-    collector->http = tmk_http_start(address, collector->services.health, error);
-    return collector->http != NULL;
+    g_auto(tmk_certificate_files) certificate = {0};
+    if (!tmk_exposure_find_certificate(options, &certificate, error)) {
+        return false;
+    }
+    collector->listeners.http =
+        tmk_http_start(&(tmk_http_settings){.address = address,
+                                            .names = tmk_options_list(options, "http-names"),
+                                            .files = &certificate.files,
+                                            .dispatcher = collector->dispatcher,
+                                            .health = collector->services.health},
+                       error);
+    return collector->listeners.http != NULL;
 }
 
 /* Connections must leave descriptors for the store, the workers and the HTTP server. */
@@ -304,13 +313,14 @@ static bool start_server(tmk_collector *collector, const tmk_options *options, G
         .max_connections = connection_limit(options),
         .max_total_calls = (unsigned)tmk_options_int(options, "max-calls"),
     };
-    collector->server = tmk_rpc_server_new(collector->dispatcher, &limits, error);
-    if (collector->server == NULL || !tmk_exposure_secure(options, collector->server, error)) {
+    collector->listeners.rpc = tmk_rpc_server_new(collector->dispatcher, &limits, error);
+    if (collector->listeners.rpc == NULL ||
+        !tmk_exposure_secure(options, &collector->listeners, error)) {
         return false;
     }
     g_autoptr(GPtrArray) bound = g_ptr_array_new();
     for (const char *const *urls = tmk_options_list(options, "listen"); *urls != NULL; urls++) {
-        const char *url = tmk_rpc_server_listen(collector->server, *urls, error);
+        const char *url = tmk_rpc_server_listen(collector->listeners.rpc, *urls, error);
         if (url == NULL) {
             return false;
         }
@@ -318,8 +328,8 @@ static bool start_server(tmk_collector *collector, const tmk_options *options, G
     }
     tmk_log_info("telemark-collector %s is storing in %s", TMK_VERSION,
                  collector->services.store_path);
-    if (collector->http != NULL) {
-        tmk_log_info("serving HTTP at %s", tmk_http_url(collector->http));
+    if (collector->listeners.http != NULL) {
+        tmk_log_info("serving HTTP at %s", tmk_http_url(collector->listeners.http));
     }
     for (guint i = 0; i < bound->len; i++) {
         tmk_log_info("listening on %s", (const char *)bound->pdata[i]);
@@ -340,13 +350,12 @@ tmk_collector *tmk_collector_start(const tmk_options *options, tmk_controls *con
     collector->dispatcher = tmk_rpc_dispatcher_new();
     if (!check_addresses(options, error) ||
         !open_gate(collector, tmk_options_text(options, "access"), error) ||
-        !start_services(collector, options, error) ||
-        !start_http(collector, tmk_options_text(options, "http"), error) ||
+        !start_services(collector, options, error) || !start_http(collector, options, error) ||
         !start_server(collector, options, error)) {
         tmk_collector_stop(collector, NULL);
         return NULL;
     }
-    tmk_controls_add_part(controls, &tmk_exposure_part, collector->server);
+    tmk_controls_add_part(controls, &tmk_exposure_part, &collector->listeners);
     tmk_controls_add_part(controls, &tmk_settings_part, &collector->services);
     tmk_controls_observe(controls, mark_change, collector->services.writer);
     collector->tidy_ns = tmk_options_int(options, "tidy-time");
@@ -369,8 +378,8 @@ bool tmk_collector_stop(tmk_collector *collector, GError **error)
         tmk_maintenance_stop(services->maintenance);
         tidied = tmk_writer_stop(services->writer, collector->tidy_ns, error);
     }
-    g_clear_pointer(&collector->http, tmk_http_stop);
-    g_clear_pointer(&collector->server, tmk_rpc_server_close);
+    g_clear_pointer(&collector->listeners.http, tmk_http_stop);
+    g_clear_pointer(&collector->listeners.rpc, tmk_rpc_server_close);
     g_clear_pointer(&services->orders, tmk_orders_free);
     g_clear_pointer(&services->captures, tmk_captures_free);
     g_clear_pointer(&services->maintenance, tmk_maintenance_free);

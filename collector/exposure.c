@@ -2,6 +2,7 @@
 
 #include "access/folder.h"
 #include "base/log.h"
+#include "collector/http/address.h"
 #include "rpc/pem.h"
 
 enum {
@@ -14,12 +15,12 @@ const tmk_option tmk_exposure_options[] = {
      .help = "The folder that `telemark secure` made. With it, every call needs a token"},
     {.name = "tls-cert",
      .placeholder = "FILE",
-     .help = "A certificate of your own for tls+tcp://, followed by any intermediates. Empty: the "
+     .help = "A certificate of your own for TLS, followed by any intermediates. Empty: the "
              "one in --access"},
     {.name = "tls-key", .placeholder = "FILE", .help = "That certificate's private key"},
     {.name = "tls-client-ca",
      .placeholder = "FILE",
-     .help = "Clients at tls+tcp:// must also show a certificate from one of these authorities"},
+     .help = "Clients that use TLS must also show a certificate from one of these authorities"},
     {.name = "insecure",
      .type = TMK_OPTION_BOOL,
      .help = "Allow addresses that other hosts can reach, even without TLS and tokens"},
@@ -38,9 +39,12 @@ bool tmk_exposure_check(const tmk_options *options, const char *address, const t
     if (!tmk_options_bool(options, "insecure")) {
         return tmk_fail(error, TMK_FAILED_PRECONDITION,
                         "other hosts could reach %s, without %s; use a loopback address, or "
-                        "--listen tls+tcp://HOST:PORT with --access DIR, which `telemark secure` "
+                        "%s with --access DIR, which `telemark secure` "
                         "makes, or add --insecure on a network that you trust",
-                        address, lack);
+                        address, lack,
+                        g_str_equal(address, tmk_options_text(options, "http"))
+                            ? "--http https://HOST:PORT"
+                            : "--listen tls+tcp://HOST:PORT");
     }
     tmk_log_warn("%s is open to whoever can reach it, without %s (--insecure)", address, lack);
     return true;
@@ -69,39 +73,64 @@ static void warn_of_expiry(const char *path)
     }
 }
 
-bool tmk_exposure_secure(const tmk_options *options, tmk_rpc_server *server, GError **error)
+void tmk_certificate_files_clear(tmk_certificate_files *found)
 {
-    tmk_rpc_tls_files files = {.certificate = tmk_options_text(options, "tls-cert"),
-                               .key = tmk_options_text(options, "tls-key"),
-                               .authorities = tmk_options_text(options, "tls-client-ca")};
-    bool has_own = *files.certificate != '\0' || *files.key != '\0';
-    if (!listens_with_tls(options)) {
-        return (!has_own && *files.authorities == '\0') ||
-               tmk_fail(error, TMK_INVALID_ARGUMENT,
-                        "the --tls options have no effect without --listen tls+tcp://HOST:PORT");
-    }
+    g_free(found->certificate);
+    g_free(found->key);
+}
+
+bool tmk_exposure_find_certificate(const tmk_options *options, tmk_certificate_files *found,
+                                   GError **error)
+{
+    const char *certificate = tmk_options_text(options, "tls-cert");
+    const char *key = tmk_options_text(options, "tls-key");
+    const char *authorities = tmk_options_text(options, "tls-client-ca");
     const char *folder = tmk_options_text(options, "access");
+    bool has_own = *certificate != '\0' || *key != '\0';
+    g_autoptr(tmk_rpc_url) http = tmk_http_parse_address(tmk_options_text(options, "http"), NULL);
+    if (!listens_with_tls(options) && (http == NULL || http->scheme != TMK_RPC_TLS)) {
+        return (!has_own && *authorities == '\0') ||
+               tmk_fail(error, TMK_INVALID_ARGUMENT,
+                        "the --tls options have no effect without --listen tls+tcp://HOST:PORT or "
+                        "--http https://HOST:PORT");
+    }
     if (!has_own && *folder == '\0') {
         return tmk_fail(error, TMK_INVALID_ARGUMENT,
-                        "tls+tcp:// needs a certificate; give --access DIR, which `telemark "
-                        "secure` makes, or --tls-cert and --tls-key");
+                        "TLS needs a certificate; give --access DIR, which `telemark secure` "
+                        "makes, or --tls-cert and --tls-key");
     }
-    g_autofree char *certificate = g_build_filename(folder, TMK_ACCESS_CERTIFICATE, NULL);
-    g_autofree char *key = g_build_filename(folder, TMK_ACCESS_KEY, NULL);
-    if (!has_own) {
-        files.certificate = certificate;
-        files.key = key;
+    if (has_own && (*certificate == '\0' || *key == '\0')) {
+        return tmk_fail(error, TMK_INVALID_ARGUMENT, "TLS needs both a certificate and its key");
     }
-    if (!tmk_rpc_server_use_tls(server, &files, error)) {
-        return false;
-    }
-    warn_of_expiry(files.certificate);
+    found->certificate =
+        has_own ? g_strdup(certificate) : g_build_filename(folder, TMK_ACCESS_CERTIFICATE, NULL);
+    found->key = has_own ? g_strdup(key) : g_build_filename(folder, TMK_ACCESS_KEY, NULL);
+    found->files = (tmk_rpc_tls_files){
+        .certificate = found->certificate, .key = found->key, .authorities = authorities};
     return true;
 }
 
-static bool renew(void *server, const tmk_options *options, GError **error)
+bool tmk_exposure_secure(const tmk_options *options, const tmk_listeners *listeners, GError **error)
 {
-    return tmk_exposure_secure(options, server, error);
+    g_auto(tmk_certificate_files) found = {0};
+    if (!tmk_exposure_find_certificate(options, &found, error)) {
+        return false;
+    }
+    if (found.certificate == NULL) {
+        return true;
+    }
+    if ((listens_with_tls(options) &&
+         !tmk_rpc_server_use_tls(listeners->rpc, &found.files, error)) ||
+        (listeners->http != NULL && !tmk_http_renew(listeners->http, &found.files, error))) {
+        return false;
+    }
+    warn_of_expiry(found.certificate);
+    return true;
+}
+
+static bool renew(void *listeners, const tmk_options *options, GError **error)
+{
+    return tmk_exposure_secure(options, listeners, error);
 }
 
 static const char *const live_names[] = {"tls-cert", "tls-key", "tls-client-ca", NULL};

@@ -25,7 +25,7 @@ struct tmk_queries {
 /* Whoever takes it out of `waiting` ends it. Its timer holds a second reference. */
 typedef struct {
     tmk_queries *pool;
-    const Telemark__V1__SqlRequest *request;
+    const ProtobufCMessage *request;
     GSource *timer;
     tmk_queries_settings settings; /* As they were when it came. */
     /* Under the pool's lock. */
@@ -116,6 +116,13 @@ static void release_worker(query *job)
     g_clear_pointer(&worker, tmk_worker_free);
 }
 
+static const char *describe(const ProtobufCMessage *request)
+{
+    return request->descriptor == &telemark__v1__sql_request__descriptor
+               ? ((const Telemark__V1__SqlRequest *)request)->sql
+               : "an export";
+}
+
 static void run_query(query *job)
 {
     g_autoptr(GError) error = NULL;
@@ -133,7 +140,7 @@ static void run_query(query *job)
     tmk_query_stats_end(tmk_clock_boot_ns() - began_ns, status != NULL);
     tmk_log_debug("query from %s: %s after %.3f s: %.200s", tmk_rpc_call_peer(job->call),
                   tmk_code_name(tmk_error_code(status)),
-                  (double)(tmk_clock_boot_ns() - began_ns) / TMK_SECOND, job->request->sql);
+                  (double)(tmk_clock_boot_ns() - began_ns) / TMK_SECOND, describe(job->request));
     end_query(job, status);
 }
 
@@ -196,8 +203,7 @@ static bool enqueue(tmk_queries *pool, query *job, GError **error)
     return true;
 }
 
-void tmk_queries_submit(tmk_queries *queries, tmk_rpc_call *call,
-                        const Telemark__V1__SqlRequest *request)
+void tmk_queries_submit(tmk_queries *queries, tmk_rpc_call *call, const ProtobufCMessage *request)
 {
     g_mutex_lock(&queries->lock);
     tmk_queries_settings settings = queries->settings;

@@ -1,4 +1,4 @@
-/* Runs Query.Sql calls in a pool of worker processes, which start on demand and are reused. A
+/* Runs the calls of Query in a pool of worker processes, which start on demand and are reused. A
  * query that is cancelled, loses its client or passes its deadline has its worker killed.
  *
  * Threads: the one that runs GLib's default main context, which serves the deadlines, starts,
@@ -23,9 +23,8 @@ tmk_queries *tmk_queries_start(const char *store_path, const tmk_queries_setting
 /* All but the number of workers, for the queries that come later. */
 void tmk_queries_set_limits(tmk_queries *queries, const tmk_queries_settings *settings);
 
-/* Takes the call. */
-void tmk_queries_submit(tmk_queries *queries, tmk_rpc_call *call,
-                        const Telemark__V1__SqlRequest *request);
+/* Takes the call. `request` is a SqlRequest or an ExportRequest. */
+void tmk_queries_submit(tmk_queries *queries, tmk_rpc_call *call, const ProtobufCMessage *request);
 
 typedef struct {
     uint64_t accepted;

@@ -23,7 +23,7 @@ static void on_answer(tmk_rpc_call *call, const void *request, void *data)
     tmk_orders_answer(((tmk_services *)data)->orders, call, request);
 }
 
-static void on_sql(tmk_rpc_call *call, const void *request, void *data)
+static void on_query(tmk_rpc_call *call, const void *request, void *data)
 {
     tmk_queries_submit(((tmk_services *)data)->queries, call, request);
 }
@@ -143,7 +143,8 @@ static const tmk_rpc_method ingest_methods[] = {
 };
 
 static const tmk_rpc_method query_methods[] = {
-    {"Sql", on_sql},
+    {"Sql", on_query},
+    {"Export", on_query},
     {0},
 };
 

@@ -127,11 +127,13 @@ static bool take_end(tmk_code code, GBytes *message, GError **error)
     return tmk_fail(error, code, "%s", text);
 }
 
-bool tmk_worker_run(tmk_worker *worker, const Telemark__V1__SqlRequest *request, tmk_rpc_call *call,
+bool tmk_worker_run(tmk_worker *worker, const ProtobufCMessage *request, tmk_rpc_call *call,
                     GError **error)
 {
-    g_autoptr(GBytes) packed = tmk_message_pack(&request->base);
-    tmk_worker_header header = {.kind = TMK_WORKER_REQUEST, .size = g_bytes_get_size(packed)};
+    g_autoptr(GBytes) packed = tmk_message_pack(request);
+    bool is_sql = request->descriptor == &telemark__v1__sql_request__descriptor;
+    tmk_worker_header header = {.kind = is_sql ? TMK_WORKER_SQL : TMK_WORKER_EXPORT,
+                                .size = g_bytes_get_size(packed)};
     if (!tmk_worker_send(worker->channel, header, g_bytes_get_data(packed, NULL))) {
         return fail_for_death(worker, error);
     }

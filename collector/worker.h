@@ -19,7 +19,7 @@ tmk_worker *tmk_worker_start(const char *store_path, const tmk_worker_limits *li
                              GError **error);
 
 /* Sends the result down `call`, but does not end the call. */
-bool tmk_worker_run(tmk_worker *worker, const Telemark__V1__SqlRequest *request, tmk_rpc_call *call,
+bool tmk_worker_run(tmk_worker *worker, const ProtobufCMessage *request, tmk_rpc_call *call,
                     GError **error);
 
 /* Makes a running query fail. Never waits. */

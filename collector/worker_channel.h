@@ -16,9 +16,10 @@ enum {
 };
 
 typedef enum {
-    TMK_WORKER_REQUEST, /* A packed SqlRequest. */
-    TMK_WORKER_PART,    /* A packed SqlResponse. */
-    TMK_WORKER_END,     /* With `code`, and the error's message. */
+    TMK_WORKER_SQL,    /* A packed SqlRequest. */
+    TMK_WORKER_EXPORT, /* A packed ExportRequest. */
+    TMK_WORKER_PART,   /* A packed response to either. */
+    TMK_WORKER_END,    /* With `code`, and the error's message. */
 } tmk_worker_kind;
 
 typedef struct {

@@ -1,10 +1,9 @@
 #include "collector/worker_main.h"
 
 #include "base/options.h"
-#include "base/protobuf.h"
 #include "collector/worker_channel.h"
 #include "collector/worker_disk.h"
-#include "query/sql/engine.h"
+#include "collector/worker_jobs.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -87,25 +86,6 @@ static bool tie_to_collector(void)
            collector.pid == getppid();
 }
 
-static bool send_part(const Telemark__V1__SqlResponse *part, void *data G_GNUC_UNUSED,
-                      GError **error)
-{
-    g_autoptr(GBytes) packed = tmk_message_pack(&part->base);
-    tmk_worker_header header = {.kind = TMK_WORKER_PART, .size = g_bytes_get_size(packed)};
-    return tmk_worker_send(STDIN_FILENO, header, g_bytes_get_data(packed, NULL)) ||
-           tmk_fail(error, TMK_UNAVAILABLE, "the collector hung up");
-}
-
-static bool run_query(tmk_engine *engine, GBytes *packed, GError **error)
-{
-    Telemark__V1__SqlRequest *request =
-        tmk_message_unpack(&telemark__v1__sql_request__descriptor, g_bytes_get_data(packed, NULL),
-                           g_bytes_get_size(packed), error);
-    bool succeeded = request != NULL && tmk_engine_query(engine, request, send_part, NULL, error);
-    tmk_message_free(request);
-    return succeeded;
-}
-
 static bool send_end(const GError *error)
 {
     const char *message = error != NULL ? error->message : "";
@@ -137,7 +117,7 @@ int tmk_worker_main(const char *store_path, int64_t memory_bytes, int64_t disk_b
             engine = tmk_engine_open(store_path, &error);
         }
         if (engine != NULL) {
-            run_query(engine, request, &error);
+            tmk_worker_do(engine, header.kind, request, &error);
         }
         if (!send_end(error)) {
             return TMK_EXIT_OK;

@@ -167,7 +167,8 @@ void tmk_rpc_dispatcher_run_after(tmk_rpc_call *call, const GError *status)
     }
 }
 
-static const route *admit(tmk_rpc_call *call, const uint8_t *request, size_t size, GError **error)
+static const route *admit(tmk_rpc_call *call, tmk_rpc_request_reader read, void *data,
+                          GError **error)
 {
     if (!run_before(call, error)) {
         return NULL;
@@ -179,15 +180,21 @@ static const route *admit(tmk_rpc_call *call, const uint8_t *request, size_t siz
                     call->arrival.method);
         return NULL;
     }
-    call->request = tmk_message_unpack(entry->input, request, size, error);
+    g_autoptr(GBytes) packed = read(data, error);
+    if (packed == NULL) {
+        return NULL;
+    }
+    ProtobufCBinaryData request = tmk_message_borrow_bytes(packed);
+    tmk_log_payload(request.data, request.len, "got %s from %s", call->arrival.method,
+                    call->arrival.peer);
+    call->request = tmk_message_unpack(entry->input, request.data, request.len, error);
     return call->request != NULL && run_inspect(call, error) && tmk_rpc_call_check(call, error)
                ? entry
                : NULL;
 }
 
-void tmk_rpc_dispatch(tmk_rpc_call *call, const uint8_t *request, size_t size)
+void tmk_rpc_dispatch_unread(tmk_rpc_call *call, tmk_rpc_request_reader read, void *data)
 {
-    tmk_log_payload(request, size, "got %s from %s", call->arrival.method, call->arrival.peer);
     tmk_rpc_call_ref(call); /* The handler's, until it ends the call. */
     call->began_ns = tmk_clock_boot_ns();
     tmk_rpc_count_start(counted_name(call));
@@ -195,10 +202,21 @@ void tmk_rpc_dispatch(tmk_rpc_call *call, const uint8_t *request, size_t size)
         tmk_rpc_timer_start(&call->timer, call->deadline_ns);
     }
     g_autoptr(GError) error = NULL;
-    const route *entry = admit(call, request, size, &error);
+    const route *entry = admit(call, read, data, &error);
     if (entry != NULL) {
         entry->handle(call, call->request, entry->data);
     } else {
         tmk_rpc_call_finish(call, error);
     }
+}
+
+static GBytes *read_packed(void *request, GError **error G_GNUC_UNUSED)
+{
+    return g_bytes_ref(request);
+}
+
+void tmk_rpc_dispatch(tmk_rpc_call *call, const uint8_t *request, size_t size)
+{
+    g_autoptr(GBytes) packed = g_bytes_new_static(request, size);
+    tmk_rpc_dispatch_unread(call, read_packed, packed);
 }

@@ -38,6 +38,11 @@ void tmk_rpc_call_unref(void *call);
 /* Runs the interceptors and the handler, on this thread. Every failure comes back as output. */
 void tmk_rpc_dispatch(tmk_rpc_call *call, const uint8_t *request, size_t size);
 
+/* The same for a request that takes work to get at, which a caller whom the interceptors refuse
+ * must not cause. `read` gives it packed, or fails the call. */
+typedef GBytes *(*tmk_rpc_request_reader)(void *data, GError **error);
+void tmk_rpc_dispatch_unread(tmk_rpc_call *call, tmk_rpc_request_reader read, void *data);
+
 /* Fills `output`, which must be zeroed. Gives false if there is nothing yet, or any more. */
 bool tmk_rpc_call_take(tmk_rpc_call *call, tmk_rpc_output *output);
 

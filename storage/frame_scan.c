@@ -233,6 +233,18 @@ bool tmk_frame_scan_is_empty(const tmk_frame_scan *scan)
     return scan->pieces->len == 0;
 }
 
+int64_t tmk_frame_scan_start_of_newest(const tmk_frame_scan *scan, size_t count)
+{
+    for (size_t i = scan->pieces->len, taken = 0; i > 1; i--) {
+        const tmk_piece *piece = &g_array_index(scan->pieces, tmk_piece, i - 1);
+        taken += piece->in_journal ? 1 : 64;
+        if (taken >= count) {
+            return piece->min_ts;
+        }
+    }
+    return INT64_MIN;
+}
+
 bool tmk_frame_scan_next(tmk_frame_scan *scan, tmk_frame_slice *slice)
 {
     tmk_frame_table *table = scan->table;

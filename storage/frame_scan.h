@@ -38,6 +38,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(tmk_frame_scan, tmk_frame_scan_free)
 /* Whether it has no piece to read. */
 bool tmk_frame_scan_is_empty(const tmk_frame_scan *scan);
 
+/* When the oldest of its `count` newest pieces begins, or INT64_MIN if it has no more. A chunk
+ * counts as 64, so that about as many frames come either way. */
+int64_t tmk_frame_scan_start_of_newest(const tmk_frame_scan *scan, size_t count);
+
 /* The next rows, later than all before them and valid until the next call. False at the end. */
 bool tmk_frame_scan_next(tmk_frame_scan *scan, tmk_frame_slice *slice);
 

@@ -313,13 +313,17 @@ void tmk_frame_table_keep(tmk_frame_table *table, size_t first, size_t end)
         for_each_column(table, move_to_front, &(stretch){first, table->rows});
     }
     g_clear_pointer(&table->last_layout, tmk_layout_unref);
-    for (unsigned i = table->tiles->len; i-- > 0;) {
-        const tmk_tile_rows *tile = table->tiles->pdata[i];
-        if (!has_anything(table, tile)) {
+    unsigned kept = 0; /* In their order, which is how they are drawn. */
+    for (unsigned i = 0; i < table->tiles->len; i++) {
+        tmk_tile_rows *tile = table->tiles->pdata[i];
+        if (has_anything(table, tile)) {
+            table->tiles->pdata[i] = table->tiles->pdata[kept];
+            table->tiles->pdata[kept++] = tile;
+        } else {
             g_hash_table_remove(table->tiles_by_name, tile->name);
-            g_ptr_array_remove_index_fast(table->tiles, i);
         }
     }
+    g_ptr_array_set_size(table->tiles, (int)kept);
     if (table->tiles->len == 0 && table->rows == 0) {
         table->capacity = 0; /* One long, narrow stretch must not size the tiles of the next. */
     }

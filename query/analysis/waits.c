@@ -170,14 +170,25 @@ static int in_order_of_time(const void *left, const void *right, void *data)
                                     : compare(nodes[a->sender].id, nodes[b->sender].id);
 }
 
-/* A span that waits for a message, and only then starts a child to handle it, received it too. */
+static bool only_receives(const tmk_span_graph *graph, uint32_t node)
+{
+    uint32_t at = graph->relatives[node].first_point;
+    while (at != TMK_NO_POINT &&
+           (graph->points[at].role == TMK_FLOW_END || graph->points[at].of_link)) {
+        at = graph->points[at].next;
+    }
+    return at == TMK_NO_POINT;
+}
+
+/* A span that waits for a message, and only then starts a child to handle it, received it too. A
+ * child that also sends, as at a barrier, does its own waiting. */
 static bool is_handed_down(const tmk_span_graph *graph, uint32_t node, const tmk_contact *contact)
 {
     const tmk_point *point = &graph->points[contact->point];
     return point->role == TMK_FLOW_END && !point->of_link && contact->sender != TMK_NO_NODE &&
            contact->sender != node && graph->nodes[contact->sender].parent != node &&
            contact->sent_ts > graph->nodes[node].ts &&
-           contact->sent_ts <= graph->nodes[point->node].ts;
+           contact->sent_ts <= graph->nodes[point->node].ts && only_receives(graph, point->node);
 }
 
 /* Leaves the span's own asks and receipts, in order. */

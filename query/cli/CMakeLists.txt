@@ -1,11 +1,14 @@
 tmk_library(tmk_cli
   SOURCES
     answers.c canvas.c cells.c chart.c command.c completion.c daemon.c editor.c follower.c interrupt.c
-    lookup.c marks.c survey_report.c output.c printer_csv.c printer_json.c printer_table.c publish.c row.c
+    lookup.c marks.c survey_report.c output.c printer_table.c publish.c
     report.c sql_text.c
     shell.c statements.c target.c terminal.c time_range.c
     waterfall.c
-  USES tmk_access tmk_base tmk_schema tmk_rpc tmk_sql PkgConfig::edit)
+    live/picker.c live/screen.c live/sheet.c live/spark.c live/tile_drawing.c
+    live/view_fleet.c live/view_host.c live/view_tiles.c
+  USES tmk_access tmk_base tmk_schema tmk_results tmk_rpc tmk_sql PkgConfig::edit
+       ${ncurses_LDFLAGS})
 
 tmk_program(telemark
   SOURCES
@@ -32,7 +35,9 @@ tmk_program(telemark
     command_spans.c
     command_status.c
     command_tail.c
+    command_tiles.c
     command_token.c
+    command_top.c
     command_tune.c
     command_up.c
     command_why.c

@@ -2,7 +2,7 @@
  * counter's unit, or as it is. Where in doubt it shows the plain number. */
 #pragma once
 
-#include "query/cli/row.h"
+#include "query/results/row.h"
 
 typedef struct tmk_cells tmk_cells;
 

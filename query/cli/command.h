@@ -12,6 +12,8 @@ extern const tmk_command tmk_command_why;
 extern const tmk_command tmk_command_outliers;
 extern const tmk_command tmk_command_changes;
 extern const tmk_command tmk_command_compare;
+extern const tmk_command tmk_command_top;
+extern const tmk_command tmk_command_tiles;
 extern const tmk_command tmk_command_hosts;
 extern const tmk_command tmk_command_counters;
 extern const tmk_command tmk_command_plot;

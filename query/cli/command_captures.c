@@ -4,8 +4,8 @@
 #include "base/clock.h"
 #include "query/cli/capture_words.h"
 #include "query/cli/output.h"
-#include "query/cli/row.h"
 #include "query/cli/terminal.h"
+#include "query/results/row.h"
 #include "telemark/v1/admin.pb-c.h"
 
 /* ?1 is the room for the cause. */

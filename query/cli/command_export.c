@@ -5,9 +5,9 @@
 #include "base/readable.h"
 #include "query/cli/lookup.h"
 #include "query/cli/output.h"
-#include "query/cli/row.h"
 #include "query/cli/terminal.h"
 #include "query/cli/trace_output.h"
+#include "query/results/row.h"
 
 #define DEFAULT_WINDOW_NS (5 * TMK_MINUTE)
 

@@ -8,8 +8,8 @@
 #include "query/cli/chart.h"
 #include "query/cli/lookup.h"
 #include "query/cli/output.h"
-#include "query/cli/row.h"
 #include "query/cli/terminal.h"
+#include "query/results/row.h"
 
 #include <math.h>
 

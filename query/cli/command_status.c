@@ -5,8 +5,8 @@
 #include "base/readable.h"
 #include "query/cli/lookup.h"
 #include "query/cli/output.h"
-#include "query/cli/row.h"
 #include "query/cli/terminal.h"
+#include "query/results/row.h"
 
 #define STATUS_TIMEOUT_NS (10 * TMK_SECOND)
 

@@ -1,6 +1,6 @@
 #include "query/cli/follower.h"
 
-#include "query/cli/row.h"
+#include "query/results/row.h"
 
 enum {
     UNPRINTED_COLUMNS = 2,

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "query/cli/row.h"
+#include "query/results/row.h"
 #include "schema/limits.h"
 
 /* Samples are read one by one over this long at most; longer spans are probed with `series`. */

@@ -8,6 +8,8 @@ static const tmk_command *const commands[] = {
     &tmk_command_up,       //
     &tmk_command_status,   //
     &tmk_command_why,      //
+    &tmk_command_top,      //
+    &tmk_command_tiles,    //
     &tmk_command_hosts,    //
     &tmk_command_counters, //
     &tmk_command_plot,     //

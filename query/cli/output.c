@@ -1,8 +1,10 @@
 #include "query/cli/output.h"
 
 #include "base/log.h"
-#include "query/cli/printer.h"
+#include "query/cli/printer_table.h"
 #include "query/cli/terminal.h"
+
+#include <unistd.h>
 
 enum {
     WRITE_AT_BYTES = 64 << 10
@@ -24,28 +26,6 @@ struct tmk_output {
     size_t rows;
 };
 
-GStrv tmk_printer_distinct_names(Telemark__V1__Column *const *columns, size_t count)
-{
-    g_autoptr(GHashTable) taken = g_hash_table_new(g_str_hash, g_str_equal);
-    GStrv names = g_new0(char *, count + 1);
-    for (size_t i = 0; i < count; i++) { /* A name that is given wins over one that is made. */
-        if (!g_hash_table_contains(taken, columns[i]->name)) {
-            names[i] = g_strdup(columns[i]->name);
-            g_hash_table_add(taken, names[i]);
-        }
-    }
-    for (size_t i = 0; i < count; i++) {
-        for (int copy = 2; names[i] == NULL; copy++) {
-            g_autofree char *name = g_strdup_printf("%s:%d", columns[i]->name, copy);
-            if (!g_hash_table_contains(taken, name)) {
-                names[i] = g_steal_pointer(&name);
-                g_hash_table_add(taken, names[i]);
-            }
-        }
-    }
-    return names;
-}
-
 tmk_format tmk_format_of(const tmk_options *options)
 {
     return (tmk_format)tmk_options_int(options, "format");
@@ -66,10 +46,19 @@ void tmk_output_free(tmk_output *output)
     g_free(output);
 }
 
+void *tmk_output_begin(const tmk_printer *printer, Telemark__V1__Column *const *columns,
+                       size_t count, GString *out)
+{
+    return printer == &tmk_printer_csv && isatty(STDOUT_FILENO)
+               ? tmk_printer_csv_begin_escaped(columns, count, tmk_terminal_escape, out)
+               : printer->begin(columns, count, out);
+}
+
 void tmk_output_describe(tmk_output *output, const Telemark__V1__SqlResponse *part)
 {
     if (output->state == NULL) {
-        output->state = output->printer->begin(part->columns, part->n_columns, output->pending);
+        output->state =
+            tmk_output_begin(output->printer, part->columns, part->n_columns, output->pending);
     }
     for (size_t i = 0; i < part->n_units && output->printer->add_unit != NULL; i++) {
         output->printer->add_unit(output->state, part->units[i]);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "query/cli/target.h"
+#include "query/results/printer.h"
 
 /* The first three are the values of --format. */
 typedef enum {
@@ -14,6 +15,10 @@ typedef enum {
 extern const char *const tmk_format_names[];
 
 tmk_format tmk_format_of(const tmk_options *options);
+
+/* The printer's `begin`, for text that goes to stdout. */
+void *tmk_output_begin(const tmk_printer *printer, Telemark__V1__Column *const *columns,
+                       size_t count, GString *out);
 
 typedef struct tmk_output tmk_output;
 

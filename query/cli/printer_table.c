@@ -1,6 +1,6 @@
 /* Tables for people. Rows are laid out a page at a time; a column widens if a later page needs it,
  * and never narrows. */
-#include "query/cli/printer.h"
+#include "query/cli/printer_table.h"
 
 #include "query/cli/cells.h"
 #include "query/cli/terminal.h"

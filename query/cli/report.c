@@ -3,7 +3,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "query/cli/output.h"
-#include "query/cli/printer.h"
+#include "query/cli/printer_table.h"
 #include "query/cli/sql_text.h"
 #include "query/cli/terminal.h"
 
@@ -246,7 +246,8 @@ static bool add_caveats(tmk_report *report, GError **error)
 
 static void append_rows(const tmk_report *report, const tmk_printer *printer, GString *out)
 {
-    void *state = printer->begin((void *)report->columns->pdata, report->columns->len, out);
+    void *state =
+        tmk_output_begin(printer, (void *)report->columns->pdata, report->columns->len, out);
     for (size_t row = 0; row < report->rows->len; row++) {
         printer->add_row(state, report->rows->pdata[row], out);
     }

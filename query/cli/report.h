@@ -19,9 +19,9 @@
  * Foreign text may be passed as it is, except into tmk_report_drawing. */
 #pragma once
 
-#include "query/cli/row.h"
 #include "query/cli/target.h"
 #include "query/cli/time_range.h"
+#include "query/results/row.h"
 
 /* A row for the command's option table. */
 #define TMK_REPORT_SQL_OPTION                                                                      \

@@ -1,7 +1,7 @@
 #include "query/cli/sql_text.h"
 
 #include "base/text.h"
-#include "query/cli/row.h"
+#include "query/results/row.h"
 
 static bool is_printable(const char *text)
 {

@@ -4,8 +4,9 @@
 #include "base/clock.h"
 #include "query/cli/command.h"
 #include "query/cli/interrupt.h"
-#include "query/cli/row.h"
+#include "query/results/row.h"
 
+#include <math.h>
 #include <signal.h>
 
 #define INTERRUPT_POLL_NS (50 * TMK_MS)
@@ -117,6 +118,14 @@ Telemark__V1__Value tmk_sql_int(int64_t value)
     Telemark__V1__Value result = TELEMARK__V1__VALUE__INIT;
     result.kind_case = TELEMARK__V1__VALUE__KIND_INTEGER;
     result.integer = value;
+    return result;
+}
+
+Telemark__V1__Value tmk_sql_real(double value)
+{
+    Telemark__V1__Value result = TELEMARK__V1__VALUE__INIT;
+    result.kind_case = isnan(value) ? result.kind_case : TELEMARK__V1__VALUE__KIND_REAL;
+    result.real = value;
     return result;
 }
 

@@ -1,6 +1,6 @@
 /* Where a command gets its answers: a collector, or a store that this process reads itself.
  *
- * Threads: the main one. */
+ * Threads: one at a time. */
 #pragma once
 
 #include "base/options.h"
@@ -51,6 +51,7 @@ typedef struct {
 #define TMK_SQL(statement, ...) (&(tmk_sql){.text = (statement), .parameters = {__VA_ARGS__}})
 
 Telemark__V1__Value tmk_sql_int(int64_t value);
+Telemark__V1__Value tmk_sql_real(double value); /* NaN gives NULL. */
 /* An end of a range, for a table-valued function: NULL if it is the least or greatest integer. */
 Telemark__V1__Value tmk_sql_bound(int64_t ts);
 Telemark__V1__Value tmk_sql_text(const char *text); /* NULL gives SQL's NULL. */

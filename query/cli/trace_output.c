@@ -2,9 +2,9 @@
 
 #include "query/cli/command.h"
 #include "query/cli/interrupt.h"
-#include "query/cli/row.h"
 #include "query/cli/terminal.h"
 #include "query/formats/export_file.h"
+#include "query/results/row.h"
 
 #include <signal.h>
 

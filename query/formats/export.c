@@ -1,5 +1,6 @@
 #include "query/formats/export.h"
 
+#include "base/json.h"
 #include "query/formats/export_tracks.h"
 #include "schema/bytes.h"
 
@@ -11,9 +12,10 @@ enum {
 };
 
 /* In every statement ?1 and ?2 are the range, ?3 is the host or the hosts' glob, ?4 is the
- * counters' glob, and ?5 is the capture or 0. */
+ * counters' glob, ?5 is the capture or 0, and ?6 a JSON array of hosts or NULL. */
 #define CHOSEN                                                                                     \
-    "host GLOB ?3 AND (?5 = 0 OR +host IN (SELECT host FROM capture_hosts WHERE capture = ?5))"
+    "host GLOB ?3 AND (?5 = 0 OR +host IN (SELECT host FROM capture_hosts WHERE capture = ?5))"    \
+    " AND (?6 IS NULL OR +host IN (SELECT value FROM json_each(?6)))"
 #define STARTS_IN_RANGE "ts >= ?1 AND ts < ?2"
 #define OVERLAPS_RANGE "ts < ?2 AND end_ts >= ?1 AND max(ts + 1, end_ts) > ?1"
 #define ARGS                                                                                       \
@@ -143,15 +145,27 @@ static bool read_part(const Telemark__V1__SqlResponse *part, void *data, GError 
     return drain(export, DRAIN_BYTES, error);
 }
 
+/* NULL if it names none. */
+static char *list_hosts(const tmk_export_request *request)
+{
+    tmk_json_writer json = {.out = g_string_new(NULL)};
+    tmk_json_begin_array(&json);
+    for (size_t i = 0; i < request->host_count; i++) {
+        tmk_json_string(&json, request->hosts[i]);
+    }
+    tmk_json_end_array(&json);
+    return g_string_free(json.out, request->host_count == 0);
+}
+
 static bool run(exporter *export, const char *sql, const char *host, row_reader read_row,
                 GError **error)
 {
     const tmk_export_request *request = export->request;
     const int64_t numbers[] = {request->since, request->until};
     const char *texts[] = {host, request->counter_glob != NULL ? request->counter_glob : ""};
-    Telemark__V1__Value values[5];
-    Telemark__V1__Value *parameters[] = {&values[0], &values[1], &values[2], &values[3],
-                                         &values[4]};
+    Telemark__V1__Value values[6];
+    Telemark__V1__Value *parameters[] = {&values[0], &values[1], &values[2],
+                                         &values[3], &values[4], &values[5]};
     for (size_t i = 0; i < 2; i++) {
         values[i] = values[2 + i] = (Telemark__V1__Value)TELEMARK__V1__VALUE__INIT;
         values[i].kind_case = TELEMARK__V1__VALUE__KIND_INTEGER;
@@ -161,6 +175,10 @@ static bool run(exporter *export, const char *sql, const char *host, row_reader 
     }
     values[4] = values[0];
     values[4].integer = request->capture;
+    g_autofree char *hosts = list_hosts(request);
+    values[5] = values[2];
+    values[5].kind_case = hosts != NULL ? values[2].kind_case : TELEMARK__V1__VALUE__KIND__NOT_SET;
+    values[5].text = hosts;
     Telemark__V1__SqlRequest statement = TELEMARK__V1__SQL_REQUEST__INIT;
     statement.sql = (char *)sql;
     statement.parameters = parameters;

@@ -11,7 +11,9 @@ typedef struct {
     const tmk_export_format *format;
     int64_t since, until;     /* Half-open. INT64_MIN and INT64_MAX are no bound. */
     const char *host_glob;    /* For SQL's GLOB. */
-    const char *counter_glob; /* Likewise. NULL: no counters. */
+    const char *const *hosts; /* If there are any, only those of them. */
+    size_t host_count;
+    const char *counter_glob; /* For GLOB too. NULL: no counters. */
     int64_t capture;          /* Unless it is 0, only the hosts of that capture. */
 
     /* Runs a statement as tmk_engine_query does. */

@@ -26,15 +26,19 @@ tmk_library(tmk_sql
     table_outliers.c
     table_critical_path.c
     table_critical_path_stats.c
+    table_presentation.c
     table_relatives.c
     table_samples.c
     table_schema.c
     table_series.c
+    table_sketch.c
     table_span_stats.c
     table_span_time.c
+    table_tiles.c
     table_timeline.c
+    table_timelines.c
     table_why.c
     tables.c
     timeline_cache.c
     timeline_cursor.c
-  USES tmk_analysis tmk_storage)
+  USES tmk_analysis tmk_storage tmk_view)

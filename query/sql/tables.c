@@ -25,6 +25,11 @@ extern const tmk_table tmk_table_outliers;
 extern const tmk_table tmk_table_changes;
 extern const tmk_table tmk_table_compare;
 extern const tmk_table tmk_table_caveats;
+extern const tmk_table tmk_table_presentation;
+extern const tmk_table tmk_table_tiles;
+extern const tmk_table tmk_table_tile_history;
+extern const tmk_table tmk_table_timelines;
+extern const tmk_table tmk_table_sketch;
 extern const tmk_table tmk_table_schema;
 
 /* clang-format off */
@@ -53,6 +58,11 @@ const tmk_table *const tmk_tables[] = {
     &tmk_table_changes,
     &tmk_table_compare,
     &tmk_table_caveats,
+    &tmk_table_presentation,
+    &tmk_table_tiles,
+    &tmk_table_tile_history,
+    &tmk_table_timelines,
+    &tmk_table_sketch,
     &tmk_table_schema,
     NULL,
 };

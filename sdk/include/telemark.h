@@ -228,7 +228,7 @@ enum {
 enum {
     TMK_STYLE_PLAIN,
     TMK_STYLE_PLUS,        /* Marks values above `max`. */
-    TMK_STYLE_MAX_VAR,     /* Scaled to the largest tile. */
+    TMK_STYLE_MAX_VAR,     /* Scaled to the same tile in `max_stream`, or else to the largest. */
     TMK_STYLE_PERCENT,     /* Of the range from `min` to `max`. */
     TMK_STYLE_PERCENT_VAR, /* Of the same tile in `max_stream`. */
     TMK_STYLE_ENUM         /* An index into `enum_names`. */

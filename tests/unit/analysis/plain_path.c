@@ -255,6 +255,11 @@ static wait receipt_at(const world *w, int span, const point *p)
                        p->key < LINK_KEYS && message.span != span &&
                        w->spans[message.span].parent != span && message.sent > w->spans[span].ts &&
                        message.sent <= message.over;
+    EACH_POINT(other, w)
+    {
+        handed_down &=
+            other->span != p->span || other->role == TMK_FLOW_END || other->key >= LINK_KEYS;
+    }
     return handed_down ? message : (wait){0};
 }
 

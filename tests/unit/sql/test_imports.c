@@ -105,15 +105,19 @@ static sql_answer *ask(tmk_engine *engine, const char *sql)
     return answer;
 }
 
-/* Every row of every table that there is, as text. The store's own housekeeping is left out. */
+/* Every row of every table that there is, as text. The store's own housekeeping is left out, and
+ * so are the functions that need arguments. */
 static char *everything(const scratch_store *store)
 {
     g_autoptr(tmk_engine) engine = tmk_engine_open(store->path, NULL);
     g_autoptr(sql_answer) queries = ask(
-        engine, "SELECT DISTINCT 'SELECT * FROM ' || name FROM schema WHERE kind = 'table'"
-                " AND name NOT IN ('schema', 'series', 'store', 'retention') UNION"
-                " SELECT 'SELECT hosts, batches, samples, records, first_ts, last_ts FROM store'"
-                " UNION SELECT 'SELECT * FROM series(''' || name || ''', 100)' FROM streams");
+        engine,
+        "SELECT DISTINCT 'SELECT * FROM ' || name FROM schema WHERE kind = 'table'"
+        " AND name NOT IN ('schema', 'store', 'retention', 'series', 'span_time', 'span_states',"
+        " 'bins', 'critical_path', 'critical_path_stats', 'ancestors', 'descendants', 'why',"
+        " 'outliers', 'changes', 'compare', 'tiles', 'tile_history', 'sketch') UNION"
+        " SELECT 'SELECT hosts, batches, samples, records, first_ts, last_ts FROM store'"
+        " UNION SELECT 'SELECT * FROM series(''' || name || ''', 100)' FROM streams");
     assert_true(answer_rows(queries) >= 15);
     GString *all = g_string_new(NULL);
     for (size_t i = 0; i < answer_rows(queries); i++) {

@@ -156,9 +156,9 @@ static void a_wait_is_put_down_to_the_peer_that_was_late(G_GNUC_UNUSED void **st
     for (int round = 0; round < 30; round++) {
         int64_t start = scene->now;
         double late = round % 6 == 0 ? 20 : 0;
-        for (char host = 'a'; host <= 'c'; host++) {
+        for (int host = 'a'; host <= 'c'; host++) {
             scene->now = start;
-            PLAY(scene, host, WORK(.ms = 1 + (host == 'b' ? late : 0)),
+            PLAY(scene, (char)host, WORK(.ms = 1 + (host == 'b' ? late : 0)),
                  {.span = "barrier",
                   .ms = 1 + (host == 'b' ? 0 : late),
                   .does = BLOCKS_ON,

@@ -1,4 +1,4 @@
-#include "query/cli/row.h"
+#include "query/results/row.h"
 
 #include "base/json.h"
 

@@ -1,14 +1,10 @@
 /* CSV as in RFC 4180, with LF line ends. NULL is an empty field, and empty text is "". */
-#include "query/cli/printer.h"
-
-#include "query/cli/terminal.h"
-
-#include <unistd.h>
+#include "query/results/printer.h"
 
 typedef struct {
     size_t column_count;
     GString *text; /* Scratch. */
-    bool to_terminal;
+    tmk_text_escaper escape;
 } csv_printer;
 
 /* Apostrophes that are there already are looked past, so that a reader can take off exactly the
@@ -36,8 +32,8 @@ static void append_text(csv_printer *printer, GString *out)
     if (could_be_formula(text)) {
         g_string_prepend_c(text, '\'');
     }
-    if (printer->to_terminal) {
-        g_autofree char *safe = tmk_terminal_escape(text->str, (gssize)text->len);
+    if (printer->escape != NULL) {
+        g_autofree char *safe = printer->escape(text->str, (gssize)text->len);
         g_string_assign(text, safe);
     }
     if (!needs_quotes(text)) {
@@ -54,10 +50,11 @@ static void append_text(csv_printer *printer, GString *out)
     g_string_append_c(out, '"');
 }
 
-static void *begin(Telemark__V1__Column *const *columns, size_t count, GString *out)
+void *tmk_printer_csv_begin_escaped(Telemark__V1__Column *const *columns, size_t count,
+                                    tmk_text_escaper escape, GString *out)
 {
     csv_printer *printer = g_new(csv_printer, 1);
-    *printer = (csv_printer){count, g_string_new(NULL), isatty(STDOUT_FILENO)};
+    *printer = (csv_printer){count, g_string_new(NULL), escape};
     g_auto(GStrv) names = tmk_printer_distinct_names(columns, count);
     for (size_t i = 0; i < count; i++) {
         g_string_assign(printer->text, names[i]);
@@ -65,6 +62,11 @@ static void *begin(Telemark__V1__Column *const *columns, size_t count, GString *
         g_string_append_c(out, i + 1 < count ? ',' : '\n');
     }
     return printer;
+}
+
+static void *begin(Telemark__V1__Column *const *columns, size_t count, GString *out)
+{
+    return tmk_printer_csv_begin_escaped(columns, count, NULL, out);
 }
 
 static void add_row(void *state, const Telemark__V1__Row *row, GString *out)

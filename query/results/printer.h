@@ -1,7 +1,7 @@
-/* What a format implements for output.c. Each function appends to `out`. */
+/* A way to write a result as text, a row at a time. Each function appends to `out`. */
 #pragma once
 
-#include "query/cli/row.h"
+#include "query/results/row.h"
 
 typedef struct {
     /* Gives the state that the others take. */
@@ -13,19 +13,15 @@ typedef struct {
     void (*release)(void *state);
 } tmk_printer;
 
-extern const tmk_printer tmk_printer_table;
 extern const tmk_printer tmk_printer_csv;
+
+/* In place of its `begin`, to pass each text through `escape`, whose result it frees. */
+typedef char *(*tmk_text_escaper)(const char *bytes, gssize size);
+void *tmk_printer_csv_begin_escaped(Telemark__V1__Column *const *columns, size_t count,
+                                    tmk_text_escaper escape, GString *out);
+
 extern const tmk_printer tmk_printer_json;
 extern const tmk_printer tmk_printer_json_lines;
-
-/* In place of tmk_printer_table.begin, for a table of only some of the result's columns. */
-typedef struct {
-    size_t index;
-    const char *title;
-} tmk_shown_column;
-
-void *tmk_printer_table_begin_some(Telemark__V1__Column *const *columns, size_t count,
-                                   const tmk_shown_column *shown, size_t shown_count);
 
 /* The columns' names, with `:2`, `:3`, ... after those that repeat. The caller owns the result. */
 GStrv tmk_printer_distinct_names(Telemark__V1__Column *const *columns, size_t count);

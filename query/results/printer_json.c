@@ -1,5 +1,5 @@
 /* JSON: an object for each row, on a line of its own, in an array or not. */
-#include "query/cli/printer.h"
+#include "query/results/printer.h"
 
 #include "base/json.h"
 

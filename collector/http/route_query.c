@@ -1,0 +1,152 @@
+/* POST /query: SQL in, and its rows out as JSON or CSV. It is a call of Query.Sql. */
+#include "collector/http/routes.h"
+
+#include "base/text.h"
+#include "base/text_file.h"
+#include "collector/http/bridge.h"
+#include "collector/http/content_coding.h"
+#include "query/results/printer.h"
+#include "rpc/metadata.h"
+#include "schema/limits.h"
+
+#define CSV "text/csv"
+
+enum {
+    MAX_WARNINGS = 4,
+    MAX_WARNING_BYTES = 500
+};
+
+typedef struct {
+    tmk_bridge *bridge;
+    const tmk_printer *printer;
+    void *state; /* The printer's, once it has begun. */
+    Telemark__V1__SqlResponse *first;
+} result;
+
+static void free_result(void *data)
+{
+    result *self = data;
+    g_clear_pointer(&self->state, self->printer->release);
+    tmk_message_free(self->first);
+    tmk_bridge_free(self->bridge);
+    g_free(self);
+}
+
+static GBytes *read_request(void *data, GError **error)
+{
+    const tmk_exchange *exchange = data;
+    g_autoptr(GBytes) body =
+        tmk_coding_undo(tmk_exchange_header(exchange, MHD_HTTP_HEADER_CONTENT_ENCODING),
+                        exchange->body->data, exchange->body->len, TMK_MAX_MESSAGE_BYTES, error);
+    if (body == NULL) {
+        return NULL;
+    }
+    size_t size;
+    const char *bytes = g_bytes_get_data(body, &size);
+    if (size == 0 || !g_utf8_validate_len(bytes, size, NULL)) {
+        tmk_fail(error, TMK_INVALID_ARGUMENT,
+                 "the body must be one SQL statement in UTF-8, as from curl --data-binary 'SELECT "
+                 "* FROM hosts'");
+        return NULL;
+    }
+    g_autofree char *text = g_strndup(bytes, size);
+    Telemark__V1__SqlRequest request = TELEMARK__V1__SQL_REQUEST__INIT;
+    request.sql = (char *)tmk_text_skip_bom(text);
+    return tmk_message_pack(&request.base);
+}
+
+static Telemark__V1__SqlResponse *next_part(tmk_bridge *bridge, GError **error)
+{
+    g_autoptr(GBytes) packed = tmk_bridge_next(bridge, error);
+    return packed != NULL
+               ? tmk_message_unpack(&telemark__v1__sql_response__descriptor,
+                                    g_bytes_get_data(packed, NULL), g_bytes_get_size(packed), error)
+               : NULL;
+}
+
+static tmk_body_state write_rows(void *data, GString *out)
+{
+    result *self = data;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Telemark__V1__SqlResponse) part =
+        g_steal_pointer(&self->first) ?: next_part(self->bridge, &error);
+    if (error != NULL) {
+        tmk_http_append_error(g_string_append_c(out, '\n'), error);
+        g_string_append_c(out, '\n');
+        return TMK_BODY_BREAKS;
+    }
+    if (part == NULL) {
+        if (self->printer->end != NULL) {
+            self->printer->end(self->state, out);
+        }
+        return TMK_BODY_ENDS;
+    }
+    self->state = self->state ?: self->printer->begin(part->columns, part->n_columns, out);
+    for (size_t i = 0; i < part->n_rows; i++) {
+        self->printer->add_row(self->state, part->rows[i], out);
+    }
+    return TMK_BODY_GOES_ON;
+}
+
+/* The weight that an Accept header gives a type, by its most exact entry. */
+static double weight_of(const char *accept, const char *type)
+{
+    g_autofree char *family = g_strdup_printf("%.*s/*", (int)strcspn(type, "/"), type);
+    const char *const matches[] = {type, family, "*/*"};
+    g_autofree char *folded = g_ascii_strdown(accept, -1);
+    g_auto(GStrv) entries = g_strsplit(folded, ",", -1);
+    for (size_t i = 0; i < G_N_ELEMENTS(matches); i++) {
+        for (char **entry = entries; *entry != NULL; entry++) {
+            g_autofree char *named = g_strstrip(g_strndup(*entry, strcspn(*entry, ";")));
+            const char *weight = strstr(*entry, "q=");
+            if (g_str_equal(named, matches[i])) {
+                /* A type that is named beats one that a wildcard lets in. */
+                return (weight != NULL ? g_ascii_strtod(weight + 2, NULL) : 1) *
+                       (i == 0 ? 1 : 0.9999);
+            }
+        }
+    }
+    return 0;
+}
+
+static GPtrArray *warnings_as_headers(const Telemark__V1__SqlResponse *part)
+{
+    GPtrArray *headers = NULL;
+    for (size_t i = 0; i < MIN(part->n_warnings, MAX_WARNINGS); i++) {
+        const char *text = part->warnings[i];
+        g_autofree char *line =
+            tmk_text_for_terminal(text, (gssize)strnlen(text, MAX_WARNING_BYTES));
+        tmk_rpc_metadata_add(&headers, "Telemark-Warning", line);
+    }
+    return headers;
+}
+
+/* The status line waits for the first rows, so that most failures have one of their own. */
+static void serve(tmk_exchange *exchange)
+{
+    const char *accept = tmk_exchange_header(exchange, MHD_HTTP_HEADER_ACCEPT) ?: "*/*";
+    double csv = weight_of(accept, CSV);
+    double json = weight_of(accept, TMK_HTTP_JSON);
+    if (!(csv > 0 || json > 0)) {
+        tmk_exchange_refuse(exchange, MHD_HTTP_NOT_ACCEPTABLE, TMK_INVALID_ARGUMENT,
+                            "Accept must allow " TMK_HTTP_JSON " or " CSV);
+        return;
+    }
+    g_autoptr(tmk_bridge) bridge =
+        tmk_bridge_call(exchange, "telemark.v1.Query/Sql", read_request, exchange);
+    g_autoptr(GError) error = NULL;
+    Telemark__V1__SqlResponse *first = next_part(bridge, &error);
+    if (first == NULL) { /* A result has at least one part. */
+        tmk_exchange_fail(exchange, 0, error, NULL);
+        return;
+    }
+    g_autoptr(GPtrArray) headers = warnings_as_headers(first);
+    result *self = g_new(result, 1);
+    *self = (result){.bridge = g_steal_pointer(&bridge),
+                     .printer = csv > json ? &tmk_printer_csv : &tmk_printer_json,
+                     .first = first};
+    tmk_exchange_stream(exchange, csv > json ? CSV "; charset=utf-8" : TMK_HTTP_JSON, headers,
+                        write_rows, self, free_result);
+}
+
+const tmk_route tmk_route_query = {.path = "/query", .takes_post = true, .serve = serve};

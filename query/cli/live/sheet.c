@@ -1,0 +1,144 @@
+#include "query/cli/live/sheet.h"
+
+#include "query/cli/terminal.h"
+
+enum {
+    ITEM_GAP = 3
+};
+
+tmk_ink tmk_ink_of(const char *colour)
+{
+    return *colour == '#' ? TMK_INK_COLOUR | (g_ascii_strtoull(colour + 1, NULL, 16) & 0xffffff)
+                          : TMK_INK_PLAIN;
+}
+
+static void clear_run(void *run)
+{
+    g_free(((tmk_sheet_run *)run)->text);
+}
+
+void tmk_sheet_init(tmk_sheet *sheet, int width, int height)
+{
+    *sheet = (tmk_sheet){width, height, .runs = g_array_new(FALSE, FALSE, sizeof(tmk_sheet_run))};
+    g_array_set_clear_func(sheet->runs, clear_run);
+}
+
+void tmk_sheet_clear(tmk_sheet *sheet)
+{
+    g_array_unref(sheet->runs);
+}
+
+bool tmk_sheet_is_screen(const tmk_sheet *sheet)
+{
+    return sheet->height != TMK_SHEET_ENDLESS;
+}
+
+int tmk_sheet_rows_left(const tmk_sheet *sheet)
+{
+    return MAX(sheet->height - sheet->row, 0);
+}
+
+int tmk_sheet_measure(const char *text)
+{
+    g_autofree char *safe = tmk_terminal_escape(text, -1);
+    return tmk_terminal_text_width(safe);
+}
+
+/* Cuts escaped text to at most `cells`, and gives how many it takes. */
+static int cut(char *text, int cells)
+{
+    int used = 0;
+    for (char *at = text; *at != '\0'; at = g_utf8_next_char(at)) {
+        char character[8] = "";
+        g_utf8_strncpy(character, at, 1);
+        int width = tmk_terminal_text_width(character);
+        if (used + width > cells) {
+            *at = '\0';
+            break;
+        }
+        used += width;
+    }
+    return used;
+}
+
+/* Takes `safe`. */
+static void add_escaped(tmk_sheet *sheet, tmk_ink ink, char *safe)
+{
+    tmk_sheet_run run = {sheet->row, sheet->column, ink, safe};
+    sheet->column += cut(safe, sheet->width - sheet->column);
+    if (sheet->row < sheet->height && *safe != '\0') {
+        g_array_append_val(sheet->runs, run);
+    } else {
+        g_free(safe);
+    }
+}
+
+void tmk_sheet_add(tmk_sheet *sheet, tmk_ink ink, const char *text)
+{
+    add_escaped(sheet, ink, tmk_terminal_escape(text, -1));
+}
+
+void tmk_sheet_printf(tmk_sheet *sheet, tmk_ink ink, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    tmk_sheet_add(sheet, ink, text);
+}
+
+void tmk_sheet_field(tmk_sheet *sheet, tmk_ink ink, const char *text, int cells)
+{
+    g_autofree char *safe = tmk_terminal_escape(text, -1);
+    bool is_long = cells != 0 && tmk_terminal_text_width(safe) > abs(cells);
+    int spare = abs(cells) - is_long - cut(safe, abs(cells) - is_long);
+    const char *mark = !is_long ? "" : tmk_terminal_has_unicode() ? "…" : "~";
+    add_escaped(sheet, ink,
+                g_strdup_printf("%*s%s%s%*s", cells < 0 ? spare : 0, "", safe, mark,
+                                cells < 0 ? 0 : spare, ""));
+}
+
+void tmk_sheet_end_line(tmk_sheet *sheet)
+{
+    sheet->row++;
+    sheet->column = 0;
+}
+
+bool tmk_sheet_make_room(tmk_sheet *sheet, int cells, int end_row)
+{
+    if (sheet->column == 0) {
+        return sheet->row < end_row;
+    }
+    if (sheet->column + ITEM_GAP + cells <= sheet->width) {
+        sheet->column += ITEM_GAP;
+        return true;
+    }
+    if (sheet->row + 1 >= end_row) {
+        return false;
+    }
+    tmk_sheet_end_line(sheet);
+    return true;
+}
+
+static void end_plain_line(GString *out)
+{
+    while (out->len > 0 && out->str[out->len - 1] == ' ') {
+        g_string_truncate(out, out->len - 1);
+    }
+    g_string_append_c(out, '\n');
+}
+
+void tmk_sheet_append_plain(const tmk_sheet *sheet, GString *out)
+{
+    int row = 0;
+    int column = 0;
+    for (size_t i = 0; i < sheet->runs->len; i++) {
+        const tmk_sheet_run *run = &g_array_index(sheet->runs, tmk_sheet_run, i);
+        for (; row < run->row; row++, column = 0) {
+            end_plain_line(out);
+        }
+        g_string_append_printf(out, "%*s%s", run->column - column, "", run->text);
+        column = run->column + tmk_terminal_text_width(run->text);
+    }
+    end_plain_line(out);
+}
