@@ -1,0 +1,105 @@
+// Counters as lines of points, read through the SQL function `series`.
+import { floorTo } from "./format.js";
+import { query } from "./rpc.js";
+
+/** A row of `presentation`.
+ * @typedef {{space: string, space_description: string, tile_title: string, name: string, description: string,
+ *   unit: string, kind: string, colour: string}} Stream */
+
+/** @typedef {{ts: bigint, value: number}} Point */
+
+/** Points that are further apart than `reach` have a gap between them.
+ * @typedef {{name: string, points: Point[], cadence: bigint, reach: bigint}} Line */
+
+/** Telemark's own come last.
+ * @param {string[] | null} hosts @param {AbortSignal} signal @returns {Promise<Stream[]>} */
+export async function streamsOf(hosts, signal) {
+  const rows = await query("SELECT * FROM presentation(?1)", [hosts && JSON.stringify(hosts)], signal);
+  const streams = /** @type {Stream[]} */ (rows);
+  /** @param {Stream} stream */
+  const isOwn = (stream) => stream.space.startsWith("telemark_");
+  return [...streams.filter((stream) => !isOwn(stream)), ...streams.filter(isOwn)];
+}
+
+/** The name within its space.
+ * @param {Stream} stream */
+export const shortName = (stream) => stream.name.slice(stream.space.length + 1) || stream.name;
+
+/** A total is drawn as its rate.
+ * @param {Stream} stream */
+export const unitOf = (stream) => (stream.kind === "gauge" ? stream.unit : `${stream.unit}/s`);
+
+/** @param {Stream[]} streams */
+export const asChoices = (streams) => streams.map((stream) => ({ value: stream.name, group: stream.space }));
+
+/** A counter that is read less often than the step leaves empty buckets, which are no gaps. So a
+ * line's cadence is its own usual distance between points.
+ * @param {string} name @param {Point[]} points in order @param {bigint} step @returns {Line} */
+export function lineOf(name, points, step) {
+  const distances = points.slice(1).map((point, i) => point.ts - points[i].ts);
+  distances.sort((a, b) => Number(a - b));
+  const usual = distances[Math.floor((distances.length - 1) / 2)] ?? step;
+  const cadence = usual > step ? usual : step;
+  return { name, points, cadence, reach: cadence + (cadence > step ? cadence / 2n + step / 2n : 0n) };
+}
+
+/** A line for each host, or for each tile of one host.
+ * @param {Stream} stream
+ * @param {{range: import("./range.js").Range, step: bigint, by: "host" | "tile", host?: string, most?: number}} how
+ * With `most`, those with the highest peaks.
+ * @param {AbortSignal} signal */
+export async function readLines(stream, { range, step, by, host, most }, signal) {
+  const since = floorTo(range.since, step);
+  const rows = await query(
+    `SELECT name, count(*) OVER () AS total, group_concat((ts - ?3) / ?2 || ' ' || value, ' ') AS points
+     FROM (SELECT iif(?5 = 'host', host, tile) AS name, ts, iif(?6, avg, rate) AS value
+           FROM series(?1, ?2, ?3, ?4, ?5) WHERE ${host === undefined ? "?8 IS NULL" : "host = ?8"})
+     WHERE value IS NOT NULL GROUP BY name ORDER BY max(value) DESC, name LIMIT ?7`,
+    [stream.name, step, since, range.until, by, stream.kind === "gauge", most ?? -1, host],
+    signal,
+  );
+  const lines = rows.map((row) => {
+    const words = row.points.split(" ");
+    const points = [];
+    for (let i = 0; i < words.length; i += 2) {
+      const value = Number(words[i + 1]);
+      if (Number.isFinite(value)) points.push({ ts: since + BigInt(words[i]) * step, value });
+    }
+    points.sort((a, b) => (a.ts < b.ts ? -1 : 1));
+    return lineOf(row.name, points, step);
+  });
+  return { lines, total: Number(rows[0]?.total ?? 0) };
+}
+
+/** The point that stands for a time, unless that is in a gap.
+ * @param {Line} line @param {bigint} ts */
+export function pointAt(line, ts) {
+  let low = 0;
+  for (let high = line.points.length; low < high; ) {
+    const middle = (low + high) >> 1;
+    if (line.points[middle].ts <= ts) low = middle + 1;
+    else high = middle;
+  }
+  const point = line.points[low - 1];
+  return point !== undefined && ts < endOf(line, low - 1) ? point : undefined;
+}
+
+/** When a point stops standing for its line.
+ * @param {Line} line @param {number} index */
+export function endOf(line, index) {
+  const { ts } = line.points[index];
+  const next = line.points[index + 1]?.ts;
+  return next !== undefined && next - ts <= line.reach ? next : ts + line.cadence;
+}
+
+/** From 0, or below if any value is.
+ * @param {Line[]} lines */
+export function boundsOf(lines) {
+  let low = 0;
+  let high = 0;
+  for (const { value } of lines.flatMap((line) => line.points)) {
+    low = Math.min(low, value);
+    high = Math.max(high, value);
+  }
+  return { low, high };
+}
