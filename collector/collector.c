@@ -288,6 +288,9 @@ static bool start_http(tmk_collector *collector, const tmk_options *options, GEr
                                             .dispatcher = collector->dispatcher,
                                             .health = collector->services.health},
                        error);
+    if (collector->listeners.http != NULL) {
+        collector->services.http_url = g_strdup(tmk_http_url(collector->listeners.http));
+    }
     return collector->listeners.http != NULL;
 }
 
@@ -387,6 +390,7 @@ bool tmk_collector_stop(tmk_collector *collector, GError **error)
     g_clear_pointer(&services->writer, tmk_writer_free);
     g_clear_pointer(&services->health, tmk_health_free);
     g_clear_pointer(&collector->gate, tmk_gate_close);
+    g_free(services->http_url);
     g_free(services->store_path);
     tmk_rpc_dispatcher_free(collector->dispatcher);
     g_free(collector);

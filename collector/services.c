@@ -130,6 +130,7 @@ static void on_status(tmk_rpc_call *call, const void *request G_GNUC_UNUSED, voi
     response.commits = batches.commits;
     response.queries = queries.accepted;
     response.running_queries = queries.running;
+    response.http = services->http_url ?: "";
     response.problem = valid_problem;
     tmk_rpc_call_reply(call, &response.base);
 }

@@ -9,6 +9,7 @@
 
 typedef struct {
     char *store_path;
+    char *_Atomic http_url; /* NULL until the HTTP server has started, and without one. */
     int64_t started_wall_ns;
     tmk_health *health;
     tmk_writer *writer;

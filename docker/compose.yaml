@@ -37,7 +37,9 @@ services:
     command: [start-collector]
     hostname: collector
     networks: [telemetry]
-    ports: ["${TMK_ADDRESS:-127.0.0.1}:${TMK_PORT:-7470}:7470"]
+    ports:
+      - "${TMK_ADDRESS:-127.0.0.1}:${TMK_PORT:-7470}:7470"
+      - "${TMK_ADDRESS:-127.0.0.1}:${TMK_HTTP_PORT:-7471}:7471"
     security_opt: ["no-new-privileges:true"]
     tmpfs: [/tmp]
     volumes:
@@ -45,6 +47,7 @@ services:
       - credentials:/etc/telemark/credentials
     environment:
       TMK_NAMES: collector ${TMK_NAMES:-}
+      TMK_PAGE: https://localhost:${TMK_HTTP_PORT:-7471}
       TELEMARK_MAX_SIZE: ${TMK_MAX_SIZE:-2GiB}
       # For `telemark` in this container.
       TELEMARK_COLLECTOR: tls+tcp://localhost:7470

@@ -24,6 +24,7 @@ tmk_space *tmk_space_new(const char *name, const char *help, const char *tile_ti
         stream->kind = (Telemark__V1__StreamKind)streams[i].kind;
         stream->type = streams[i].real ? TELEMARK__V1__VALUE_TYPE__VALUE_TYPE_DOUBLE
                                        : TELEMARK__V1__VALUE_TYPE__VALUE_TYPE_INT64;
+        stream->leads = streams[i].leads;
         stream->presentation = (Telemark__V1__Presentation *)streams[i].presentation;
     }
     Telemark__V1__Space message = TELEMARK__V1__SPACE__INIT;
@@ -82,6 +83,7 @@ tmk_space *tmk_space_unpack(const uint8_t *data, size_t size, GError **error)
             .unit = stream->unit,
             .kind = (tmk_stream_kind)stream->kind,
             .real = stream->type == TELEMARK__V1__VALUE_TYPE__VALUE_TYPE_DOUBLE,
+            .leads = stream->leads,
             .presentation = stream->presentation,
         };
     }

@@ -20,6 +20,7 @@ typedef struct {
     const char *unit; /* "ns", "bytes", "ratio", ...; empty for a plain count. */
     tmk_stream_kind kind;
     bool real;                                      /* Cells are doubles, not int64. */
+    bool leads;                                     /* See space.proto. */
     const Telemark__V1__Presentation *presentation; /* Or NULL. */
 } tmk_stream;
 

@@ -20,7 +20,8 @@ typedef enum {
     TMK_TOTAL(NULL, "periods", "", "Periods of its CPU limit in which it had work"),               \
         TMK_TOTAL(NULL, "throttled_periods", "", "Periods in which it used up its CPU limit"),     \
         TMK_TOTAL(NULL, "throttled_time", "ns", "Time held back by its limit, summed over CPUs"),  \
-        TMK_TOTAL(NULL, "cpu_time", "ns", "CPU time used, in user and kernel mode"),               \
+        TMK_TOTAL(NULL, "cpu_time", "ns", "CPU time used, in user and kernel mode",                \
+                  .stream.leads = true),                                                           \
         TMK_TOTAL(NULL, "system_time", "ns", "The part of cpu_time in kernel mode")
 
 typedef struct {

@@ -6,9 +6,8 @@
 
 #define TMK_FIELD(kind_, key_, name_, unit_, help_, ...)                                           \
     {                                                                                              \
-        .key = (key_),                                                                             \
-        .stream = {.name = (name_), .unit = (unit_), .help = (help_), .kind = (kind_)},            \
-        __VA_ARGS__                                                                                \
+        .key = (key_), .stream.name = (name_), .stream.unit = (unit_), .stream.help = (help_),     \
+        .stream.kind = (kind_), __VA_ARGS__                                                        \
     }
 
 /* A cumulative stream, and a gauge. */

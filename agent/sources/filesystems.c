@@ -24,7 +24,7 @@ enum {
 
 static const tmk_field fields[] = {
     [SIZE] = TMK_LEVEL(NULL, "size", "bytes", "Size of the filesystem"),
-    [USED] = TMK_LEVEL(NULL, "used", "bytes", "Space in use"),
+    [USED] = TMK_LEVEL(NULL, "used", "bytes", "Space in use", .stream.leads = true),
     [FREE] = TMK_LEVEL(NULL, "free", "bytes", "Unused space, with what is reserved for root"),
     [AVAILABLE] = TMK_LEVEL(NULL, "available", "bytes", "Space that any user can still fill"),
     [INODES] = TMK_LEVEL(NULL, "inodes", "", "The most files that it can hold"),

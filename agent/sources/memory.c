@@ -7,7 +7,9 @@
 static const tmk_field fields[] = {
     SIZE("MemTotal", "total", "Memory that the kernel can use"),
     SIZE("MemFree", "free", "Memory that holds nothing"),
-    SIZE("MemAvailable", "available", "Memory that programs could get without swapping"),
+    TMK_LEVEL("MemAvailable", "available", "bytes",
+              "Memory that programs could get without swapping", .scale = 1024,
+              .stream.leads = true),
     SIZE("Buffers", "buffers", "Cache of raw disk blocks"),
     SIZE("Cached", "cached", "Cache of files, tmpfs included"),
     SIZE("SwapCached", "swap_cached", "Memory that also has a copy in swap"),

@@ -47,7 +47,7 @@ static const tmk_field udp_fields[] = {
 
 static const tmk_field ip_fields[] = {
     TMK_LEVEL("IpForwarding", "forwarding", "", "1 if the host routes IPv4 packets, 2 if not"),
-    TMK_TOTAL("IpExtInOctets", "rx_bytes", "bytes", "IPv4 data received"),
+    TMK_TOTAL("IpExtInOctets", "rx_bytes", "bytes", "IPv4 data received", .stream.leads = true),
     TMK_TOTAL("IpExtOutOctets", "tx_bytes", "bytes", "IPv4 data sent"),
     COUNT("IcmpInMsgs", "icmp_rx_messages", "ICMP messages received"),
     COUNT("IcmpOutMsgs", "icmp_tx_messages", "ICMP messages sent"),

@@ -11,7 +11,7 @@ import { drawTimeAxis, hatch, ink, inkAt, Surface, write } from "./surface.js";
 /** @typedef {{range: Range, lines: import("./series.js").Line[], unit: string, gaps: Gap[], marks: Mark[], note?: string}} Plot */
 
 const LEFT = 72;
-const TOP = 8;
+const TOP = 16;
 const BOTTOM = 22;
 const LEAST_DRAG = 5;
 

@@ -3,29 +3,13 @@ import { div, fill, hideTip, showTip, span } from "./dom.js";
 import { counted, quantity, time } from "./format.js";
 import { fractionAt, timeAt } from "./range.js";
 import { boundsOf, endOf, pointAt } from "./series.js";
-import { drawTimeAxis, hatch, ink, Surface, write } from "./surface.js";
+import { drawTimeAxis, hatch, heat, ink, Surface, write } from "./surface.js";
 
 /** @typedef {import("./series.js").Line} Line */
 
 const MOST_ROWS = 250;
 const TALLEST = 500;
 const AXIS = 22;
-const SHADES = 64;
-
-/** Colours from least to most, between the stops of the theme. */
-function ramp() {
-  const stops = ink("heat")
-    .split(/\s+/)
-    .map((hex) => [1, 3, 5].map((at) => Number.parseInt(hex.slice(at, at + 2), 16)));
-  return Array.from({ length: SHADES }, (_, shade) => {
-    const place = (shade / (SHADES - 1)) * (stops.length - 1);
-    const index = Math.min(Math.floor(place), stops.length - 2);
-    const mixed = stops[index].map((from, i) =>
-      Math.round(from + (stops[index + 1][i] - from) * (place - index)),
-    );
-    return `rgb(${mixed.join(" ")})`;
-  });
-}
 
 export class Heatmap {
   /** Past MOST_ROWS, neighbours share a row, which shows the highest of them.
@@ -141,15 +125,13 @@ export class Heatmap {
       write(pen, line.name, 0, row * this.rowHeight + Math.max(this.rowHeight / 2, 7), this.left - 10);
     }
     const bounds = boundsOf(this.rows.flat());
-    const colours = ramp();
     const gap = this.rowHeight >= 10 ? 2 : 0;
     const stripes = hatch(pen, ink("line"));
     for (const [row, lines] of this.rows.entries()) {
       pen.fillStyle = stripes;
       pen.fillRect(box.left, row * this.rowHeight, box.width, this.rowHeight - gap);
       for (const { from, to, value } of this.cellsOf(lines, box.width)) {
-        pen.fillStyle =
-          colours[Math.round(((value - bounds.low) / (bounds.high - bounds.low || 1)) * (SHADES - 1))];
+        pen.fillStyle = heat((value - bounds.low) / (bounds.high - bounds.low || 1));
         pen.fillRect(box.left + from, row * this.rowHeight, to - from, this.rowHeight - gap);
       }
     }
@@ -163,7 +145,7 @@ export class Heatmap {
         this.rowHeight + 2 - gap,
       );
     }
-    this.showLegend(bounds, colours);
+    this.showLegend(bounds);
   }
 
   /** The highest come last, and so lie on top.
@@ -177,10 +159,10 @@ export class Heatmap {
     return lines.length > 1 ? cells.sort((a, b) => a.value - b.value) : cells;
   }
 
-  /** @param {{low: number, high: number}} bounds @param {string[]} colours */
-  showLegend({ low, high }, colours) {
+  /** @param {{low: number, high: number}} bounds */
+  showLegend({ low, high }) {
     const bar = span("ramp");
-    bar.style.background = `linear-gradient(to right, ${colours.join(", ")})`;
+    bar.style.background = `linear-gradient(to right, ${ink("heat").split(/\s+/).join(", ")})`;
     const each = this.rows[0]?.length ?? 1;
     fill(
       this.legend,

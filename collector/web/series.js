@@ -4,7 +4,7 @@ import { query } from "./rpc.js";
 
 /** A row of `presentation`.
  * @typedef {{space: string, space_description: string, tile_title: string, name: string, description: string,
- *   unit: string, kind: string, colour: string}} Stream */
+ *   unit: string, kind: string, colour: string | null, leads: bigint}} Stream */
 
 /** @typedef {{ts: bigint, value: number}} Point */
 
@@ -51,7 +51,7 @@ export function lineOf(name, points, step) {
 export async function readLines(stream, { range, step, by, host, most }, signal) {
   const since = floorTo(range.since, step);
   const rows = await query(
-    `SELECT name, count(*) OVER () AS total, group_concat((ts - ?3) / ?2 || ' ' || value, ' ') AS points
+    `SELECT name, count(*) OVER () AS total, group_concat(((ts - ?3) / ?2) || ' ' || value, ' ') AS points
      FROM (SELECT iif(?5 = 'host', host, tile) AS name, ts, iif(?6, avg, rate) AS value
            FROM series(?1, ?2, ?3, ?4, ?5) WHERE ${host === undefined ? "?8 IS NULL" : "host = ?8"})
      WHERE value IS NOT NULL GROUP BY name ORDER BY max(value) DESC, name LIMIT ?7`,

@@ -5,6 +5,8 @@ import { fractionAt, stepFor } from "./range.js";
 
 export const FONT = '12px system-ui, "Liberation Sans", sans-serif';
 
+const SHADES = 100;
+
 /** @type {Map<string, string>} */
 const inks = new Map();
 
@@ -23,6 +25,26 @@ export function inkAt(name, index) {
   const colours = ink(name).split(/\s+/);
   return colours[index % colours.length];
 }
+
+/** The theme's colour for a shade from 0 to 1.
+ * @param {number} shade */
+export function heat(shade) {
+  const step = Math.round(shade * SHADES);
+  const key = `heat ${step}`;
+  if (!inks.has(key)) {
+    const stops = ink("heat").split(/\s+/).map(channelsOf);
+    const place = (step / SHADES) * (stops.length - 1);
+    const index = Math.min(Math.floor(place), stops.length - 2);
+    const mixed = stops[index].map((from, i) =>
+      Math.round(from + (stops[index + 1][i] - from) * (place - index)),
+    );
+    inks.set(key, `rgb(${mixed.join(" ")})`);
+  }
+  return ink(key);
+}
+
+/** @param {string} colour "#rrggbb" */
+export const channelsOf = (colour) => [1, 3, 5].map((at) => Number.parseInt(colour.slice(at, at + 2), 16));
 
 /** @param {string} theme */
 export function setTheme(theme) {
@@ -99,6 +121,7 @@ export class Surface {
 /** Draws as much of a text as fits.
  * @param {CanvasRenderingContext2D} pen @param {string} text @param {number} x @param {number} y @param {number} room */
 export function write(pen, text, x, y, room) {
+  if (room <= 0) return;
   let shown = visible(text.slice(0, 300));
   for (let width = pen.measureText(shown).width, keep = shown.length; width > room; ) {
     keep = Math.min(keep - 1, Math.floor((keep * room) / width));

@@ -2,7 +2,7 @@
 // tile's state, shade and words; this only lays them out.
 import { hideTip, showTip, span } from "./dom.js";
 import { clock } from "./format.js";
-import { hatch, ink, Surface, write } from "./surface.js";
+import { channelsOf, hatch, heat, ink, Surface, write } from "./surface.js";
 
 /** @typedef {import("./rpc.js").Row} Row */
 
@@ -30,6 +30,9 @@ function paintTile(pen, state, colour, x, y, width, height) {
   }
 }
 
+/** @param {Row} row of `tiles` */
+const colourOf = (row) => row.colour ?? heat(row.shade ?? 0);
+
 /** A row of the legend, painted as its tiles are.
  * @param {Row} entry */
 export function legendKey(entry) {
@@ -37,7 +40,7 @@ export function legendKey(entry) {
   paintTile(
     /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d")),
     entry.state,
-    entry.colour,
+    colourOf(entry),
     0,
     0,
     14,
@@ -114,11 +117,11 @@ export class TileMap {
     for (const [i, tile] of this.tiles.entries()) {
       const x = (i % this.across) * pitch + gap;
       const y = Math.floor(i / this.across) * pitch + gap;
-      paintTile(pen, tile.state, tile.colour, x, y, size, size);
+      paintTile(pen, tile.state, colourOf(tile), x, y, size, size);
       pen.fillStyle = ink("text");
       if (tile.separator) pen.fillRect(x - gap / 2 - 1, y - gap / 2, 2, pitch);
       if (tile.link) pen.fillRect(x + size, y + size / 2 - size / 12, gap, Math.max(size / 6, 1));
-      if (tile.colour && gap > 1) {
+      if (tile.shade !== null && gap > 1) {
         pen.strokeStyle = `${ink("faint")}50`;
         pen.lineWidth = 1;
         pen.strokeRect(x + 0.5, y + 0.5, size - 1, size - 1);
@@ -132,9 +135,13 @@ export class TileMap {
   }
 }
 
-/** @param {string} colour "#rrggbb" @param {number} shade */
+/** @param {string | null} colour the stream's own @param {number} shade */
 function shaded(colour, shade) {
-  return `rgb(${[1, 3, 5].map((at) => Math.floor(Number.parseInt(colour.slice(at, at + 2), 16) * shade)).join(" ")})`;
+  return colour === null
+    ? heat(shade)
+    : `rgb(${channelsOf(colour)
+        .map((full) => Math.floor(full * shade))
+        .join(" ")})`;
 }
 
 export class TileHistory {
@@ -143,7 +150,8 @@ export class TileHistory {
   frames = [];
   /** @type {string[]} */
   names = [];
-  colour = "#000000";
+  /** @type {string | null} */
+  colour = null;
   /** @type {bigint | null} */
   at = null;
 

@@ -50,13 +50,21 @@ function drawStrokes(pen, scene, track) {
       row.count === null
         ? hatch(pen, ink("faint"))
         : inkAt(width < 2 || row.count > 1n ? "dense" : "spans", hue);
+    const isHeap = row.count > 1n && track.kind === "processes" && width > 60;
+    if (isHeap) pen.fillStyle = ink("line");
     const share = row.count > 1n ? Math.min(Number(row.total_ns) / Number(row.dur || 1n), 1) : 1;
     const height = (LANE - 1) * (0.2 + 0.8 * share);
     pen.fillRect(x, y + LANE - 1 - height, width > 3 ? width - 0.5 : Math.max(width, 1), height);
     const start = Math.max(x, scene.gutter) + 4;
-    if (x + width - start > 18 && row.count === 1n) {
+    if (x + width - start > 18 && (row.count === 1n || isHeap)) {
       pen.fillStyle = ink("text");
-      write(pen, row.open ? `${row.name} (open)` : row.name, start, y + LANE / 2, x + width - start - 3);
+      write(
+        pen,
+        isHeap ? `${row.count} more` : row.open ? `${row.name} (open)` : row.name,
+        start,
+        y + LANE / 2,
+        x + width - start - 3,
+      );
     }
   }
   pen.globalAlpha = 1;

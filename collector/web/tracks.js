@@ -29,7 +29,7 @@ const COUNTER = 40;
 /** @param {string} name */
 function hueOf(name) {
   let hash = 0;
-  for (let i = 0; i < name.length; i++) hash = (hash * 33 + name.charCodeAt(i)) % 65521;
+  for (let i = 0; i < name.length; i++) hash = (hash * 37 + name.charCodeAt(i)) % 65521;
   return hash;
 }
 
@@ -97,10 +97,11 @@ export function layOut({ hosts, rows, counters, threads, origin }) {
         note: own.length === 0 ? "No spans, events or schedule in this range" : "",
         height: HEADING,
       },
-      ...own,
+      ...own.filter((track) => track.kind !== "processes"),
       ...counters
         .filter((counter) => counter.host === host)
         .map((counter) => ({ ...blank, kind: "counter", title: counter.name, height: COUNTER, counter })),
+      ...own.filter((track) => track.kind === "processes"),
     ];
   });
   /** @type {Map<bigint, Stroke>} */

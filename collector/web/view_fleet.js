@@ -176,7 +176,7 @@ export function fleetView() {
       offer(counter, asChoices(streams), stream?.name ?? "");
       const joined =
         stream?.tile_title &&
-        `${stream.kind === "gauge" ? "the mean" : "summed"} over each ${stream.tile_title}`;
+        `${stream.kind === "gauge" ? "averaged" : "summed"} over every ${stream.tile_title}`;
       refill(about, [stream?.description, joined].filter(Boolean).join("; "));
       arrange();
       return { range, againMs: range.isLive === undefined ? undefined : REFRESH_MS };

@@ -38,7 +38,7 @@ class Card {
 
   /** @param {ChartGroup} group */
   constructor(group) {
-    this.chart = new Chart(group, 150);
+    this.chart = new Chart(group, 160);
     this.element = el(
       "section",
       { class: "card stack tight" },
@@ -161,7 +161,10 @@ export function hostView() {
       const key = within.length > 0 ? `${first.name} ` : first.space;
       if (cards.has(key)) continue;
       const siblings = within.length > 0 ? null : streams.filter((stream) => stream.space === first.space);
-      const stream = siblings?.find(({ name }) => params.getAll("show").includes(name)) ?? first;
+      const stream =
+        siblings?.find(({ name }) => params.getAll("show").includes(name)) ??
+        siblings?.find(({ leads }) => leads) ??
+        first;
       const card = before.get(key) ?? new Card(group);
       card.describe(host, stream, siblings);
       cards.set(key, card);

@@ -215,12 +215,12 @@ export function tilesView() {
       }
       change({ host, counter: chosen.name }, { replace: true, quiet: true });
       const streams = all.filter((other) => other.space === chosen.space);
-      const firsts = all.filter((other, i) => other.space !== all[i - 1]?.space);
+      const firsts = all.filter(({ leads }) => leads);
       field.show(names, host);
       offer(
         space,
         firsts.map((other) => ({ value: other.name, text: other.space })),
-        streams[0].name,
+        (streams.find(({ leads }) => leads) ?? chosen).name,
       );
       offer(
         stream,

@@ -1,6 +1,6 @@
 // Several hosts' spans, flows, schedule and counters on one axis. The collector cuts them down to
 // what the canvas can show, so the number of spans hardly matters here.
-import { button, div, download, notice, offer, prose, refill, select, span } from "./dom.js";
+import { button, div, download, el, notice, offer, prose, refill, select, span } from "./dom.js";
 import { byName, DAY, greatest, least, MS, SECOND } from "./format.js";
 import { hostField, hostNames, noHosts } from "./hosts.js";
 import { change, here } from "./place.js";
@@ -21,7 +21,7 @@ const PIXELS_A_COLUMN = 2;
 /** So much wider than the view is read, for a pan to show at once. */
 const MARGIN = 1.4;
 
-const TIMELINES = `SELECT host, first_ts, last_ts, state = 'live' AS live, last_seen, now() AS now
+const TIMELINES = `SELECT host, first_ts, last_ts, spans, state = 'live' AS live, last_seen, now() AS now
                    FROM timelines(?1) JOIN hosts USING (host) ORDER BY spans DESC NULLS FIRST, host`;
 const THREADS = `SELECT pid, ifnull(tid, 0) AS tid, host, name, max(ts) FROM threads
                  WHERE host IN (SELECT value FROM json_each(?1)) GROUP BY 1, 2, 3`;
@@ -30,7 +30,12 @@ const THREADS = `SELECT pid, ifnull(tid, 0) AS tid, host, name, max(ts) FROM thr
  * @param {AbortSignal} signal */
 async function usualHosts(signal) {
   const all = await query(TIMELINES, [null], signal);
-  const alike = all.filter((row) => row.first_ts <= all[0].last_ts && row.last_ts >= all[0].first_ts);
+  const alike = all.filter(
+    (row) =>
+      row.first_ts <= all[0].last_ts &&
+      row.last_ts >= all[0].first_ts &&
+      (row.spans !== 0n || all[0].spans === 0n),
+  );
   return alike
     .slice(0, USUAL_HOSTS)
     .map((row) => row.host)
@@ -129,6 +134,11 @@ export function timelineView() {
   const counterChips = div("row");
   const field = hostField("Add a host", (host) => add("host", host));
   const counterPicker = select((name) => add("counter", name), { "aria-label": "Add a counter" });
+  /** @type {HTMLInputElement} */
+  const processes = el("input", {
+    type: "checkbox",
+    change: () => change({ processes: processes.checked ? "1" : "0" }, { replace: true }),
+  });
   const hint = span("faint small grow");
   const save = button("Download for Perfetto", async () => {
     save.disabled = true;
@@ -160,11 +170,13 @@ export function timelineView() {
   /** @param {string[]} hosts @param {import("./series.js").Stream[]} counters @param {Range} range
    * @param {Map<string, string>} threads @param {AbortSignal} signal */
   async function drawTracks(hosts, counters, range, threads, signal) {
+    const choice = here().params.get("processes");
     const key = JSON.stringify([
       hosts,
       counters.map(({ name }) => name),
       String(range.since),
       String(range.until),
+      choice,
     ]);
     if (key === drawn) return;
     const wide = zoomed(range, MARGIN);
@@ -180,7 +192,11 @@ export function timelineView() {
       ...hosts.flatMap((host) => counters.map((counter) => readCounter(counter, host, wide, signal))),
     ]);
     if (!isMoving) canvas.range = range;
-    canvas.show(layOut({ hosts, rows, counters: lines, threads, origin: wide.since }));
+    // Processes take many rows, so unasked they show only where no program has spans of its own.
+    processes.checked =
+      choice === null ? !rows.some((row) => ["thread", "async", "name"].includes(row.track)) : choice === "1";
+    const shown = rows.filter((row) => processes.checked || row.track !== "processes");
+    canvas.show(layOut({ hosts, rows: shown, counters: lines, threads, origin: wide.since }));
     drawn = key;
     const isCrowded = rows.some((row) => row.track === "name");
     refill(
@@ -194,7 +210,16 @@ export function timelineView() {
   return {
     element: div(
       "stack",
-      div("row", hostChips, field.element, counterChips, counterPicker, span("grow"), save),
+      div(
+        "row",
+        hostChips,
+        field.element,
+        counterChips,
+        counterPicker,
+        el("label", {}, processes, "Processes"),
+        span("grow"),
+        save,
+      ),
       div("beside", canvas.element, panel.element),
       hint,
     ),

@@ -7,15 +7,16 @@
 #include "query/cli/output.h"
 #include "query/cli/terminal.h"
 
-/* A space stands for its first stream. */
+/* A space stands for the stream that leads it. */
 static char *choose_counter(tmk_target *target, const char *typed, const char *host_glob,
                             GError **error)
 {
-    g_auto(GStrv) found = tmk_target_texts(
-        target,
-        TMK_SQL("SELECT name FROM presentation(?2) WHERE ?1 IN (name, space) LIMIT 1",
-                tmk_sql_text(typed), tmk_sql_glob(host_glob)),
-        error);
+    g_auto(GStrv) found =
+        tmk_target_texts(target,
+                         TMK_SQL("SELECT name FROM presentation(?2) WHERE ?1 IN (name, space) "
+                                 "ORDER BY name != ?1, NOT leads LIMIT 1",
+                                 tmk_sql_text(typed), tmk_sql_glob(host_glob)),
+                         error);
     if (found == NULL || *found != NULL) {
         return found != NULL ? g_strdup(*found) : NULL;
     }

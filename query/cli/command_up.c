@@ -17,6 +17,7 @@
 typedef struct {
     const tmk_options *options;
     char *url, *store, *agent_state;
+    char *http, *page; /* The page's address as it is asked for, and as the collector tells it. */
     const char *log_level;
     tmk_daemon collector, agent;
 } local_fleet;
@@ -24,6 +25,8 @@ typedef struct {
 static void clear_fleet(local_fleet *fleet)
 {
     g_free(fleet->url);
+    g_free(fleet->http);
+    g_free(fleet->page);
     g_free(fleet->store);
     g_free(fleet->agent_state);
 }
@@ -47,6 +50,10 @@ static bool choose_address(local_fleet *fleet, GError **error)
                               "--collector needs a port other than 0, for the agent to dial");
     }
     fleet->url = g_strdup(url->text);
+    /* A second collector on this host must not want the first's port. */
+    bool is_usual = tmk_options_source(fleet->options, "collector") == TMK_FROM_DEFAULT;
+    const char *http = tmk_options_text(fleet->options, "http");
+    fleet->http = g_strdup(*http != '\0' ? http : is_usual ? "127.0.0.1:7471" : "127.0.0.1:0");
     return true;
 }
 
@@ -66,18 +73,22 @@ static bool choose_files(local_fleet *fleet, GError **error)
     return true;
 }
 
-static bool collector_answers(const char *url, int64_t timeout_ns)
+static bool collector_answers(local_fleet *fleet)
 {
-    g_autoptr(tmk_rpc_client) client = tmk_rpc_client_new(url, NULL, NULL);
+    g_autoptr(tmk_rpc_client) client = tmk_rpc_client_new(fleet->url, NULL, NULL);
     g_autoptr(Telemark__V1__StatusResponse) response =
-        client != NULL ? tmk_ask_status(client, timeout_ns, NULL) : NULL;
+        client != NULL ? tmk_ask_status(client, TMK_SECOND, NULL) : NULL;
+    if (response != NULL) {
+        g_free(fleet->page);
+        fleet->page = g_strdup(response->http);
+    }
     return response != NULL;
 }
 
 static bool start_collector(local_fleet *fleet, GError **error)
 {
     /* Ours would fail to listen, but until it did the other's answers would pass for its own. */
-    if (collector_answers(fleet->url, TMK_SECOND)) {
+    if (collector_answers(fleet)) {
         return tmk_fail(error, TMK_ALREADY_EXISTS,
                         "%s is already in use by a collector; ask that one with `telemark status`, "
                         "or choose another port with --collector",
@@ -85,18 +96,18 @@ static bool start_collector(local_fleet *fleet, GError **error)
     }
     /* The empty ones undo what this host may have set for a fleet's collector. */
     const char *arguments[] = {"--store",   fleet->store,  "--listen",    fleet->url,
-                               "--http",    "off",         "--log-level", fleet->log_level,
+                               "--http",    fleet->http,   "--log-level", fleet->log_level,
                                "--access=", "--tls-cert=", "--tls-key=",  "--tls-client-ca=",
                                NULL};
     if (!tmk_daemon_start(&fleet->collector, arguments, error)) {
         return false;
     }
-    while (!tmk_interrupt_is_set() && !collector_answers(fleet->url, TMK_SECOND)) {
+    while (!tmk_interrupt_is_set() && !collector_answers(fleet)) {
         g_autoptr(GError) end = NULL;
         if (!tmk_daemon_check(&fleet->collector, &end)) {
             return tmk_fail(error, TMK_ABORTED,
-                            "%s; --collector URL chooses another address, and --store FILE another "
-                            "store",
+                            "%s; --collector URL and --http HOST:PORT choose other addresses, and "
+                            "--store FILE another store",
                             end->message);
         }
         usleep(POLL_NS / TMK_US);
@@ -120,12 +131,15 @@ static void say_what_to_try(const local_fleet *fleet)
 {
     static const char *const examples[][2] = {
         {"telemark status", "what is recorded, and what cannot be"},
-        {"telemark counters --busiest 10", "what is going on"},
+        {"telemark top", "what is going on"},
         {"telemark plot cpu.user", "a chart"},
         {"telemark tail", "processes and events as they happen"},
         {"telemark query", "a SQL shell"},
     };
     tmk_hint("Recording this host into %s", fleet->store);
+    if (*fleet->page != '\0') {
+        tmk_hint("The page is at %s", fleet->page);
+    }
     tmk_hint("The collector is at %s. In another terminal, try:", fleet->url);
     if (tmk_options_source(fleet->options, "collector") == TMK_FROM_FLAG) {
         g_autofree char *url = tmk_text_for_shell(fleet->url);
@@ -196,6 +210,11 @@ static int run(const tmk_options *options)
 static const char *const sched_modes[] = {"off", "ring", "stream", NULL};
 
 static const tmk_option up_options[] = {
+    {.name = "http",
+     .placeholder = "HOST:PORT|off",
+     .flag_only = true,
+     .help = "Where to serve the page. By default 127.0.0.1:7471, or with another --collector a "
+             "free port"},
     {.name = "sched",
      .type = TMK_OPTION_ENUM,
      .initial = "off",

@@ -22,6 +22,7 @@ enum {
     COLOUR,
     ENUM_NAMES,
     AS_RATE,
+    LEADS,
     HOSTS
 };
 
@@ -43,6 +44,7 @@ static const tmk_column columns[] = {
     [COLOUR] = {.name = "colour", .type = TMK_SQL_TEXT},
     [ENUM_NAMES] = {.name = "enum_names", .type = TMK_SQL_TEXT},
     [AS_RATE] = {.name = "as_rate", .type = TMK_SQL_INT},
+    [LEADS] = {.name = "leads", .type = TMK_SQL_INT},
     [HOSTS] = {.name = "hosts", .type = TMK_SQL_TEXT, .use = TMK_AS_ARGUMENT},
 };
 
@@ -86,11 +88,23 @@ static void add_stream(tmk_table_rows *rows, const tmk_space *space, const tmk_s
     tmk_table_rows_text(rows, UNIT, stream->unit);
     tmk_table_rows_text(rows, KIND, tmk_stream_kind_name(stream->kind));
     tmk_table_rows_text(rows, STYLE, style_names[0]);
-    tmk_table_rows_printf(rows, COLOUR, "#%06x", tmk_stream_colour(stream));
+    if (tmk_stream_colour(stream) != 0) {
+        tmk_table_rows_printf(rows, COLOUR, "#%06x", tmk_stream_colour(stream));
+    }
     tmk_table_rows_int(rows, AS_RATE, tmk_stream_shows_rate(stream));
     if (stream->presentation != NULL) {
         add_given(rows, stream->presentation);
     }
+}
+
+static size_t find_lead(const tmk_space *space)
+{
+    for (size_t i = 0; i < space->stream_count; i++) {
+        if (space->streams[i].leads) {
+            return i;
+        }
+    }
+    return 0;
 }
 
 /* By name, and the newest description of each first. */
@@ -119,13 +133,20 @@ static bool fill(const tmk_arguments *arguments, tmk_table_rows *rows, GError **
     g_autoptr(GHashTable) hosts = tmk_argument_host_ids(arguments, HOSTS);
     g_autoptr(GArray) ids = list_spaces(arguments->session->db, hosts);
     g_autoptr(GHashTable) listed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    const char *last_name = "";
     for (size_t i = 0; i < ids->len; i++) {
         const tmk_space *space =
             tmk_catalog_space(arguments->session->catalog, g_array_index(ids, int64_t, i));
-        for (size_t s = 0; space != NULL && s < space->stream_count; s++) {
+        if (space == NULL) {
+            break;
+        }
+        size_t lead = g_str_equal(space->name, last_name) ? SIZE_MAX : find_lead(space);
+        last_name = space->name;
+        for (size_t s = 0; s < space->stream_count; s++) {
             char *name = tmk_space_counter_name(space, s);
             if (g_hash_table_add(listed, name)) {
                 add_stream(rows, space, &space->streams[s], name);
+                tmk_table_rows_int(rows, LEADS, s == lead);
             }
         }
     }

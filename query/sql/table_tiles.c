@@ -166,12 +166,13 @@ static void add_row(const shown_stream *shown, const char *kind)
     tmk_table_rows_text(shown->rows, NAME, shown->counter);
 }
 
-static void set_paint(tmk_table_rows *rows, const tmk_paint *paint, size_t position)
+static void set_paint(const shown_stream *shown, const tmk_paint *paint, size_t position)
 {
+    tmk_table_rows *rows = shown->rows;
     tmk_table_rows_int(rows, POSITION, (int64_t)position);
     tmk_table_rows_text(rows, STATE, tmk_paint_state_names[paint->state]);
     tmk_table_rows_real(rows, SHADE, paint->shade);
-    if (!isnan(paint->shade)) {
+    if (!isnan(paint->shade) && shown->look.colour != 0) {
         tmk_table_rows_printf(rows, COLOUR, "#%06x", paint->colour);
     }
 }
@@ -187,7 +188,7 @@ static void add_tiles(const shown_stream *shown)
         g_autofree char *label = tmk_paint_label(&shown->look, &paint);
         g_autofree char *text = tmk_paint_text(&shown->look, &paint);
         add_row(shown, "tile");
-        set_paint(rows, &paint, position++);
+        set_paint(shown, &paint, position++);
         tmk_table_rows_text(rows, TILE, shown->reel->tiles->pdata[tile]);
         if (paint.is_integer) {
             tmk_table_rows_int(rows, VALUE, paint.integer);
@@ -207,7 +208,7 @@ static void add_legend(const shown_stream *shown)
     for (size_t i = 0; i < legend->len; i++) {
         const tmk_legend_entry *entry = &g_array_index(legend, tmk_legend_entry, i);
         add_row(shown, "legend");
-        set_paint(shown->rows, &entry->paint, i);
+        set_paint(shown, &entry->paint, i);
         tmk_table_rows_text(shown->rows, LABEL, entry->label);
     }
 }
@@ -241,19 +242,21 @@ static bool fill_tiles(const tmk_arguments *arguments, tmk_table_rows *rows, GEr
     }
     const tmk_reel_frame *frame = reel->frames->pdata[0];
     g_autoptr(Telemark__V1__FrameNote) note = note_of(frame);
-    for (size_t i = 0; i < frame->space->stream_count; i++) {
-        const tmk_stream *stream = &frame->space->streams[i];
-        g_autofree char *counter = tmk_space_counter_name(frame->space, i);
+    size_t count = frame->space->stream_count;
+    for (size_t i = 0; i < 2 * count; i++) { /* The summaries come last. */
+        const tmk_stream *stream = &frame->space->streams[i % count];
+        g_autofree char *counter = tmk_space_counter_name(frame->space, i % count);
         shown_stream shown = {rows, reel, frame, note, counter, tmk_look_of(reel, frame, stream)};
-        if (request.stream == NULL || strcmp(request.stream, stream->name) == 0) {
-            if (shown.look.floats) {
-                shown.look.min = fmin(shown.look.min, low);
-                shown.look.max = fmax(shown.look.max, high);
-            }
+        if (shown.look.floats) {
+            shown.look.min = fmin(shown.look.min, low);
+            shown.look.max = fmax(shown.look.max, high);
+        }
+        if (i >= count) {
+            add_summary(&shown, i - count);
+        } else if (request.stream == NULL || strcmp(request.stream, stream->name) == 0) {
             add_tiles(&shown);
             add_legend(&shown);
         }
-        add_summary(&shown, i);
     }
     return true;
 }

@@ -7,10 +7,6 @@
 
 #define STYLE(name) TELEMARK__V1__STYLE__STYLE_##name
 
-enum {
-    DEFAULT_COLOUR = 0x4dabf7
-};
-
 const char *const tmk_paint_state_names[] = {
     [TMK_PAINT_USED] = "used",
     [TMK_PAINT_AS_ZERO] = "zero",
@@ -33,7 +29,7 @@ static bool gives_range(const Telemark__V1__Presentation *given)
 
 uint32_t tmk_stream_colour(const tmk_stream *stream)
 {
-    return (presentation_of(stream)->colour & 0xffffff) ?: DEFAULT_COLOUR;
+    return presentation_of(stream)->colour & 0xffffff;
 }
 
 bool tmk_stream_shows_rate(const tmk_stream *stream)

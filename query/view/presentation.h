@@ -18,7 +18,8 @@ typedef struct {
 
 tmk_look tmk_look_of(const tmk_reel *reel, const tmk_reel_frame *frame, const tmk_stream *stream);
 
-/* The colour of a stream at its maximum, as 0xRRGGBB. */
+/* The colour of a stream at its maximum, as 0xRRGGBB. With 0 it has none, and whoever draws it
+ * colours its shades to suit the background. */
 uint32_t tmk_stream_colour(const tmk_stream *stream);
 
 /* Whether its increase per second is shown, and not its value. */

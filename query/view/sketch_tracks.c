@@ -179,8 +179,9 @@ static bool outlasts(const tmk_bands *tracks, const tmk_stroke *stroke)
            (stroke->open || end_of(stroke) > tracks->range.last);
 }
 
-/* The highest free row is a span's depth if spans nest. What finds none gets a depth of -1. */
-static void stack_wide(const tmk_bands *tracks, tmk_band *track)
+/* The highest free row is a span's depth if spans nest. What finds none gets a depth of -1.
+ * Gives the number of rows. */
+static int stack_wide(const tmk_bands *tracks, tmk_band *track)
 {
     g_array_sort(track->wide, outermost_first);
     tmk_stroke *strokes = (tmk_stroke *)track->wide->data;
@@ -202,10 +203,9 @@ static void stack_wide(const tmk_bands *tracks, tmk_band *track)
         if (stroke->depth >= 0) {
             ends[depth] = end_of(stroke);
             rows = MAX(rows, depth + 1);
-        } else {
-            count_in(&track->bins[column_at(tracks, stroke->ts)], stroke);
         }
     }
+    return rows;
 }
 
 /* A column's count goes under every wide stroke that holds its longest. */
@@ -255,10 +255,29 @@ static bool extend(const tmk_bands *tracks, tmk_stroke *run, const tmk_stroke *n
     return true;
 }
 
+/* What found no row goes under all the others, as one stroke wherever it overlaps. */
+static void visit_surplus(tmk_band *track, int depth, tmk_stroke_visitor visit, void *data)
+{
+    bin heap = {0};
+    for (size_t i = 0; i <= track->wide->len; i++) {
+        const tmk_stroke *next =
+            i < track->wide->len ? &g_array_index(track->wide, tmk_stroke, i) : NULL;
+        if (heap.count > 0 && (next == NULL || next->ts >= heap.end)) {
+            heap.depth = depth;
+            tmk_stroke stroke = stroke_of(&heap);
+            visit(&track->key, &stroke, data);
+            heap = (bin){0};
+        }
+        if (next != NULL && next->depth < 0) {
+            count_in(&heap, next);
+        }
+    }
+}
+
 static void finish_track(const tmk_bands *tracks, tmk_band *track, tmk_stroke_visitor visit,
                          void *data)
 {
-    stack_wide(tracks, track);
+    visit_surplus(track, stack_wide(tracks, track), visit, data);
     for (size_t i = 0; i < track->wide->len; i++) {
         const tmk_stroke *wide = &g_array_index(track->wide, tmk_stroke, i);
         if (wide->depth >= 0) {

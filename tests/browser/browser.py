@@ -9,7 +9,7 @@ from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.action_chains import ActionChains
 from selenium.webdriver.common.by import By
 
-from support import wait_for
+from support import PATIENCE, wait_for
 
 # Runs before the page's own scripts, and keeps what each canvas last wrote and filled.
 WATCH_CANVASES = """
@@ -51,6 +51,7 @@ class Browser:
             "Page.addScriptToEvaluateOnNewDocument", {"source": WATCH_CANVASES}
         )
         self.driver.execute_cdp_cmd("Emulation.setTimezoneOverride", {"timezoneId": "UTC"})
+        self.driver.command_executor.set_timeout(PATIENCE)
         self.resize(*size)
 
     def resize(self, width, height):

@@ -36,6 +36,7 @@ def fleet(image):
         TMK_BASE=os.environ["TMK_BASE"],
         TMK_CAPABILITY=CAPABILITY,
         TMK_PORT="0",
+        TMK_HTTP_PORT="0",
     )
     try:
         project.compose("up", "--build", "-d")

@@ -160,6 +160,11 @@ class Collector(Process):
     store: Path
     credentials = ()
 
+    @property
+    def http(self):
+        """The page's address, if it was started with one."""
+        return self.wait_for_log(r"serving HTTP at (\S+)\n")[1]
+
     def cli(self, *args, **options):
         return cli("--collector", self.url, *self.credentials, *args, **options)
 

@@ -13,6 +13,7 @@ import struct
 import subprocess
 import time
 from pathlib import Path
+from urllib.request import urlopen
 
 import pytest
 
@@ -435,6 +436,8 @@ def test_up_records_this_host_until_ctrl_c(fleet):
     store = Path(up.wait_for_log(r"Recording this host into (\S+)\n")[1])
     assert store == fleet.folder / "telemark" / "telemark.db"
     wait_for(lambda: "live" in cli("--collector", url, "hosts").stdout)
+    with urlopen(up.wait_for_log(r"The page is at (\S+)\n")[1]) as page:
+        assert b"<title>Telemark" in page.read()
 
     second = start_up(fleet, url, "--store", fleet.folder / "second.db")
     second.wait(1)

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from urllib.request import urlopen
 
 import pytest
 
@@ -46,12 +47,18 @@ def test_the_load_generator_replays_a_different_copy_on_each_host(fleet, tmp_pat
     assert 11.01 < wrapped[0] < wrapped[1] <= wrapped[2]
 
 
-def test_the_demo_finds_its_planted_fault_without_privilege(fleet):
-    """tests/packages runs it as root."""
+def test_the_demo_finds_its_planted_fault_without_privilege_and_stays(fleet):
+    """tests/packages runs it as root, and without --stay."""
     home, as_user = fleet.ordinary_user()
     (home / "scripts").mkdir()
-    demo = shutil.copy(ROOT / "scripts/demo", home / "scripts")
-    for name in ("", "-agent", "-collector", "-example-pipeline"):  # The build may be private.
-        shutil.copy(program(f"telemark{name}"), home)
-    shown = run(demo, env={"TMK_BIN": home}, timeout=120, cwd=home, **as_user).stdout
-    assert re.search(r"why sort\n'sort' is slow .* preempted", shown), shown
+    script = shutil.copy(ROOT / "scripts/demo", home / "scripts")
+    for name in ("", "-agent", "-collector", "-example-pipeline", "-example-allocator"):
+        shutil.copy(program(f"telemark{name}"), home)  # The build may be private.
+    demo = fleet.start(script, "--stay", env={"TMK_BIN": home}, cwd=home, **as_user)
+    page = demo.wait_for_log(r"The page is at (\S+)\n")[1]
+    assert re.search(r"why sort\n'sort' is slow .* preempted", demo.log()), demo.log()
+    with urlopen(f"{page}/query", b"SELECT count(*) AS n FROM spans WHERE name = 'sort' AND kind = 'sync'") as answer:
+        assert json.load(answer) == [{"n": 700}]
+    demo.wait_for_log("Ctrl-C stops")
+    demo.stop()
+    assert (home / "build/demo.db").exists()

@@ -117,6 +117,12 @@ static void finish_errand(live_screen *screen)
     self->type->free_job(self->job);
 }
 
+/* The levels are 0, 95, 135, 175, 215 and 255. */
+static int cube_level(int channel)
+{
+    return channel < 115 ? channel >= 48 : (channel - 35) / 40;
+}
+
 /* The nearest of xterm's 6 x 6 x 6 colours, or of the basic eight. */
 static int terminal_colour(tmk_ink ink)
 {
@@ -124,8 +130,7 @@ static int terminal_colour(tmk_ink ink)
     int green = (int)(ink >> 8 & 0xff);
     int blue = (int)(ink & 0xff);
     if (COLORS == 256) {
-        return 16 + 36 * (MAX(red - 35, 0) / 40) + 6 * (MAX(green - 35, 0) / 40) +
-               MAX(blue - 35, 0) / 40;
+        return 16 + 36 * cube_level(red) + 6 * cube_level(green) + cube_level(blue);
     }
     int half = MAX(MAX(red, green), blue) / 2;
     return (red > half) | (green > half) << 1 | (blue > half) << 2;
@@ -275,7 +280,8 @@ static SCREEN *open_terminal(void)
     tmk_interrupt_catch(SIGINT);
     tmk_interrupt_catch(SIGTERM);
     tmk_interrupt_catch(SIGHUP);
-    use_tioctl(TRUE); /* Or COLUMNS and LINES would pin the size. */
+    g_unsetenv("COLUMNS"); /* They would pin the size. */
+    g_unsetenv("LINES");
     SCREEN *terminal = newterm(NULL, stdout, stdin);
     if (terminal == NULL) {
         tmk_hint(

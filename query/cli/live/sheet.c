@@ -3,13 +3,14 @@
 #include "query/cli/terminal.h"
 
 enum {
-    ITEM_GAP = 3
+    ITEM_GAP = 3,
+    USUAL_COLOUR = 0x339af0
 };
 
 tmk_ink tmk_ink_of(const char *colour)
 {
-    return *colour == '#' ? TMK_INK_COLOUR | (g_ascii_strtoull(colour + 1, NULL, 16) & 0xffffff)
-                          : TMK_INK_PLAIN;
+    return TMK_INK_COLOUR |
+           (*colour == '#' ? g_ascii_strtoull(colour + 1, NULL, 16) & 0xffffff : USUAL_COLOUR);
 }
 
 static void clear_run(void *run)

@@ -18,7 +18,7 @@ enum {
     TMK_INK_ALARM = TMK_INK_BOLD | TMK_INK_COLOUR | 0xe03131,
 };
 
-/* Of a colour such as "#4dabf7". */
+/* Of a colour such as "#e8590c". With "" it is the usual one. */
 tmk_ink tmk_ink_of(const char *colour);
 
 typedef struct {

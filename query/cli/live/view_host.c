@@ -1,4 +1,4 @@
-/* One host: a row for each of its spaces, with the space's first stream. */
+/* One host: a row for each of its spaces, with the stream that leads it. */
 #include "query/cli/live/view.h"
 
 #include "query/cli/live/picker.h"
@@ -20,17 +20,17 @@ enum {
 
 /* POINTS is "ts value ts value ...". */
 static const char spaces_sql[] =
-    "WITH p AS MATERIALIZED (SELECT *, row_number() OVER () AS place FROM "
-    "presentation(json_array(?1))), "
-    "firsts AS MATERIALIZED (SELECT *, min(place), count(*) AS streams FROM p GROUP BY space), "
+    "WITH leading AS MATERIALIZED (SELECT *, max(leads), count(*) AS streams "
+    "FROM presentation(json_array(?1)) GROUP BY space), "
     "newest AS MATERIALIZED (SELECT iif(state = 'live', now(), "
     "ifnull(last_seen, " TMK_SQL_END_OF_DATA ")) AS last_ts "
     "FROM hosts WHERE host = ?1) "
     "SELECT " TMK_SQL_GAUGE_COLUMNS ", space, space_description, streams, last_ts, "
-    "(SELECT group_concat(ts || ' ' || iif(firsts.kind = 'gauge', avg, rate), ' ') "
-    "FROM series(firsts.name, ?2, bucket(last_ts, ?2) - ?3 * ?2, last_ts + 1, 'host') WHERE host = "
+    "(SELECT group_concat(ts || ' ' || iif(leading.kind = 'gauge', avg, rate), ' ') "
+    "FROM series(leading.name, ?2, bucket(last_ts, ?2) - ?3 * ?2, last_ts + 1, 'host') WHERE host "
+    "= "
     "?1) "
-    "FROM firsts, newest ORDER BY space GLOB 'telemark_*', space";
+    "FROM leading, newest ORDER BY space GLOB 'telemark_*', space";
 
 static const char about_sql[] =
     "SELECT state, printf('%s  %s', iif(cpus, cpus || ' CPUs  ' || kernel, ''), "
@@ -171,8 +171,7 @@ static void draw(tmk_view *view, tmk_sheet *sheet)
     }
     name_cells = MIN(name_cells, CLAMP(sheet->width / 4, 5, MAX_NAME_CELLS));
     tmk_sheet_printf(sheet, TMK_INK_DIM, " %-*s %-*s", name_cells, "space",
-                     MIN(sheet->width / 5, 16) + TMK_SPARK_VALUE_CELLS + SPARK_CELLS - 2,
-                     "first stream");
+                     MIN(sheet->width / 5, 16) + TMK_SPARK_VALUE_CELLS + SPARK_CELLS - 2, "stream");
     tmk_sheet_add(sheet, TMK_INK_DIM, "streams");
     tmk_sheet_end_line(sheet);
     for (int i = 0; i < self->picker.rows; i++) {
