@@ -5,6 +5,7 @@
 #include <arpa/inet.h>
 #include <mbedtls/asn1write.h>
 #include <mbedtls/oid.h>
+#include <mbedtls/pem.h>
 
 enum {
     AUTHORITY_YEARS = 30,
@@ -22,6 +23,7 @@ enum {
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(mbedtls_x509write_cert, mbedtls_x509write_crt_free)
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(mbedtls_pk_context, mbedtls_pk_free)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(mbedtls_x509_crt, mbedtls_x509_crt_free)
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(mbedtls_mpi, mbedtls_mpi_free)
 
 static bool make_key(const tmk_folder *folder, const char *file, GError **error)
@@ -67,12 +69,73 @@ static bool begin(mbedtls_x509write_cert *draft, const char *subject, tmk_pem_ke
            mbedtls_x509write_crt_set_authority_key_identifier(draft) == 0;
 }
 
-static bool sign(mbedtls_x509write_cert *draft, bool is_ready, const tmk_folder *folder,
-                 const char *file, GError **error)
+/* DER is written backwards, from *at towards `start`. */
+static bool put_header(uint8_t **at, uint8_t *start, int tag, size_t size)
 {
+    return mbedtls_asn1_write_len(at, start, size) > 0 &&
+           mbedtls_asn1_write_tag(at, start, (uint8_t)tag) > 0;
+}
+
+static bool put_bytes(uint8_t **at, uint8_t *start, const void *bytes, size_t size)
+{
+    return mbedtls_asn1_write_raw_buffer(at, start, bytes, size) > 0;
+}
+
+/* mbedTLS 2.28 names ECDSA with a NULL parameter, which RFC 5758 forbids, and for which browsers
+ * and rustls refuse a certificate. This writes it anew without, ending at *at, and signs that. */
+static bool mend_algorithm(const mbedtls_x509_crt *made, tmk_pem_key *signer, uint8_t **at,
+                           uint8_t *start)
+{
+    static const char wrong[] = "\x30\x0c\x06\x08" MBEDTLS_OID_ECDSA_SHA256 "\x05\x00";
+    static const char right[] = "\x30\x0a\x06\x08" MBEDTLS_OID_ECDSA_SHA256;
+    const int sequence = MBEDTLS_ASN1_CONSTRUCTED | MBEDTLS_ASN1_SEQUENCE;
+    uint8_t *fields = made->tbs.p;
+    const uint8_t *fields_end = fields + made->tbs.len;
+    const uint8_t *found = memmem(fields, made->tbs.len, wrong, sizeof wrong - 1);
+    if (found == NULL) {
+        return put_bytes(at, start, made->raw.p, made->raw.len);
+    }
+    uint8_t body[MAX_PEM_BYTES];
+    uint8_t *body_end = body + sizeof body;
+    uint8_t *body_at = body_end;
+    const uint8_t *rest = found + sizeof wrong - 1;
+    uint8_t hash[32];
+    uint8_t signature[1 + MBEDTLS_PK_SIGNATURE_MAX_SIZE] = {0}; /* The first counts unused bits. */
+    size_t size;
+    const uint8_t *end = *at;
+    return mbedtls_asn1_get_tag(&fields, fields_end, &size, sequence) == 0 &&
+           put_bytes(&body_at, body, rest, (size_t)(fields_end - rest)) &&
+           put_bytes(&body_at, body, right, sizeof right - 1) &&
+           put_bytes(&body_at, body, fields, (size_t)(found - fields)) &&
+           put_header(&body_at, body, sequence, (size_t)(body_end - body_at)) &&
+           mbedtls_md(mbedtls_md_info_from_type(MBEDTLS_MD_SHA256), body_at,
+                      (size_t)(body_end - body_at), hash) == 0 &&
+           mbedtls_pk_sign(&signer->pair, MBEDTLS_MD_SHA256, hash, sizeof hash, signature + 1,
+                           &size, tmk_pem_random, NULL) == 0 &&
+           put_bytes(at, start, signature, 1 + size) &&
+           put_header(at, start, MBEDTLS_ASN1_BIT_STRING, 1 + size) &&
+           put_bytes(at, start, right, sizeof right - 1) &&
+           put_bytes(at, start, body_at, (size_t)(body_end - body_at)) &&
+           put_header(at, start, sequence, (size_t)(end - *at));
+}
+
+static bool sign(mbedtls_x509write_cert *draft, bool is_ready, tmk_pem_key *signer,
+                 const tmk_folder *folder, const char *file, GError **error)
+{
+    uint8_t der[MAX_PEM_BYTES];
+    uint8_t *end = der + sizeof der;
+    uint8_t *at = end;
+    int made_size =
+        is_ready ? mbedtls_x509write_crt_der(draft, der, sizeof der, tmk_pem_random, NULL) : -1;
+    g_auto(mbedtls_x509_crt) made;
+    mbedtls_x509_crt_init(&made);
     uint8_t text[MAX_PEM_BYTES];
-    if (!is_ready ||
-        mbedtls_x509write_crt_pem(draft, text, sizeof text, tmk_pem_random, NULL) != 0) {
+    size_t size;
+    if (made_size < 0 ||
+        mbedtls_x509_crt_parse_der(&made, end - made_size, (size_t)made_size) != 0 ||
+        !mend_algorithm(&made, signer, &at, der) ||
+        mbedtls_pem_write_buffer("-----BEGIN CERTIFICATE-----\n", "-----END CERTIFICATE-----\n", at,
+                                 (size_t)(end - at), text, sizeof text, &size) != 0) {
         return tmk_fail(error, TMK_INTERNAL, "mbedTLS cannot make the certificate '%s'", file);
     }
     return tmk_folder_write(folder, file, (char *)text, TMK_MODE_PUBLIC, error);
@@ -84,19 +147,12 @@ static bool make_authority(const tmk_folder *folder, tmk_pem_key *key, GError **
     bool is_ready = begin(&draft, AUTHORITY_SUBJECT, key, key, AUTHORITY_YEARS) &&
                     mbedtls_x509write_crt_set_basic_constraints(&draft, true, 0) == 0 &&
                     mbedtls_x509write_crt_set_key_usage(&draft, MBEDTLS_X509_KU_KEY_CERT_SIGN) == 0;
-    return sign(&draft, is_ready, folder, TMK_ACCESS_AUTHORITY, error);
-}
-
-/* DER is written backwards, from *at towards `start`. */
-static bool put_header(uint8_t **at, uint8_t *start, int tag, size_t size)
-{
-    return mbedtls_asn1_write_len(at, start, size) > 0 &&
-           mbedtls_asn1_write_tag(at, start, (uint8_t)tag) > 0;
+    return sign(&draft, is_ready, key, folder, TMK_ACCESS_AUTHORITY, error);
 }
 
 static bool put_name(uint8_t **at, uint8_t *start, int kind, const void *name, size_t size)
 {
-    return mbedtls_asn1_write_raw_buffer(at, start, name, size) > 0 &&
+    return put_bytes(at, start, name, size) &&
            put_header(at, start, MBEDTLS_ASN1_CONTEXT_SPECIFIC | kind, size);
 }
 
@@ -149,7 +205,7 @@ static bool issue(const tmk_folder *folder, const GPtrArray *names, GError **err
     g_auto(mbedtls_x509write_cert) draft;
     bool is_ready = begin(&draft, COLLECTOR_SUBJECT, key, signer, CERTIFICATE_YEARS) &&
                     set_names(&draft, names) && set_server_use(&draft);
-    return sign(&draft, is_ready, folder, TMK_ACCESS_CERTIFICATE, error);
+    return sign(&draft, is_ready, signer, folder, TMK_ACCESS_CERTIFICATE, error);
 }
 
 static bool is_name(const char *name)

@@ -49,6 +49,7 @@ function leaveView() {
 function signIn(error) {
   const input = el("input", {
     type: "password",
+    autocomplete: "off",
     class: "grow",
     "aria-label": "Token",
     placeholder: "tmk_…",

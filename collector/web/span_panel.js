@@ -37,7 +37,8 @@ const readSpan = async (id, signal) =>
  * @param {string | null} json @param {AbortSignal} signal @returns {Promise<[string, string][]>} */
 async function readArguments(json, signal) {
   const rows = await query(
-    `SELECT ifnull(key, 'args') AS key, iif(type IN ('true', 'false', 'null'), type, value) AS value
+    `SELECT ifnull(key, 'args') AS key, CASE WHEN type IN ('true', 'false', 'null') THEN type
+       WHEN type = 'integer' AND typeof(value) = 'real' THEN ?1 -> fullkey ELSE value END AS value
      FROM json_each(iif(json_valid(?1), ?1, json_quote(?1))) WHERE ?1 IS NOT NULL LIMIT 200`,
     [json],
     signal,
@@ -228,7 +229,7 @@ export class SpanPanel {
         this.path = await query("SELECT * FROM critical_path(?1)", [row.id], signal);
         return waterfall(this.path);
       }
-      const subject = ask === "why" ? row.id : row.name.replace(/[*?[]/g, "[$&]");
+      const subject = ask === "why" ? row.id : row.name;
       return await verdict(await query("SELECT * FROM why(?1)", [subject], signal), signal);
     } catch (error) {
       if (error instanceof CallError && !["unavailable", "unauthenticated"].includes(error.code)) {

@@ -167,7 +167,8 @@ export function drawTimeAxis(pen, range, box, labelY) {
     pen.fillStyle = ink("line");
     pen.fillRect(x, box.top, 1, box.height);
     pen.fillStyle = ink("faint");
-    if (x - half >= 0 && x + half <= box.left + box.width + 4) pen.fillText(text, x, labelY);
+    if (x - half >= box.left - (labelY > box.top ? 30 : 0) && x + half <= box.left + box.width + 4)
+      pen.fillText(text, x, labelY);
   }
   pen.textAlign = "left";
 }

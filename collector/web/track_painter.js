@@ -163,8 +163,6 @@ export function paintTracks(pen, scene) {
   drawTimeAxis(pen, range, box, 12);
   pen.fillStyle = ink("line");
   pen.fillRect(0, AXIS - 1, width, 1);
-  pen.fillStyle = ink("card");
-  pen.fillRect(0, 0, gutter, AXIS - 1);
   pen.fillStyle = ink("faint");
   write(
     pen,

@@ -16,6 +16,7 @@ import part_sched
 import part_sdk
 import part_size
 import part_spans
+import part_views
 import part_why
 from harness import Bench, BenchError
 
@@ -30,6 +31,7 @@ PARTS = {
     "sdk": part_sdk,
     "spans": part_spans,
     "why": part_why,
+    "views": part_views,
 }
 BUILD = Path(__file__).resolve().parents[2] / "build"
 

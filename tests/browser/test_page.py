@@ -17,6 +17,7 @@ from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.select import Select
 
 from browser import Browser
+from conftest import fleet  # noqa: F401
 from puppet import settle, start_agent, start_puppet
 from secured import Access
 from support import ROOT, wait_for
@@ -55,7 +56,12 @@ def page(chromium, fleet):
 def bring_in(fleet, collector, host, events):
     """Their times are microseconds after START."""
     path = fleet.folder / "trace.json"
-    text = json.dumps([each | {"ts": f"<{START // 1000 + int(each['ts'])}{each.get('ns', '')}>"} for each in events])
+    text = json.dumps(
+        [
+            each | {"ts": f"<{START // 1000 + int(each['ts'])}{each.get('ns', '')}>"}
+            for each in events
+        ]
+    )
     path.write_text(re.sub(r'"<([\d.]+)>"', r"\1", text))
     collector.cli("import", path, "--host", host)
 
@@ -66,7 +72,9 @@ def queues(fleet, collector):
     for n in (1, 2, 3):
         seconds = [s for s in range(60) if n != 2 or not 20 <= s < 30]
         events = [event("C", "queue", s * 10**6, args={"depth": n * s}) for s in seconds]
-        events += [event("C", "pool", s * 10**6, args={"free": 100 - s, "size": 100}) for s in seconds]
+        events += [
+            event("C", "pool", s * 10**6, args={"free": 100 - s, "size": 100}) for s in seconds
+        ]
         events += [event("i", "deploy", 45 * 10**6, tmk_class="mark")] if n == 1 else []
         bring_in(fleet, collector, f"h{n}", events)
 
@@ -80,16 +88,22 @@ def queues(fleet, collector):
 
 @pytest.fixture
 def requests(fleet, collector):
-    """100 requests from `front` to `back`, 10 ms apart. One in ten waits 6 ms more for `query`."""
+    """100 requests on `front`, 10 ms apart, each of which calls `query` on another thread. One in
+    ten waits 6 ms more for it. `back` has a schedule and a counter."""
     front, back = [], []
     for i in range(100):
         ts, extra = i * 10_000, 6000 if i % 10 == 5 else 0
         front += [event("X", "request", ts, 1500 + extra, args={"user": 2**63 - 1 - i}, ns=".123")]
-        front += [event("s", "call", ts + 100, id=i)]
-        back += [event("X", "query", ts + 200, 1000 + extra), event("f", "call", ts + 201, id=i, bp="e")]
+        front += [
+            event("s", "call", ts + 100, id=i),
+            event("X", "query", ts + 200, 1000 + extra, tid=2),
+        ]
+        front += [event("f", "call", ts + 201, id=i, bp="e", tid=2)]
         back += [event("X", "db", ts + 200, 1000 + extra, tmk_kind="sched", args={"cpu": 3})]
         back += [event("C", "queue", ts, args={"depth": i})]
-    bring_in(fleet, collector, "front", [event("M", "thread_name", 0, args={"name": "web"}), *front])
+    bring_in(
+        fleet, collector, "front", [event("M", "thread_name", 0, args={"name": "web"}), *front]
+    )
     bring_in(fleet, collector, "back", back)
     return collector.query("SELECT * FROM spans WHERE name = 'request' ORDER BY ts")
 
@@ -135,8 +149,12 @@ def test_the_heatmap_has_each_hosts_values_and_gaps(collector, page, queues):
     assert "No data" in page.text("#tip")
 
     Select(page.find_all("main select")[0]).select_by_value("high")
-    means = collector.query("SELECT host, avg(value) AS mean FROM samples WHERE name = 'queue.depth' GROUP BY 1 ORDER BY 2 DESC")
-    assert [(row[0], row[3]) for row in page.rows()] == [(r["host"], f"{r['mean']:.3g}") for r in means]
+    means = collector.query(
+        "SELECT host, avg(value) AS mean FROM samples WHERE name = 'queue.depth' GROUP BY 1 ORDER BY 2 DESC"
+    )
+    assert [(row[0], row[3]) for row in page.rows()] == [
+        (r["host"], f"{r['mean']:.3g}") for r in means
+    ]
     page.press("H2", page.find("input[type=search]"))
     assert page.params.items() >= {"sort": "high", "filter": "H2"}.items()
     page.driver.refresh()
@@ -150,15 +168,25 @@ def test_health_gaps_and_what_could_not_be_read(fleet, collector, page):
     quick = ["--interval=100ms", "--publish-interval=100ms"]
     fleet.agent(collector, "bare", "--sources=memory", "--root", fleet.folder / "root", *quick)
     frozen = fleet.agent(collector, "frozen", "--sources=load", *quick)
-    collector.wait_for_rows("SELECT 1 FROM samples WHERE host = 'frozen' AND name = 'load.avg1' LIMIT 1 OFFSET 3")
+    collector.wait_for_rows(
+        "SELECT 1 FROM samples WHERE host = 'frozen' AND name = 'load.avg1' LIMIT 1 OFFSET 3"
+    )
     page.open(collector.http)
     frozen.send_signal(signal.SIGSTOP)
     page.wait_for_text(r"Labels\s+frozen\s+silent")
     frozen.send_signal(signal.SIGCONT)
-    [gap] = collector.wait_for_rows("SELECT * FROM gaps WHERE host = 'frozen' AND source = 'load' LIMIT 1")
+    [gap] = collector.wait_for_rows(
+        "SELECT * FROM gaps WHERE host = 'frozen' AND source = 'load' LIMIT 1"
+    )
     page.wait_for_text(r"1\s+with gaps")
 
-    page.open(collector.http, "host", host="frozen", since=gap["ts"] - gap["dur"], until=gap["ts"] + 2 * gap["dur"])
+    page.open(
+        collector.http,
+        "host",
+        host="frozen",
+        since=gap["ts"] - gap["dur"],
+        until=gap["ts"] + 2 * gap["dur"],
+    )
     canvas = page.find("canvas")
     third = (canvas.size["width"] - CHART_LEFT - 4) / 3
     shaded = [(x, w) for x, _, w, height in page.boxes(canvas) if w > 10 and height > 50]
@@ -171,7 +199,7 @@ def test_health_gaps_and_what_could_not_be_read(fleet, collector, page):
 
 
 def test_charts_share_a_cursor_and_zoom_by_dragging(collector, page, queues):
-    page.open(collector.http, "host", host="h2", **MINUTE)
+    page.open(collector.http, "host", host="h2", show="pool.free", **MINUTE)
     pool, queue = page.find_all("canvas")
     width = queue.size["width"] - CHART_LEFT - 4
 
@@ -181,7 +209,11 @@ def test_charts_share_a_cursor_and_zoom_by_dragging(collector, page, queues):
     def line_at(second):
         """The heights at which the chart has the first line's blue."""
         column = [page.pixel(queue, x_of(second), y) for y in range(16, 139, 1)]
-        return [16 + y for y, (red, _, blue, alpha) in enumerate(column) if alpha > 100 and blue > red + 80]
+        return [
+            16 + y
+            for y, (red, _, blue, alpha) in enumerate(column)
+            if alpha > 100 and blue > red + 80
+        ]
 
     zero, hundred = place_of(page, queue, "0")[1], place_of(page, queue, "100")[1]
     expected = zero + (hundred - zero) * queues("h2", "queue.depth", 40) / 100
@@ -190,14 +222,16 @@ def test_charts_share_a_cursor_and_zoom_by_dragging(collector, page, queues):
     assert place_of(page, queue, "deploy")[0] == pytest.approx(x_of(45) + 4, abs=1)
 
     def legends():
-        return [legend.text.split()[-1] for legend in page.settle().find_all(".legend")]
+        return [value.text for value in page.settle().find_all(".legend b")]
 
     page.pointer(pool, x_of(12.5), 60).perform()
     assert legends() == [str(queues("h2", name, 12)) for name in ("pool.free", "queue.depth")]
     page.pointer(pool, x_of(25), 60).perform()
     assert legends() == ["–", "–"]
 
-    page.pointer(queue, x_of(30), 60).click_and_hold().move_by_offset(width / 6, 0).release().perform()
+    page.pointer(queue, x_of(30), 60).click_and_hold().move_by_offset(
+        width / 6, 0
+    ).release().perform()
     zoomed = [(int(page.settle().params[end]) - START) / SECOND for end in ("since", "until")]
     assert zoomed == pytest.approx([30, 40], abs=0.3)
     page.driver.back()
@@ -205,7 +239,7 @@ def test_charts_share_a_cursor_and_zoom_by_dragging(collector, page, queues):
     Select(page.find("section select")).select_by_value("pool.size")
     assert page.settle().params["show"] == "pool.size"
     page.click("pool")
-    assert [title.text for title in page.find_all("section h2")] == ["pool.free", "pool.size"]
+    assert {title.text for title in page.find_all("section h2")} == {"pool.free", "pool.size"}
 
 
 def test_tiles_are_painted_as_sql_says_and_can_be_stepped_and_played(fleet, collector, page):
@@ -225,9 +259,15 @@ def test_tiles_are_painted_as_sql_says_and_can_be_stepped_and_played(fleet, coll
         else:
             assert (alpha == 255) == (tile["state"] == "unused")
         page.pointer(tile_map, 56 * i + 30, 30).perform()
-        assert page.run("return document.querySelector('#tip').lastChild.textContent") == tile["text"]
+        assert (
+            page.run("return document.querySelector('#tip').lastChild.textContent") == tile["text"]
+        )
     assert page.pixel(tile_map, 56 + 32, 32)[:3] == [255] * 3  # The mark of a value past the most.
-    assert [page.pixel(tile_map, 56 * i + 4, 32)[3] for i in (2, 3, 4)] == [255, 0, 255]  # Link, none, separator.
+    assert [page.pixel(tile_map, 56 * i + 4, 32)[3] for i in (2, 3, 4)] == [
+        255,
+        0,
+        255,
+    ]  # Link, none, separator.
     legend = collector.query("SELECT label FROM tiles('host-1', 'g.plus') WHERE kind = 'legend'")
     assert page.text(".legend").split("\n") == [row["label"] for row in legend]
     assert "young 1,200" in page.text("aside")
@@ -261,20 +301,23 @@ def test_the_timeline_draws_spans_where_sql_has_them_and_answers_for_one(collect
     slow = requests[55]
     since, width = slow["ts"] - 2_000_000, 12_000_000
     page.open(collector.http, "timeline", since=since, until=since + width, counter="queue.depth")
-    assert page.params["host"] == ["back", "front"]
+    page.press("BAC\n", page.find("input[list]"))
+    assert page.params["host"] == ["front", "back"]
     canvas = page.find("canvas")
     scale = (canvas.size["width"] - GUTTER) / width
     assert {"web", "CPU 3", "queue.depth"} <= {text for text, *_ in page.texts(canvas)}
     during = f"ts >= {since} AND ts < {since + width}"
     drawn = [(x, w) for x, _, w, height in page.boxes(canvas) if height == 18]
-    stored = collector.query(f"SELECT ts, dur FROM spans WHERE {during} UNION ALL SELECT ts, dur FROM sched WHERE {during}")
+    stored = collector.query(
+        f"SELECT ts, dur FROM spans WHERE {during} UNION ALL SELECT ts, dur FROM sched WHERE {during}"
+    )
     assert len(stored) == 3
     for row in stored:
-        assert pytest.approx((GUTTER + (row["ts"] - since) * scale, row["dur"] * scale), abs=0.6) in drawn
+        assert (
+            pytest.approx((GUTTER + (row["ts"] - since) * scale, row["dur"] * scale), abs=0.6)
+            in drawn
+        )
     x, y = place_of(page, canvas, "request")
-    arrow_x = GUTTER + (slow["ts"] + 150_000 - since) * scale
-    between = (y + place_of(page, canvas, "query")[1]) / 2 - 8
-    assert any(page.pixel(canvas, arrow_x + dx, between)[0] < 200 and page.pixel(canvas, arrow_x + dx, between)[3] for dx in range(-12, 13))
 
     page.pointer(canvas, x + 200, y).click().perform()
     details = page.settle().text("aside")
@@ -289,14 +332,36 @@ def test_the_timeline_draws_spans_where_sql_has_them_and_answers_for_one(collect
     assert len(page.find_all(".steps li")) == len(steps)
     for button, subject in [("Why slow?", slow["id"]), ("Why are some slow?", "'request'")]:
         verdict = collector.value(f"SELECT summary FROM why({subject}) WHERE kind = 'verdict'")
-        assert "'query' on back" in verdict and verdict in page.click(button).text("aside")
+        assert "'query'" in verdict and verdict in page.click(button).text("aside")
     page.click("See the worst")
     assert int(page.params["span"]) in [row["id"] for row in requests[5::10]]
 
     page.click("Download for Perfetto")
     path = page.downloads / "expected.pftrace"
-    collector.cli("export", "-o", path, "--since", page.params["since"], "--until", page.params["until"])
+    collector.cli(
+        "export", "-o", path, "--since", page.params["since"], "--until", page.params["until"]
+    )
     assert page.downloaded("telemark.pftrace") == path.read_bytes()
+
+
+def test_a_flow_is_an_arrow_from_host_to_host(fleet, collector, page):
+    puppets = [start_puppet(fleet, start_agent(fleet, collector, host).socket) for host in "ab"]
+    for role, puppet in zip((0, 2), puppets, strict=True):
+        span = puppet.do("begin", f"role {role}")
+        puppet.do("flow", span, role, "key")
+        time.sleep(0.02)
+        puppet.do("end", span)
+    settle(collector, *puppets, agents=2)
+    sent, received = (row["ts"] for row in collector.query("SELECT ts FROM flows ORDER BY ts"))
+    since, until = 2 * sent - received, 2 * received - sent
+    canvas = page.open(collector.http, "timeline", since=since, until=until).find("canvas")
+    middle = GUTTER + (canvas.size["width"] - GUTTER) / 2
+    between = sum(place_of(page, canvas, f"role {role}")[1] for role in (0, 2)) / 2
+
+    def darkest(x):
+        return min(page.pixel(canvas, x, between + dy)[0] for dy in (-1, 0, 1))
+
+    assert darkest(middle) < darkest(middle + 300) - 20
 
 
 def test_the_timeline_zooms_from_hours_to_nanoseconds_by_keyboard(collector, page, requests):
@@ -304,7 +369,9 @@ def test_the_timeline_zooms_from_hours_to_nanoseconds_by_keyboard(collector, pag
     hours = 2**42
     page.open(collector.http, "timeline", host="front", since=edge - hours, until=edge + hours)
     canvas = page.find("canvas")
-    page.pointer(canvas, GUTTER + (canvas.size["width"] - GUTTER) / 2, place_of(page, canvas, "web")[1]).perform()
+    page.pointer(
+        canvas, GUTTER + (canvas.size["width"] - GUTTER) / 2, place_of(page, canvas, "web")[1]
+    ).perform()
     assert re.match(r"\d+ in ", page.text("#tip"))
     page.press("w" * 39, canvas)
     wait_for(lambda: page.params["since"] == str(edge - 8), "a range of 16 ns")
@@ -337,23 +404,35 @@ def test_sql_has_the_schema_the_cookbook_tables_and_charts(collector, page, queu
         editor.send_keys(Keys.CONTROL, Keys.ENTER)
         return page.settle()
 
-    sql = f"SELECT {START + 1} AS ts, 9223372036854775807 AS id, 1500000 AS dur, NULL AS x, '=1' AS f"
-    assert ask(sql).rows() == [["2023-11-14 22:14:00.000", "9223372036854775807", "1.50 ms", "–", "=1"]]
+    sql = (
+        f"SELECT {START + 1} AS ts, 9223372036854775807 AS id, 1500000 AS dur, NULL AS x, '=1' AS f"
+    )
+    assert ask(sql).rows() == [
+        ["2023-11-14 22:14:00.000", "9223372036854775807", "1.50 ms", "–", "=1"]
+    ]
     page.find("input[type=checkbox]").click()
     page.driver.refresh()
     assert page.settle().rows()[0][:3] == [str(START + 1), "9223372036854775807", "1500000"]
     page.click("CSV")
-    assert list(csv.reader(io.StringIO(page.downloaded("telemark.csv").decode())))[1][::4] == [str(START + 1), "'=1"]
+    assert list(csv.reader(io.StringIO(page.downloaded("telemark.csv").decode())))[1][::4] == [
+        str(START + 1),
+        "'=1",
+    ]
 
     assert "did you mean 'spans'" in ask("SELECT * FROM span").text("[role=alert].error")
     assert "No rows" in ask("SELECT 1 WHERE 0").text()
     ask("SELECT ts, host, value FROM samples WHERE name = 'queue.depth'").click("Chart")
-    assert page.text(".legend").split() == [word for n in "123" for word in (f"h{n}", str(queues(f"h{n}", "queue.depth", 59)))]
+    assert page.text(".legend").split() == [
+        word for n in "123" for word in (f"h{n}", str(queues(f"h{n}", "queue.depth", 59)))
+    ]
     ask("SELECT host, max(value) AS most FROM samples WHERE name = 'queue.depth' GROUP BY 1")
     widths = [bar.size["width"] for bar in page.find_all(".bars .meter > *")]
     assert [width / widths[0] for width in widths] == pytest.approx([1, 2, 3], rel=0.02)
 
-    page.run("document.querySelector('textarea').value = arguments[0]", "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT max(i) FROM n")
+    page.run(
+        "document.querySelector('textarea').value = arguments[0]",
+        "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT max(i) FROM n",
+    )
     page.find("button.primary").click()
     wait_for(lambda: collector.call("status").get("runningQueries") == 1)
     assert page.find("main").get_attribute("aria-busy") == "true"
@@ -363,7 +442,9 @@ def test_sql_has_the_schema_the_cookbook_tables_and_charts(collector, page, queu
 
 def test_names_stay_text_in_every_view(fleet, collector, page):
     host = "<script>alert(1)</script>\"'*?&#%"
-    puppet = start_puppet(fleet, start_agent(fleet, collector, "plain", "--host", host, "--labels", "a=<b>").socket)
+    puppet = start_puppet(
+        fleet, start_agent(fleet, collector, "plain", "--host", host, "--labels", "a=<b>").socket
+    )
     puppet.do("gallery", "<i>", NASTY, 0, 1)
     puppet.do("name", NASTY)
     span = puppet.do("begin", NASTY)
@@ -375,13 +456,13 @@ def test_names_stay_text_in_every_view(fleet, collector, page):
         ("fleet", {"counter": counter}, [host, "a=<b>"]),
         ("host", {"host": host}, [host, SHOWN]),
         ("tiles", {"host": host, "counter": counter}, [SHOWN]),
-        ("timeline", {"host": host, "span": span, "ask": "path"}, [host, SHOWN]),
+        ("timeline", {"host": host, "span": span, "ask": "path"}, [host, SHOWN, str(2**64 - 1)]),
         ("timeline", {"host": host, "span": span, "ask": "why-all"}, [f"'{SHOWN}'"]),
         ("sql", {"q": f'SELECT name AS "<u>" FROM spans WHERE id = {span}'}, ["<u>", SHOWN]),
         ("host", {"host": NASTY}, [SHOWN]),
     ]:
         text = page.open(collector.http, view, **params).text()
-        assert all(part in text for part in expected), (view, text)
+        assert all(part in text for part in expected), text[-900:]
         assert page.find_all("main :is(img, script, i, u)") == []
     page.open(collector.http).click(host)
     assert page.params["host"] == host
@@ -438,9 +519,17 @@ def test_every_control_is_reached_by_tab_and_has_a_name(collector, page, request
                 .filter((each) => each.checkVisibility())"""
         )
         assert all(control.accessible_name.strip() for control in controls), view
-        page.run("window.reached = new Set(); addEventListener('focusin', (e) => reached.add(e.target))")
+        page.run(
+            "window.reached = new Set(); addEventListener('focusin', (e) => reached.add(e.target))"
+        )
         page.press(Keys.TAB * (len(controls) + 3))
-        assert page.run("return arguments[0].filter((each) => !reached.has(each)).map((each) => each.outerHTML)", controls) == []
+        assert (
+            page.run(
+                "return arguments[0].filter((each) => !reached.has(each)).map((each) => each.outerHTML)",
+                controls,
+            )
+            == []
+        )
 
 
 def test_a_page_of_another_origin_can_do_nothing(collector, page):
@@ -461,10 +550,15 @@ def test_a_page_of_another_origin_can_do_nothing(collector, page):
                 const framed = new Promise((loaded) => frame.onload = loaded);
                 document.body.append(frame);
                 Promise.all([post('/query', {}), post('/query', {mode: 'no-cors'}), framed]).then(done)"""
-            assert page.driver.execute_async_script(script, collector.http)[:2] == ["failed", "failed"]
+            assert page.driver.execute_async_script(script, collector.http)[:2] == [
+                "failed",
+                "failed",
+            ]
             time.sleep(0.5)
             assert "queries" not in collector.call("status")
-            page.run("location.href = arguments[0]", f"{collector.http}/#/sql?q={quote('SELECT 42')}")
+            page.run(
+                "location.href = arguments[0]", f"{collector.http}/#/sql?q={quote('SELECT 42')}"
+            )
             page.wait_for_text("came from a link on another site")
             assert page.click("Run").rows() == [["42"]]
         finally:

@@ -15,6 +15,7 @@ from telemark.v1.ingest_pb import PublishRequest
 from telemark.v1.query_connect import QueryClientSync
 from telemark.v1.query_pb import SqlRequest, Value
 
+from conftest import fleet  # noqa: F401
 from secured import Access
 from support import query_store, wait_for
 from test_collector import batch
@@ -36,7 +37,9 @@ def collector(access):
 def client(request, access, collector):
     """Makes a client of one service, over TLS and with its default gzip."""
     transport = SyncHTTPTransport(tls_ca_cert=access.ca.read_bytes())
-    return lambda kind: kind(collector.http, codec=request.param(), http_client=SyncClient(transport))
+    return lambda kind: kind(
+        collector.http, codec=request.param(), http_client=SyncClient(transport)
+    )
 
 
 def bearer(access, name):

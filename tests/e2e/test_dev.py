@@ -57,7 +57,9 @@ def test_the_demo_finds_its_planted_fault_without_privilege_and_stays(fleet):
     demo = fleet.start(script, "--stay", env={"TMK_BIN": home}, cwd=home, **as_user)
     page = demo.wait_for_log(r"The page is at (\S+)\n")[1]
     assert re.search(r"why sort\n'sort' is slow .* preempted", demo.log()), demo.log()
-    with urlopen(f"{page}/query", b"SELECT count(*) AS n FROM spans WHERE name = 'sort' AND kind = 'sync'") as answer:
+    with urlopen(
+        f"{page}/query", b"SELECT count(*) AS n FROM spans WHERE name = 'sort' AND kind = 'sync'"
+    ) as answer:
         assert json.load(answer) == [{"n": 700}]
     demo.wait_for_log("Ctrl-C stops")
     demo.stop()

@@ -91,7 +91,9 @@ def running_queries(collector):
 
 
 def test_a_unary_method_in_json_and_in_binary(collector):
-    answer = curl(collector, STATUS, "-H", "Content-Type: Application/JSON; charset=utf-8", body="{}")
+    answer = curl(
+        collector, STATUS, "-H", "Content-Type: Application/JSON; charset=utf-8", body="{}"
+    )
     assert (answer.status, answer.json["store"]) == (200, str(collector.store))
     assert answer.json["startedWall"] == collector.call("status")["startedWall"]
     answer = curl(collector, STATUS, "-H", "Content-Type: application/proto", body=b"")
@@ -103,7 +105,9 @@ def test_a_stream_in_json_and_in_binary(collector):
     sql = f"{COUNT} SELECT i + ?1 FROM n LIMIT 50000"
     request = {"sql": sql, "parameters": [{"integer": str(2**62)}]}
     parts, end = curl(collector, SQL, *STREAM, body=envelope(request)).stream()
-    values = [int(row["values"][0]["integer"]) for p in parts for row in json.loads(p).get("rows", [])]
+    values = [
+        int(row["values"][0]["integer"]) for p in parts for row in json.loads(p).get("rows", [])
+    ]
     assert (values, end) == (list(range(2**62 + 1, 2**62 + 50001)), {})
     assert len(parts) > 1
 
@@ -171,7 +175,10 @@ def test_a_request_past_the_limits_is_refused(collector):
     assert chunked.failure == (413, "resource_exhausted")
     bomb = curl(collector, "/query", "-H", "Content-Encoding: gzip", body=gzip.compress(large))
     assert bomb.failure == (429, "resource_exhausted")
-    assert curl(collector, STATUS, *JSON, body=large[: 5 << 20]).failure == (429, "resource_exhausted")
+    assert curl(collector, STATUS, *JSON, body=large[: 5 << 20]).failure == (
+        429,
+        "resource_exhausted",
+    )
     assert curl(collector, STATUS, *JSON, body="[" * 10000).failure == (400, "invalid_argument")
     assert curl(collector, "/query", body="SELECT 1 AS a").json == [{"a": 1}]
 
@@ -218,9 +225,10 @@ def test_a_query_ends_when_its_client_hangs_up(collector):
 
 def test_a_stream_outlasts_the_idle_limit_and_is_told_of_a_stop(collector):
     address = urlsplit(collector.http)
-    with plain_client(collector) as client, socket.create_connection(
-        (address.hostname, address.port), timeout=PATIENCE
-    ) as idle:
+    with (
+        plain_client(collector) as client,
+        socket.create_connection((address.hostname, address.port), timeout=PATIENCE) as idle,
+    ):
         headers = {"Content-Type": "application/connect+json"}
         client.request("POST", "/grpc.health.v1.Health/Watch", envelope({}), headers)
         response = client.getresponse()
@@ -249,7 +257,9 @@ def test_export_gives_the_file_that_the_command_line_writes(collector, tmp_path)
     collector.cli("export", "-o", path, "--host", "b[*]", "--since", "@0", "--until", "@1")
 
     def export(**request):
-        return curl(collector, "/telemark.v1.Query/Export", *STREAM, body=envelope(request)).stream()
+        return curl(
+            collector, "/telemark.v1.Query/Export", *STREAM, body=envelope(request)
+        ).stream()
 
     parts, end = export(until=10**9, hosts=["b*"], counters="*")
     trace = b"".join(base64.b64decode(json.loads(part).get("data", "")) for part in parts)
@@ -290,7 +300,9 @@ def test_a_page_of_another_origin_is_refused(fleet):
     for path in ("/", "/main.js", "/healthz"):
         assert status("Host: other.test", path=path, body=None) == 403
         assert status("Sec-Fetch-Site: cross-site", path=path, body=None) == 403
-    assert status("Sec-Fetch-Site: cross-site", "Sec-Fetch-Dest: document", path="/", body=None) == 200
+    assert (
+        status("Sec-Fetch-Site: cross-site", "Sec-Fetch-Dest: document", path="/", body=None) == 200
+    )
     policy = curl(collector, "/").headers["content-security-policy"]
     assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy
     assert "unsafe" not in policy
@@ -312,7 +324,10 @@ def test_https_has_the_collectors_certificate_and_its_tokens(fleet):
         refused = ask(STATUS, token, *JSON, body="not even JSON")
         assert refused.failure == (401, "unauthenticated")
         assert refused.headers["www-authenticate"] == "Bearer"
-    assert ask("/query", access.token("agent"), body="SELECT 1").failure == (403, "permission_denied")
+    assert ask("/query", access.token("agent"), body="SELECT 1").failure == (
+        403,
+        "permission_denied",
+    )
     assert ask("/telemark.v1.Admin/Flush", reader, *JSON).failure == (403, "permission_denied")
     assert curl(collector, "/healthz").exit_status == 60  # No authority that curl knows.
     assert ask("/healthz", None, "--tls-max", "1.1", body=None).status is None
@@ -322,7 +337,9 @@ def test_a_revoked_token_ends_its_query(fleet):
     access = Access(fleet)
     collector = access.collector(http="127.0.0.1:0")
     with plain_client(collector) as client:
-        client.request("POST", "/query", ENDLESS, {"Authorization": f"Bearer {access.token('reader')}"})
+        client.request(
+            "POST", "/query", ENDLESS, {"Authorization": f"Bearer {access.token('reader')}"}
+        )
         wait_for(lambda: running_queries(collector) == 1)
         access.command("revoke", "reader")
         assert client.getresponse().status == 401
@@ -335,7 +352,9 @@ def test_a_reload_renews_the_certificate(fleet):
 
     def names():
         address = ("127.0.0.1", urlsplit(collector.http).port)
-        with context.wrap_socket(socket.create_connection(address), server_hostname="localhost") as link:
+        with context.wrap_socket(
+            socket.create_connection(address), server_hostname="localhost"
+        ) as link:
             return [name for _, name in link.getpeercert()["subjectAltName"]]
 
     assert "new.test" not in names()
@@ -348,16 +367,26 @@ def test_clients_certificates_are_asked_for_too(fleet):
     def make(name):
         files = fleet.folder / f"{name}.pem", fleet.folder / f"{name}.key"
         command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=x"
-        subprocess.run([*command.split(), "-out", files[0], "-keyout", files[1]], check=True, capture_output=True)
+        subprocess.run(
+            [*command.split(), "-out", files[0], "-keyout", files[1]],
+            check=True,
+            capture_output=True,
+        )
         return "--cert", files[0], "--key", files[1]
 
     access = Access(fleet)
     known, stranger = make("known"), make("stranger")
     collector = access.collector("--tls-client-ca", known[1], http="https://127.0.0.1:0")
-    statuses = [curl(collector, "/healthz", "--cacert", access.ca, *flags).status for flags in (known, stranger, ())]
+    statuses = [
+        curl(collector, "/healthz", "--cacert", access.ca, *flags).status
+        for flags in (known, stranger, ())
+    ]
     assert statuses == [200, None, None]
 
 
 def test_https_without_a_certificate_says_how_to_get_one(tmp_path):
     flags = ["--store", tmp_path / "s.db", "--listen", "tcp://127.0.0.1:0"]
-    assert "telemark secure" in run("telemark-collector", *flags, "--http", "https://127.0.0.1:0", status=1).stderr
+    assert (
+        "telemark secure"
+        in run("telemark-collector", *flags, "--http", "https://127.0.0.1:0", status=1).stderr
+    )

@@ -25,9 +25,17 @@ def trio(fleet, collector):
         proc.mkdir(parents=True)
         (proc / "loadavg").write_text(f"{load}.00 1.00 1.00 1/100 7\n")
         (proc / "stat").write_text("ctxt 5\nbtime 1700000000\nprocesses 3\nprocs_running 1\n")
-        flags = ["--root", proc.parent, "--sources=load", "--interval=100ms", "--publish-interval=100ms"]
+        flags = [
+            "--root",
+            proc.parent,
+            "--sources=load",
+            "--interval=100ms",
+            "--publish-interval=100ms",
+        ]
         agents[host] = fleet.agent(collector, host, *flags, f"--labels=role={host[:-2]}x")
-    collector.wait_for_rows("SELECT count(*) FROM samples WHERE name = 'load.avg1' HAVING count(DISTINCT host) = 3")
+    collector.wait_for_rows(
+        "SELECT count(*) FROM samples WHERE name = 'load.avg1' HAVING count(DISTINCT host) = 3"
+    )
     return agents
 
 
@@ -96,7 +104,9 @@ def test_top_marks_stale_hosts_and_outlives_its_collector(fleet, collector, trio
 def test_top_waits_for_the_first_host(fleet, collector):
     with Pane(fleet, "--collector", collector.url, "top", "--step=200ms") as pane:
         pane.expect("No host yet: start telemark-agent")
-        fleet.agent(collector, "late", "--sources=cpu", "--interval=100ms", "--publish-interval=100ms")
+        fleet.agent(
+            collector, "late", "--sources=cpu", "--interval=100ms", "--publish-interval=100ms"
+        )
         pane.expect(r"late +live +[\d.]+%")
         pane.quit()
 
@@ -148,7 +158,9 @@ def test_tiles_pauses_steps_and_replays_what_is_stored(fleet, collector, frames)
 
 @pytest.mark.parametrize("no_colour", ["", "1"])
 def test_no_color_is_obeyed(fleet, collector, frames, no_colour):
-    with Pane(fleet, "--collector", collector.url, "tiles", "g", env={"NO_COLOR": no_colour}) as pane:
+    with Pane(
+        fleet, "--collector", collector.url, "tiles", "g", env={"NO_COLOR": no_colour}
+    ) as pane:
         pane.expect("^q quit")
         assert bool(COLOUR.search(pane.text("-e"))) == (no_colour == "")
         assert ("38;5;209m" in pane.text("-e")) == (no_colour == "")  # The stream's #ff8040.
@@ -161,7 +173,12 @@ def test_names_stay_text(fleet, collector):
     puppet.do("gallery", "g", NASTY, 0, 0)
     settle(collector, puppet)
     [stored] = collector.query("SELECT tile FROM samples WHERE name = 'g.plain' AND value = 1024")
-    shown = stored["tile"].replace("\x1b", "\\x1b").replace("\x07", "\\x07").replace("\u202e", "\\u202e")
+    shown = (
+        stored["tile"]
+        .replace("\x1b", "\\x1b")
+        .replace("\x07", "\\x07")
+        .replace("\u202e", "\\u202e")
+    )
     assert shown == SHOWN
     with Pane(fleet, "--collector", collector.url, "top", size=(160, 30)) as pane:
         pane.expect(f"^>{re.escape(host)} ")
@@ -185,7 +202,9 @@ def test_a_pipe_gets_one_plain_picture(collector, trio):
     ]
     assert "".join(lines).isascii()
     rows = json.loads(collector.cli("--format=json", "top", "--host=web-*", "load.avg1").stdout)
-    assert rows == [{"host": f"web-{n}", "state": "live", "load.avg1": v} for n, v in [(2, 9), (1, 2)]]
+    assert rows == [
+        {"host": f"web-{n}", "state": "live", "load.avg1": v} for n, v in [(2, 9), (1, 2)]
+    ]
 
 
 def test_a_stopped_store_is_shown_where_its_data_is(fleet, collector, frames, agent):

@@ -48,7 +48,16 @@ def test_each_style_has_its_text(gallery):
 
 def test_each_style_has_its_paint(gallery):
     black, full = "#000000", "#ff8040"
-    assert gallery("plain", "colour") == ["#3f2010", full, black, black, full, None, None, "#7f4020"]
+    assert gallery("plain", "colour") == [
+        "#3f2010",
+        full,
+        black,
+        black,
+        full,
+        None,
+        None,
+        "#7f4020",
+    ]
     assert gallery("plain", "state") == ["used"] * 5 + ["unused", "background", "used"]
     assert gallery("plus", "state")[:4] == ["used", "over", "used", "zero"]
     assert gallery("max_var", "shade")[:2] == [1024 / 5000, 1]
@@ -62,7 +71,15 @@ def test_each_style_has_its_paint(gallery):
 
 def test_legends_and_summaries(gallery):
     states = ["NOT USED", "BACKGROUND"]
-    assert gallery("plus", "label", "legend") == ["0", "1,024", "2,048", "3,072", "4,096", "4,096+", *states]
+    assert gallery("plus", "label", "legend") == [
+        "0",
+        "1,024",
+        "2,048",
+        "3,072",
+        "4,096",
+        "4,096+",
+        *states,
+    ]
     assert gallery("plus", "state", "legend")[0] == "zero"
     assert gallery("percent_var", "label", "legend") == ["0%", "50%", "100%", *states]
     assert gallery("age", "label", "legend") == ["free", "young", "old", *states]
@@ -77,10 +94,20 @@ def test_legends_and_summaries(gallery):
 
 def test_presentation_lists_the_description(gallery, collector):
     rows = collector.query("SELECT * FROM presentation('host-1') WHERE space = 'g'")
-    assert [row["style"] for row in rows[:2] + rows[5:]] == ["plain", "plus", "percent_var", "enum", "plain"]
+    assert [row["style"] for row in rows[:2] + rows[5:]] == [
+        "plain",
+        "plus",
+        "percent_var",
+        "enum",
+        "plain",
+    ]
     assert [row["leads"] for row in rows] == [1] + [0] * 7
     assert rows[1].items() >= {"min": 0, "max": 4096, "zero": 0, "colour": "#ff8040"}.items()
-    assert (rows[5]["max_stream"], rows[5]["prefix"], rows[5]["tile_title"]) == ("room", "Used: ", "block")
+    assert (rows[5]["max_stream"], rows[5]["prefix"], rows[5]["tile_title"]) == (
+        "room",
+        "Used: ",
+        "block",
+    )
     assert json.loads(rows[6]["enum_names"]) == ["free", "young", "old"]
 
 
@@ -91,7 +118,9 @@ def test_history_pages_through_chunks_and_journal_alike(fleet):
         puppet.do("gallery", "g", "tick", first, first + 299)
         settle(collector, puppet)
     where = "name = 'g.plain' AND tile = 'tick'"
-    times = [row["ts"] for row in collector.query(f"SELECT ts FROM samples WHERE {where} ORDER BY ts")]
+    times = [
+        row["ts"] for row in collector.query(f"SELECT ts FROM samples WHERE {where} ORDER BY ts")
+    ]
     assert len(set(times)) == 1200
 
     def check(ask):
@@ -110,7 +139,16 @@ def test_history_pages_through_chunks_and_journal_alike(fleet):
             assert [row["ts"] for row in frames(since, until, count)] == expected
         first, second = frames(times[0], "NULL", 2)
         assert json.loads(first["tiles"]) == ["tick", *"1234567"]
-        assert json.loads(first["shades"]) == [0.25, "over", 0, "zero", 1, "unused", "background", 0.5]
+        assert json.loads(first["shades"]) == [
+            0.25,
+            "over",
+            0,
+            "zero",
+            1,
+            "unused",
+            "background",
+            0.5,
+        ]
         assert (second["event"], second["tiles"]) == ("tick", None)
         sql = f"SELECT value FROM tiles('host-1', 'g.plain', {times[701] - 1}) WHERE tile = 'tick'"
         assert ask(sql) == [{"value": 1024 + 700}]
@@ -121,13 +159,25 @@ def test_history_pages_through_chunks_and_journal_alike(fleet):
 
 
 def test_a_total_is_shown_as_its_rate(fleet, collector):
-    fleet.agent(collector, "a", "--sources=cpu,memory", "--interval=50ms", "--publish-interval=50ms")
-    [frame] = collector.wait_for_rows("SELECT ts FROM tile_history('a', 'cpu.idle', 0) LIMIT 1 OFFSET 3")
-    shown = collector.query(f"SELECT * FROM tiles('a', 'cpu.idle', {frame['ts']}) WHERE kind = 'tile'")
-    rates = collector.query(f"SELECT tile, rate FROM series('cpu.idle', 1, {frame['ts']}, {frame['ts'] + 1})")
-    assert {row["tile"]: row["value"] for row in shown} == pytest.approx({r["tile"]: r["rate"] for r in rates})
+    fleet.agent(
+        collector, "a", "--sources=cpu,memory", "--interval=50ms", "--publish-interval=50ms"
+    )
+    [frame] = collector.wait_for_rows(
+        "SELECT ts FROM tile_history('a', 'cpu.idle', 0) LIMIT 1 OFFSET 3"
+    )
+    shown = collector.query(
+        f"SELECT * FROM tiles('a', 'cpu.idle', {frame['ts']}) WHERE kind = 'tile'"
+    )
+    rates = collector.query(
+        f"SELECT tile, rate FROM series('cpu.idle', 1, {frame['ts']}, {frame['ts'] + 1})"
+    )
+    assert {row["tile"]: row["value"] for row in shown} == pytest.approx(
+        {r["tile"]: r["rate"] for r in rates}
+    )
     assert all(row["text"].endswith("%") for row in shown)
-    leads = collector.query("SELECT name FROM presentation('a') WHERE leads AND space IN ('cpu', 'memory')")
+    leads = collector.query(
+        "SELECT name FROM presentation('a') WHERE leads AND space IN ('cpu', 'memory')"
+    )
     assert [row["name"] for row in leads] == ["cpu.user", "memory.available"]
 
 

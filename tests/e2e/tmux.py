@@ -13,10 +13,16 @@ class Pane:
     def __init__(self, fleet, *args, size=(100, 30), env=None):
         self.socket = fleet.folder / "tmux"
         self.errors = fleet.folder / "tmux-errors"
-        variables = [f"{k}={v}" for k, v in ({"LC_ALL": "C.UTF-8", "TZ": "UTC"} | (env or {})).items()]
-        command = shlex.join(["env", "TERM=screen-256color", *variables, str(program("telemark")), *map(str, args)])
+        variables = [
+            f"{k}={v}" for k, v in ({"LC_ALL": "C.UTF-8", "TZ": "UTC"} | (env or {})).items()
+        ]
+        command = shlex.join(
+            ["env", "TERM=screen-256color", *variables, str(program("telemark")), *map(str, args)]
+        )
         script = f"trap : INT; {command} 2>{self.errors}; echo exit $?; stty -a | grep -o ' -*icanon'; cat"
-        self.tmux("-f", "/dev/null", "new-session", "-d", "-x", size[0], "-y", size[1], "sh", "-c", script)
+        self.tmux(
+            "-f", "/dev/null", "new-session", "-d", "-x", size[0], "-y", size[1], "sh", "-c", script
+        )
 
     def __enter__(self):
         return self
@@ -24,12 +30,16 @@ class Pane:
     def __exit__(self, failure, *_):
         print(self.text())
         self.tmux("kill-server")
-        assert failure or not SANITIZER_REPORT.search(self.errors.read_text()), self.errors.read_text()
+        assert failure or not SANITIZER_REPORT.search(
+            self.errors.read_text()
+        ), self.errors.read_text()
 
     def tmux(self, *args):
         command = ["tmux", "-u", "-S", self.socket, *map(str, args)]
         env = environment({"LC_ALL": "C.UTF-8"})
-        return subprocess.run(command, env=env, check=True, capture_output=True, encoding="utf-8").stdout
+        return subprocess.run(
+            command, env=env, check=True, capture_output=True, encoding="utf-8"
+        ).stdout
 
     def text(self, *flags):
         return self.tmux("capture-pane", "-p", *flags)
