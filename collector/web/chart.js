@@ -155,7 +155,7 @@ export class Chart {
   /** @param {CanvasRenderingContext2D} pen @param {Plot} plot */
   draw(pen, plot) {
     const { box } = this;
-    const { low, high } = boundsOf(plot.lines);
+    const { low, high } = boundsOf(plot.lines, 0);
     const ticks = valueTicks(low, high, plot.unit);
     const span = ticks[ticks.length - 1] - ticks[0];
     /** @param {number} value */

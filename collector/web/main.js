@@ -94,6 +94,7 @@ function report(error) {
   refill(
     byId("trouble"),
     div("grow", `Not up to date: ${message}. ${advice}`),
+    !mayPass && el("a", { href: `#/${here().view}` }, "Reset this view"),
     button("Try now", () => load()),
   );
   byId("trouble").hidden = false;

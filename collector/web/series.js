@@ -92,14 +92,13 @@ export function endOf(line, index) {
   return next !== undefined && next - ts <= line.reach ? next : ts + line.cadence;
 }
 
-/** From 0, or below if any value is.
- * @param {Line[]} lines */
-export function boundsOf(lines) {
-  let low = 0;
-  let high = 0;
-  for (const { value } of lines.flatMap((line) => line.points)) {
-    low = Math.min(low, value);
-    high = Math.max(high, value);
-  }
-  return { low, high };
+/** The least and the greatest value, of the lines and of `also`.
+ * @param {Line[]} lines @param {number[]} also */
+export function boundsOf(lines, ...also) {
+  const values = [...also, ...lines.flatMap((line) => line.points.map(({ value }) => value))];
+  const first = values[0] ?? 0;
+  return {
+    low: values.reduce((a, b) => Math.min(a, b), first),
+    high: values.reduce((a, b) => Math.max(a, b), first),
+  };
 }

@@ -12,8 +12,7 @@ const MOST_STEPS = 200;
 
 const QUESTIONS = [
   ["path", "Critical path"],
-  ["why", "Why slow?"],
-  ["why-all", "Why are some slow?"],
+  ["why", "Why was it slow?"],
 ];
 
 /** The address that frames a span, with its host among those shown.
@@ -230,7 +229,9 @@ export class SpanPanel {
         return waterfall(this.path);
       }
       const subject = ask === "why" ? row.id : row.name;
-      return await verdict(await query("SELECT * FROM why(?1)", [subject], signal), signal);
+      const all = el("a", { href: link("timeline", { ask: "why-all" }) }, "Ask it of all spans of this name");
+      const parts = await verdict(await query("SELECT * FROM why(?1)", [subject], signal), signal);
+      return [...parts, ask === "why" && all];
     } catch (error) {
       if (error instanceof CallError && !["unavailable", "unauthenticated"].includes(error.code)) {
         return [div("error", error.message)];

@@ -32,15 +32,25 @@ export function placer({ layout, range, width, gutter }) {
   return (offset) => Math.max(gutter - 4, Math.min(width + 4, gutter + (offset + shift) * scale));
 }
 
+/** How many of its spans were going on, on average.
+ * @param {import("./rpc.js").Row} row */
+const densityOf = (row) => Number(row.total_ns) / Number(row.dur || 1n);
+
 /** @param {CanvasRenderingContext2D} pen @param {Scene} scene @param {Track} track */
 function drawStrokes(pen, scene, track) {
   const xOf = placer(scene);
-  const isDimmed = scene.path.length > 0;
+  const onPath = new Set([scene.selected, ...scene.path.map((step) => step.id)]);
+  // The time under one name has no natural most, so its track is scaled to its own peak.
+  const peak = track.strokes.reduce(
+    (most, { row }) => Math.max(most, row.count > 1n ? densityOf(row) : 0),
+    0,
+  );
+  const full = (track.kind === "name" && peak) || 1;
   for (const { row, from, to, y, hue } of track.strokes) {
     const x = xOf(from);
     const width = xOf(to) - x;
     if (x + width < scene.gutter || x > scene.width) continue;
-    pen.globalAlpha = isDimmed ? 0.45 : 1;
+    pen.globalAlpha = scene.path.length > 0 && (row.id === null || !onPath.has(row.id)) ? 0.5 : 1;
     if (track.kind === "events") {
       pen.fillStyle = ink("mark");
       pen.fillRect(x - 1, y + 2, Math.max(width, 2), LANE - 5);
@@ -48,11 +58,11 @@ function drawStrokes(pen, scene, track) {
     }
     pen.fillStyle =
       row.count === null
-        ? hatch(pen, ink("faint"))
+        ? hatch(pen, `${ink("faint")}70`)
         : inkAt(width < 2 || row.count > 1n ? "dense" : "spans", hue);
     const isHeap = row.count > 1n && track.kind === "processes" && width > 60;
     if (isHeap) pen.fillStyle = ink("line");
-    const share = row.count > 1n ? Math.min(Number(row.total_ns) / Number(row.dur || 1n), 1) : 1;
+    const share = row.count > 1n ? Math.min(densityOf(row) / full, 1) : 1;
     const height = (LANE - 1) * (0.2 + 0.8 * share);
     pen.fillRect(x, y + LANE - 1 - height, width > 3 ? width - 0.5 : Math.max(width, 1), height);
     const start = Math.max(x, scene.gutter) + 4;
@@ -73,7 +83,7 @@ function drawStrokes(pen, scene, track) {
 /** @param {CanvasRenderingContext2D} pen @param {Scene} scene @param {Track} track @param {import("./tracks.js").Counter} counter */
 function drawCounter(pen, scene, track, { line, unit }) {
   const xOf = placer(scene);
-  const { low, high } = boundsOf([line]);
+  const { low, high } = boundsOf([line], 0);
   const bottom = track.y + track.height - 2;
   for (const [i, { ts, value }] of line.points.entries()) {
     const x = Math.round(xOf(Number(ts - scene.layout.origin)));

@@ -57,7 +57,7 @@ function hostTable(hosts, stream) {
     { title: "Last heard", class: "number" },
     { title: stream ? `Mean ${stream.name}` : "", class: "number" },
     { title: "Gaps", class: "number" },
-    { title: "Not fully read" },
+    { title: "Not fully read", class: "apart" },
     { title: "Labels" },
   ];
   const rows = hosts.map((host) => [

@@ -1,9 +1,9 @@
 // Several hosts' spans, flows, schedule and counters on one axis. The collector cuts them down to
 // what the canvas can show, so the number of spans hardly matters here.
 import { button, div, download, el, notice, offer, prose, refill, select, span } from "./dom.js";
-import { byName, DAY, greatest, least, MS, SECOND } from "./format.js";
+import { byName, DAY, greatest, least, MINUTE, MS, SECOND } from "./format.js";
 import { hostField, hostNames, noHosts } from "./hosts.js";
-import { change, here } from "./place.js";
+import { change, here, integerIn } from "./place.js";
 import { bounded, pinned, REFRESH_MS, rangeIn, stepFor, zoomed } from "./range.js";
 import { bytesOf, CallError, query, stream } from "./rpc.js";
 import { asChoices, lineOf, readLines, streamsOf, unitOf } from "./series.js";
@@ -26,17 +26,20 @@ const TIMELINES = `SELECT host, first_ts, last_ts, spans, state = 'live' AS live
 const THREADS = `SELECT pid, ifnull(tid, 0) AS tid, host, name, max(ts) FROM threads
                  WHERE host IN (SELECT value FROM json_each(?1)) GROUP BY 1, 2, 3`;
 
-/** The hosts with the most spans, of those that recorded at the same time as the first.
- * @param {AbortSignal} signal */
-async function usualHosts(signal) {
+/** The hosts with the most spans, of those that recorded in the range or, with none, at about the
+ * same time as the first.
+ * @param {URLSearchParams} params @param {AbortSignal} signal */
+async function usualHosts(params, signal) {
   const all = await query(TIMELINES, [null], signal);
-  const alike = all.filter(
-    (row) =>
-      row.first_ts <= all[0].last_ts &&
-      row.last_ts >= all[0].first_ts &&
-      (row.spans !== 0n || all[0].spans === 0n),
-  );
+  /** @param {bigint} since @param {bigint} until */
+  const during = (since, until) => all.filter((row) => row.first_ts <= until && row.last_ts >= since);
+  const inRange = during(integerIn(params, "since") ?? 1n << 63n, integerIn(params, "until") ?? 0n);
+  const alike =
+    inRange.length > 0 || all.length === 0
+      ? inRange
+      : during(all[0].first_ts - MINUTE, all[0].last_ts + MINUTE);
   return alike
+    .filter((row) => row.spans !== 0n || alike[0].spans === 0n)
     .slice(0, USUAL_HOSTS)
     .map((row) => row.host)
     .sort(byName);
@@ -226,7 +229,7 @@ export function timelineView() {
     close: () => clearTimeout(timer),
     async load(params, signal) {
       const given = params.getAll("host").filter(Boolean);
-      const hosts = (params.has("host") ? given : await usualHosts(signal)).slice(-MOST_HOSTS);
+      const hosts = (params.has("host") ? given : await usualHosts(params, signal)).slice(-MOST_HOSTS);
       const { names, streams, threads } = await learn(hosts, signal);
       if (names.length === 0) return { instead: noHosts(), againMs: REFRESH_MS };
       if (!params.has("host") && hosts.length === 0) {

@@ -32,7 +32,9 @@ void tmk_sketch_flows_free(tmk_sketch_flows *flows)
 
 void tmk_sketch_flows_add(tmk_sketch_flows *flows, const tmk_timeline_set *set, int64_t host)
 {
-    tmk_flow_points_add(flows->points, set, host);
+    if (tmk_timeline_rows(set->block, TMK_FLOWS) > 0) {
+        tmk_flow_points_add(flows->points, set, host);
+    }
     for (size_t row = 0; row < tmk_timeline_rows(set->block, TMK_LINKS); row++) {
         tmk_link_record link;
         tmk_timeline_get(set->block, TMK_LINKS, row, &link);

@@ -238,7 +238,7 @@ static tmk_stroke stroke_of(const bin *counted)
 
 static double density(const tmk_bands *tracks, const tmk_stroke *stroke)
 {
-    return fmin(stroke->busy_ns / (double)MAX(stroke->dur, tracks->column_ns), 1);
+    return stroke->busy_ns / (double)MAX(stroke->dur, tracks->column_ns);
 }
 
 /* Joins neighbours that would look alike. */
@@ -246,7 +246,7 @@ static bool extend(const tmk_bands *tracks, tmk_stroke *run, const tmk_stroke *n
 {
     if (run->name != next->name || run->depth != next->depth || run->count == 1 ||
         next->count == 1 || tmk_saturating_sub(next->ts, end_of(run)) > tracks->column_ns / 2 ||
-        fabs(density(tracks, run) - density(tracks, next)) > 0.1) {
+        fabs(density(tracks, run) - density(tracks, next)) > density(tracks, run) / 8) {
         return false;
     }
     run->dur = tmk_saturating_sub(MAX(end_of(run), end_of(next)), run->ts);

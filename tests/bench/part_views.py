@@ -3,14 +3,15 @@
 import json
 import statistics
 import time
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 from urllib.request import urlopen
 
-from harness import Bench, BenchError, free_port, run
+from harness import Bench, BenchError, Collector, free_port, run
 
 SPANS = 10_000_000
-SPAN_LOAD = ("--hosts=4", "--seconds=5000", "--requests=100")
-FLEET_LOAD = ("--hosts=1000", "--seconds=900")
+SPAN_LOAD = ("--hosts=8", "--seconds=12500", "--requests=20")
+FLEET_LOAD = ("--hosts=1000", "--seconds=150", "--real-time")
 COLUMNS = 840  # The page's, in a window of 1,440 pixels.
 SMOOTH_SECONDS = 0.25
 REPEATS = 5
@@ -35,7 +36,8 @@ def measure_timeline(bench: Bench, port: int) -> None:
     if drawn != SPANS:
         raise BenchError(f"the sketch has {drawn:,} spans, not {SPANS:,}")
     step = (until - since) // COLUMNS
-    plain = f"SELECT host, name, (ts - {since}) / {step}, count(*), sum(dur) FROM spans GROUP BY 1, 2, 3"
+    plain = f"""SELECT host, name, (ts - {since}) / {step}, count(*), sum(dur)
+                FROM spans GROUP BY 1, 2, 3"""
     bench.figure("all spans", f"{seconds * 1000:.0f} ms")
     bench.figure("against GROUP BY on `spans`", f"{seconds / ask(port, plain, 1)[0]:.3f} x")
     middle, width, times = (since + until) // 2, until - since, []
@@ -50,19 +52,33 @@ def measure_timeline(bench: Bench, port: int) -> None:
     bench.target("the slowest", f"{max(times) * 1000:.0f} ms", target, max(times) < SMOOTH_SECONDS)
 
 
+def measure_fleet(bench: Bench, collector: Collector, port: int) -> None:
+    """Once a second, for the last 70 of the load: the journal is at its longest in that time."""
+    series = "series('cpu.seconds_total', '1s', ago('80s'), NULL, 'host')"
+    heatmap = f"SELECT host, group_concat(rate) FROM {series} GROUP BY host"
+    top = [bench.build / "bin/telemark", f"--collector=tcp://127.0.0.1:{collector.port}", "top"]
+    heatmaps, tops = [], []
+    with ThreadPoolExecutor() as pool:
+        load = pool.submit(bench.load, collector, *FLEET_LOAD)
+        time.sleep(80)
+        while not load.done():
+            heatmaps.append(ask(port, heatmap, 1)[0])
+            start = time.perf_counter()
+            run(*top)
+            tops.append(time.perf_counter() - start)
+            time.sleep(1)
+        load.result()
+    for name, times in (("a heatmap", heatmaps), ("`top`'s first screen", tops)):
+        bench.figure(f"1,000 live hosts: {name}", f"{statistics.median(times):.2f} s")
+        bench.figure("the slowest", f"{max(times):.2f} s")
+
+
 def measure(bench: Bench) -> None:
     port = free_port()
     http = f"--http=127.0.0.1:{port}"
-    for name, load in (("spans.db", SPAN_LOAD), ("fleet.db", FLEET_LOAD)):
-        with bench.collector(bench.folder / name) as collector:
-            bench.load(collector, *load)
+    with bench.collector(bench.folder / "spans.db", "--tidy-time=5m") as collector:
+        bench.load(collector, *SPAN_LOAD)
     with bench.collector(bench.folder / "spans.db", http):
         measure_timeline(bench, port)
     with bench.collector(bench.folder / "fleet.db", http) as collector:
-        series = "series('cpu.seconds_total', '10s', NULL, NULL, 'host')"
-        seconds, _ = ask(port, f"SELECT host, group_concat(rate) FROM {series} GROUP BY host")
-        bench.figure("heatmap of 1,000 hosts and 15 minutes", f"{seconds:.2f} s")
-        start = time.perf_counter()
-        url = f"--collector=tcp://127.0.0.1:{collector.port}"
-        run(bench.build / "bin/telemark", url, "top", "--once")
-        bench.figure("`top` of them, from start to exit", f"{time.perf_counter() - start:.2f} s")
+        measure_fleet(bench, collector, port)

@@ -97,7 +97,8 @@ class Browser:
     def click(self, name):
         """The button or link with that text or label."""
         script = """return [...document.querySelectorAll('button, a, summary')]
-            .find((each) => each.offsetParent && [each.textContent, each.ariaLabel].includes(arguments[0]))"""
+            .filter((each) => each.offsetParent)
+            .find((each) => [each.textContent, each.ariaLabel].includes(arguments[0]))"""
         wait_for(lambda: self.run(script, name), f"a control named {name!r}").click()
         return self.settle()
 

@@ -80,7 +80,8 @@ def queues(fleet, collector):
 
     def value(host, name, second):
         return collector.value(
-            f"SELECT value FROM samples WHERE host = '{host}' AND name = '{name}' AND ts = {START + second * SECOND}"
+            f"SELECT value FROM samples WHERE host = '{host}' AND name = '{name}'"
+            f" AND ts = {START + second * SECOND}"
         )
 
     return value
@@ -150,7 +151,8 @@ def test_the_heatmap_has_each_hosts_values_and_gaps(collector, page, queues):
 
     Select(page.find_all("main select")[0]).select_by_value("high")
     means = collector.query(
-        "SELECT host, avg(value) AS mean FROM samples WHERE name = 'queue.depth' GROUP BY 1 ORDER BY 2 DESC"
+        "SELECT host, avg(value) AS mean FROM samples WHERE name = 'queue.depth'"
+        " GROUP BY 1 ORDER BY 2 DESC"
     )
     assert [(row[0], row[3]) for row in page.rows()] == [
         (r["host"], f"{r['mean']:.3g}") for r in means
@@ -309,7 +311,8 @@ def test_the_timeline_draws_spans_where_sql_has_them_and_answers_for_one(collect
     during = f"ts >= {since} AND ts < {since + width}"
     drawn = [(x, w) for x, _, w, height in page.boxes(canvas) if height == 18]
     stored = collector.query(
-        f"SELECT ts, dur FROM spans WHERE {during} UNION ALL SELECT ts, dur FROM sched WHERE {during}"
+        f"SELECT ts, dur FROM spans WHERE {during}"
+        f" UNION ALL SELECT ts, dur FROM sched WHERE {during}"
     )
     assert len(stored) == 3
     for row in stored:
@@ -330,7 +333,10 @@ def test_the_timeline_draws_spans_where_sql_has_them_and_answers_for_one(collect
     steps = collector.query(f"SELECT summary FROM critical_path({slow['id']})")
     assert steps[0]["summary"] in page.text("aside")
     assert len(page.find_all(".steps li")) == len(steps)
-    for button, subject in [("Why slow?", slow["id"]), ("Why are some slow?", "'request'")]:
+    for button, subject in [
+        ("Why was it slow?", slow["id"]),
+        ("Ask it of all spans of this name", "'request'"),
+    ]:
         verdict = collector.value(f"SELECT summary FROM why({subject}) WHERE kind = 'verdict'")
         assert "'query'" in verdict and verdict in page.click(button).text("aside")
     page.click("See the worst")
@@ -515,7 +521,8 @@ def test_every_control_is_reached_by_tab_and_has_a_name(collector, page, request
     for view in ("fleet", "host", "tiles", "timeline", "sql"):
         page.open(collector.http, view)
         controls = page.run(
-            """return [...document.querySelectorAll('a, button, input, select, textarea, summary, canvas[role]')]
+            """return [...document.querySelectorAll(
+                'a, button, input, select, textarea, summary, canvas[role]')]
                 .filter((each) => each.checkVisibility())"""
         )
         assert all(control.accessible_name.strip() for control in controls), view
@@ -525,7 +532,8 @@ def test_every_control_is_reached_by_tab_and_has_a_name(collector, page, request
         page.press(Keys.TAB * (len(controls) + 3))
         assert (
             page.run(
-                "return arguments[0].filter((each) => !reached.has(each)).map((each) => each.outerHTML)",
+                "return arguments[0].filter((each) => !reached.has(each))"
+                ".map((each) => each.outerHTML)",
                 controls,
             )
             == []
@@ -544,12 +552,14 @@ def test_a_page_of_another_origin_can_do_nothing(collector, page):
         try:
             page.driver.get(f"http://127.0.0.1:{other.server_port}/")
             script = """const [base, done] = arguments;
-                const post = (path, options) => fetch(base + path, {method: 'POST', body: 'SELECT 1', ...options})
+                const post = (options) =>
+                  fetch(base + '/query', {method: 'POST', body: 'SELECT 1', ...options})
                   .then(() => 'answered', () => 'failed');
-                const frame = Object.assign(document.createElement('iframe'), {src: base + '/#/sql'});
+                const frame = document.createElement('iframe');
+                frame.src = base + '/#/sql';
                 const framed = new Promise((loaded) => frame.onload = loaded);
                 document.body.append(frame);
-                Promise.all([post('/query', {}), post('/query', {mode: 'no-cors'}), framed]).then(done)"""
+                Promise.all([post({}), post({mode: 'no-cors'}), framed]).then(done)"""
             assert page.driver.execute_async_script(script, collector.http)[:2] == [
                 "failed",
                 "failed",

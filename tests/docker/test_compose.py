@@ -4,8 +4,10 @@ import json
 import os
 import re
 import socket
+import ssl
 import subprocess
 from pathlib import Path
+from urllib.request import Request, urlopen
 
 import pytest
 
@@ -174,6 +176,24 @@ def test_the_collector_is_killed_and_recreated_with_nothing_lost(fleet):
     wait_for(lambda: inspect(new)["State"]["Health"]["Status"] == "healthy", "the health check")
     assert_nothing_is_lost(fleet)
     fleet.telemark("check")
+
+
+def test_the_page_is_served_and_its_address_is_printed(fleet):
+    assert "The page is at https://localhost:" in fleet.compose("logs", "collector")
+    clients = "/var/lib/telemark/access/clients"
+    ca, token = (
+        fleet.compose("exec", "-T", "collector", "cat", f"{clients}/{name}")
+        for name in ("ca.pem", "reader.token")
+    )
+    address = fleet.compose("port", "collector", "7471").strip()
+    headers = {"Authorization": f"Bearer {token.strip()}"}
+    context = ssl.create_default_context(cadata=ca)
+    with urlopen(
+        Request(f"https://{address}/query", b"SELECT 1 AS a", headers), context=context
+    ) as rows:
+        assert json.load(rows) == [{"a": 1}]
+    with urlopen(f"https://{address}/cookbook.md", context=context) as cookbook:
+        assert cookbook.read() == (ROOT / "docs/cookbook.md").read_bytes()
 
 
 def test_why_finds_the_planted_slowdown(fleet):

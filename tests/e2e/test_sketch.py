@@ -5,8 +5,7 @@ from collections import Counter
 
 import pytest
 
-from puppet import SANITIZED
-from support import cli, query_store
+from support import BUILD, cli, query_store, run
 from traces import event, store_of, tangle
 
 
@@ -94,28 +93,32 @@ def test_a_crowd_of_threads_shares_one_track(tmp_path):
     assert rows == [{"track": "others", "n": 936}, {"track": "thread", "n": 64}]
 
 
-def test_very_many_spans_go_by_name_and_are_still_counted_exactly(tmp_path):
-    path, store = tmp_path / "many.json", tmp_path / "store.db"
-    count = 520_000 if SANITIZED else 1_200_000
-    lines = (
-        f'{{"ph":"X","name":"n{i % 3}","ts":{i},"dur":0.5,"pid":1,"tid":1}}' for i in range(count)
+def test_very_many_spans_go_by_name_and_are_still_counted_exactly(collector, tmp_path):
+    corpus = tmp_path / "corpus.csv"
+    corpus.write_text("ts_ms,node_load1\n1000,1\n2000,2\n")
+    load = [f"--collector={collector.url}", f"--corpus={corpus}", "--hosts=2", "--requests=20"]
+    run(BUILD / "tests/bench/bench-load", *load, "--seconds=5000", timeout=300)
+    collector.stop()
+    [all_of] = query_store(
+        collector.store, "SELECT min(first_ts) AS a, max(last_ts) AS b FROM timelines"
     )
-    path.write_text(f"[{','.join(lines)}]")
-    cli("--store", store, "import", path, "--host", "a", timeout=300)
-    since, until = 1_234, count - 777
-    sketch = f"sketch({since * 1000}, {until * 1000}, NULL, 300)"
+    since, until = all_of["a"] + 10**10, all_of["b"] - 10**10
+    sketch = f"sketch({since}, {until}, NULL, 300)"
     rows = query_store(
-        store,
-        f"SELECT track, name, sum(count) AS n, count(*) AS strokes FROM {sketch} GROUP BY 1, 2",
+        collector.store,
+        f"""SELECT track, host, name, sum(count) AS n, count(*) <= 300 AS few FROM {sketch}
+            WHERE track != 'schedule' GROUP BY 1, 2, 3""",
     )
-    expected = Counter(f"n{i % 3}" for i in range(since, until))
-    assert {(row["track"], row["name"]): row["n"] for row in rows} == {
-        ("name", k): n for k, n in expected.items()
-    }
-    assert all(row["strokes"] <= 300 for row in rows)
-    assert query_store(store, "SELECT DISTINCT track FROM sketch(0, 1000000)") == [
-        {"track": "thread"}
-    ]
+    assert rows == query_store(
+        collector.store,
+        f"""SELECT 'name' AS track, host, name, count(*) AS n, 1 AS few
+            FROM {overlapping("spans", since, until)} GROUP BY 2, 3""",
+    )
+    assert sum(row["n"] for row in rows) > 990_000
+    near = query_store(
+        collector.store, f"SELECT DISTINCT track FROM sketch({since}, {since + 10**8})"
+    )
+    assert {row["track"] for row in near} == {"thread", "cpu", "flow"}
 
 
 def test_the_widest_ranges_are_refused_or_empty(tmp_path):

@@ -19,7 +19,8 @@ class Pane:
         command = shlex.join(
             ["env", "TERM=screen-256color", *variables, str(program("telemark")), *map(str, args)]
         )
-        script = f"trap : INT; {command} 2>{self.errors}; echo exit $?; stty -a | grep -o ' -*icanon'; cat"
+        afterwards = "echo exit $?; stty -a | grep -o ' -*icanon'; cat"
+        script = f"trap : INT; {command} 2>{self.errors}; {afterwards}"
         self.tmux(
             "-f", "/dev/null", "new-session", "-d", "-x", size[0], "-y", size[1], "sh", "-c", script
         )
