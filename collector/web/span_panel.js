@@ -197,10 +197,11 @@ export class SpanPanel {
     const focused = this.element.contains(document.activeElement)
       ? document.activeElement?.textContent
       : null;
+    const asked = ask === "why-all" ? "why" : ask;
     const questions = QUESTIONS.map(([name, text]) =>
-      button(text, () => change({ ask: ask === name ? null : name }), {
+      button(text, () => change({ ask: asked === name ? null : name }), {
         class: "small",
-        "aria-pressed": String(ask === name),
+        "aria-pressed": String(asked === name),
       }),
     );
     this.key = "";

@@ -12,10 +12,10 @@ const MOST_MAP_HEIGHT = 420;
 
 /** @param {CanvasRenderingContext2D} pen @param {string} state @param {string} colour
  * @param {number} x @param {number} y @param {number} width @param {number} height */
-function paintTile(pen, state, colour, x, y, width, height) {
+function paintTile(pen, state, colour, x, y, width, height, isInHistory = false) {
   if (state === "background") return;
   if (state === "zero") {
-    pen.strokeStyle = `${ink("faint")}${height > HISTORY_ROW ? "" : "40"}`;
+    pen.strokeStyle = ink(isInHistory ? "line" : "faint");
     pen.lineWidth = 1;
     pen.strokeRect(x + 0.5, y + 0.5, Math.max(width - 1, 0), height - 1);
     return;
@@ -104,7 +104,7 @@ export class TileMap {
   layOut(width) {
     for (this.pitch = 56; ; this.pitch -= 2) {
       const fitting = Math.max(Math.floor((width - this.gap) / this.pitch), 1);
-      this.across = fitting > 8 && fitting < this.tiles.length ? fitting - (fitting % 8) : fitting;
+      this.across = fitting > 8 && fitting < this.tiles.length ? fitting - (fitting % 4) : fitting;
       const height = Math.ceil(this.tiles.length / this.across) * this.pitch + this.gap;
       if (height <= MOST_MAP_HEIGHT || this.pitch <= 4) return height;
     }
@@ -213,6 +213,7 @@ export class TileHistory {
             y,
             width,
             rowHeight,
+            true,
           );
       }
       if ((row - current) % every === 0) {

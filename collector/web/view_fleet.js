@@ -13,7 +13,7 @@ const COLUMNS = 150;
 
 const HOSTS = `
   WITH lost AS MATERIALIZED (
-         SELECT host, count(*) AS gaps FROM gaps WHERE ts < ?2 AND ts + ifnull(dur, 0) >= ?1 GROUP BY host),
+         SELECT host, count(*) AS gaps FROM gaps WHERE ts < ?2 AND ifnull(ts + dur, now()) >= ?1 GROUP BY host),
        unread AS MATERIALIZED (
          SELECT host, group_concat(source, ', ') AS unread FROM sources
          WHERE state NOT IN ('ok', 'off') GROUP BY host)
@@ -61,7 +61,7 @@ function hostTable(hosts, stream) {
     { title: "Labels" },
   ];
   const rows = hosts.map((host) => [
-    el("a", { href: link("host", { host: host.host }) }, host.host),
+    el("a", { class: "whole", href: link("host", { host: host.host }) }, host.host),
     stateBadge(host.state),
     host.quiet === null
       ? "–"
@@ -83,7 +83,7 @@ export function fleetView() {
   let shownRows = PAGE_ROWS;
   const stats = div("row");
   const counter = select((name) => change({ counter: name }));
-  const about = span("faint small grow clip");
+  const about = span("faint small roomy");
   const order = select((sort) => refine({ sort }));
   const filter = el("input", {
     type: "search",

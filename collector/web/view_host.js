@@ -15,8 +15,9 @@ const MOST_LINES = 8;
 const POINTS = 400;
 const LISTED_GAPS = 20;
 
-const GAPS = `SELECT ts, ifnull(dur, 0) AS dur, source, count, reason FROM gaps
-              WHERE host = ?1 AND ts < ?3 AND ts + ifnull(dur, 0) >= ?2 ORDER BY ts DESC LIMIT 500`;
+// The gap of a host that is still away has no `dur`.
+const GAPS = `SELECT ts, ifnull(dur, now() - ts) AS dur, source, count, reason FROM gaps
+              WHERE host = ?1 AND ts < ?3 AND ifnull(ts + dur, now()) >= ?2 ORDER BY ts DESC LIMIT 500`;
 const MARKS =
   "SELECT ts, name FROM events WHERE class = 'mark' AND ts >= ?1 AND ts < ?2 ORDER BY ts LIMIT 200";
 const SOURCES = `SELECT source, state, reason FROM sources WHERE host = ?1 AND state NOT IN ('ok', 'off')
@@ -142,7 +143,7 @@ export function hostView() {
    * @type {Map<string, Card>} */
   let cards = new Map();
   const field = hostField("Go to host", (host) => change({ host }));
-  const head = div("row grow");
+  const head = div("row roomy");
   const links = div("row wide");
   const missingTitle = el("summary");
   const missingBody = div("stack scroll small");

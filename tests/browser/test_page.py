@@ -176,6 +176,12 @@ def test_health_gaps_and_what_could_not_be_read(fleet, collector, page):
     page.open(collector.http)
     frozen.send_signal(signal.SIGSTOP)
     page.wait_for_text(r"Labels\s+frozen\s+silent")
+    [away] = collector.wait_for_rows("SELECT ts FROM gaps WHERE host = 'frozen' AND dur IS NULL")
+    page.open(collector.http, "host", host="frozen", since=away["ts"] + 1, until=away["ts"] + 10**8)
+    canvas = page.find("canvas")
+    assert max(w for _, _, w, _ in page.boxes(canvas)) > canvas.size["width"] / 2
+    assert "1 gap in this range" in page.text()
+    page.open(collector.http)
     frozen.send_signal(signal.SIGCONT)
     [gap] = collector.wait_for_rows(
         "SELECT * FROM gaps WHERE host = 'frozen' AND source = 'load' LIMIT 1"

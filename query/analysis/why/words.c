@@ -111,6 +111,11 @@ static void append_reason(GString *text, const writer *words, const tmk_finding 
     }
 }
 
+static bool share_a_subject(const tmk_finding *a, const tmk_finding *b)
+{
+    return a->name == b->name && a->host_count == 1 && b->host_count == 1 && a->host == b->host;
+}
+
 static double slow_duration(const tmk_instances *instances)
 {
     double total = 0;
@@ -137,7 +142,9 @@ static char *verdict_of_causes(const writer *words, const GPtrArray *findings)
     }
     append_reason(reasons, words, first,
                   first->share < others && !has_two ? "in part because" : "because");
-    if (has_two) {
+    if (has_two && share_a_subject(first, second)) {
+        append_deed(g_string_append(reasons, ", and"), second);
+    } else if (has_two) {
         append_reason(g_string_append(reasons, ", and "), words, second, "because");
     }
     bool of_all = has_two || first->count == 0;

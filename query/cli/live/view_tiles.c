@@ -327,17 +327,18 @@ static void release(tmk_view *view)
 
 static const tmk_view_type tiles_type = {ask, fetch, take, free_job, draw, press, release};
 
-#define KEYS "Space pause  Up Down step  r replay  l live  Tab stream  Left Right tile"
+#define KEYS "Space pause  Up Down step  r replay  l live  Tab stream"
 
 tmk_view *tmk_tiles_view_new(const tmk_tiles_request *request)
 {
     tiles_view *self = g_new(tiles_view, 1);
-    *self =
-        (tiles_view){.base = {&tiles_type, 0, request->hosts[1] != NULL ? KEYS "  [ ] host" : KEYS},
-                     .hosts = g_strdupv((char **)request->hosts),
-                     .counter = g_strdup(request->counter),
-                     .at = request->replay && request->at == INT64_MAX ? BEFORE_ALL : request->at,
-                     .speed = DEFAULT_SPEED};
+    *self = (tiles_view){
+        .base = {&tiles_type, 0,
+                 request->hosts[1] != NULL ? KEYS "  [ ] host" : KEYS "  Left Right tile"},
+        .hosts = g_strdupv((char **)request->hosts),
+        .counter = g_strdup(request->counter),
+        .at = request->replay && request->at == INT64_MAX ? BEFORE_ALL : request->at,
+        .speed = DEFAULT_SPEED};
     set_mode(self, request->replay ? REPLAYING : request->at == INT64_MAX ? LIVE : PAUSED);
     return &self->base;
 }
