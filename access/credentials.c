@@ -68,9 +68,10 @@ static char *read_token(const tmk_options *options, GError **error)
 
 /* Gives them to `client`, or to a new one if that is NULL. */
 static tmk_rpc_client *use_credentials(tmk_rpc_client *client, const tmk_options *options,
-                                       const tmk_rpc_client_options *settings, GError **error)
+                                       const char *address, const tmk_rpc_client_options *settings,
+                                       GError **error)
 {
-    g_autoptr(tmk_rpc_url) url = tmk_rpc_url_parse(tmk_options_text(options, "collector"), error);
+    g_autoptr(tmk_rpc_url) url = tmk_rpc_url_parse(address, error);
     if (url == NULL) {
         g_prefix_error(error, "--collector: ");
         return NULL;
@@ -101,15 +102,15 @@ static tmk_rpc_client *use_credentials(tmk_rpc_client *client, const tmk_options
     return tmk_rpc_client_renew(client, &all, error) ? client : NULL;
 }
 
-tmk_rpc_client *tmk_credentials_connect(const tmk_options *options,
+tmk_rpc_client *tmk_credentials_connect(const tmk_options *options, const char *url,
                                         const tmk_rpc_client_options *settings, GError **error)
 {
-    return use_credentials(NULL, options, settings, error);
+    return use_credentials(NULL, options, url, settings, error);
 }
 
 static bool renew(void *client, const tmk_options *options, GError **error)
 {
-    return use_credentials(client, options, NULL, error) != NULL;
+    return use_credentials(client, options, tmk_rpc_client_url(client), NULL, error) != NULL;
 }
 
 static const char *const live_names[] = {"token-file",      "token",          "tls-ca", "tls-name",

@@ -8,9 +8,9 @@
 
 extern const tmk_option tmk_credential_options[];
 
-/* A client of the option "collector", with its credentials. `settings` may be NULL. Fails for what
- * the user must mend, and rather than let a token cross a network in clear. */
-tmk_rpc_client *tmk_credentials_connect(const tmk_options *options,
+/* A client of the collector at `url`, with the options' credentials. `settings` may be NULL. Fails
+ * for what the user must mend, and rather than let a token cross a network in clear. */
+tmk_rpc_client *tmk_credentials_connect(const tmk_options *options, const char *url,
                                         const tmk_rpc_client_options *settings, GError **error);
 
 /* Reads the token and the TLS files again. Its data is that client. */

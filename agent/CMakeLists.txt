@@ -1,7 +1,7 @@
 add_subdirectory(sources)
 
 tmk_library(tmk_agent
-  SOURCES doctor.c grid.c identity.c listing.c once.c options.c plan.c probe.c publish.c rounds.c
+  SOURCES collector_choice.c doctor.c grid.c identity.c listing.c once.c options.c plan.c probe.c publish.c rounds.c
     recorders.c scheduler.c state.c stats.c tuning.c
     apps/drainer.c apps/listener.c apps/open_spans.c apps/program.c apps/roster.c apps/thread_ids.c
     timeline/connector.c timeline/exec_names.c timeline/process_cgroup.c timeline/process_watcher.c

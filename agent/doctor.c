@@ -1,7 +1,7 @@
 /* --doctor: what works on this host, what does not, why, and the mend. */
-#include "access/credentials.h"
 #include "agent/apps/drainer.h"
 #include "agent/apps/listener.h"
+#include "agent/collector_choice.h"
 #include "agent/listing.h"
 #include "agent/modes.h"
 #include "agent/probe.h"
@@ -124,7 +124,7 @@ static void check_state(tmk_listing *listing, const tmk_options *options)
 static void check_collector(tmk_listing *listing, const tmk_options *options)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(tmk_rpc_client) client = tmk_credentials_connect(options, NULL, &error);
+    g_autoptr(tmk_rpc_client) client = tmk_connect_to_own_collector(options, &error);
     if (client != NULL) {
         Telemark__V1__PublishRequest request = TELEMARK__V1__PUBLISH_REQUEST__INIT;
         tmk_message_free(

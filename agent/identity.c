@@ -20,6 +20,12 @@ static bool is_plain_name(const char *text)
     return strlen(text) <= TMK_MAX_NAME_BYTES && g_str_equal(shown, text);
 }
 
+const char *tmk_host_name_of(const tmk_options *options)
+{
+    const char *name = tmk_options_text(options, "host");
+    return *name != '\0' ? name : g_get_host_name();
+}
+
 bool tmk_check_host_name(const char *text, GError **error)
 {
     if (g_str_equal(text, TMK_OWN_HOST)) {
@@ -140,8 +146,7 @@ tmk_identity *tmk_identity_new(const tmk_options *options, const tmk_state *stat
     telemark__v1__origin__init(origin);
     origin->agent_id = (ProtobufCBinaryData){TMK_UUID_BYTES, identity->agent_id};
     origin->run_id = (uint64_t)g_random_int() << 32 | g_random_int();
-    const char *name = tmk_options_text(options, "host");
-    origin->host = keep(identity, *name != '\0' ? name : g_get_host_name());
+    origin->host = keep(identity, tmk_host_name_of(options));
     origin->started_wall = state->started_wall_ns;
     origin->started = tmk_clock_boot_ns();
     /* It names the boot clock that stamps the batches, so --root has no say in it. */

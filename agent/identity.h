@@ -18,6 +18,9 @@ tmk_identity *tmk_identity_new(const tmk_options *options, const tmk_state *stat
 void tmk_identity_free(tmk_identity *identity);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(tmk_identity, tmk_identity_free)
 
+/* By --host, or else the kernel. Borrowed. */
+const char *tmk_host_name_of(const tmk_options *options);
+
 /* The checks of --host and --labels. */
 bool tmk_check_host_name(const char *text, GError **error);
 bool tmk_check_labels(const char *text, GError **error);

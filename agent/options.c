@@ -1,4 +1,5 @@
 #include "access/credentials.h"
+#include "agent/collector_choice.h"
 #include "agent/identity.h"
 #include "agent/modules/modules.h"
 #include "agent/plan.h"
@@ -24,9 +25,12 @@ static bool check_categories(const char *text, GError **error)
 
 static const tmk_option publishing[] = {
     {.name = "collector",
+     .type = TMK_OPTION_LIST,
      .initial = "tcp://127.0.0.1:7470",
      .placeholder = "URL",
-     .help = "The collector to publish to. It may start later than the agent"},
+     .check = tmk_check_collectors,
+     .help = "The collector to publish to, which may start later than the agent. Of several, with "
+             "commas, each host keeps to one"},
     {.name = "host",
      .placeholder = "NAME",
      .check = tmk_check_host_name,

@@ -1,6 +1,6 @@
 /* The running agent: it wires the parts together, seals a batch each publish interval, and stops
  * them in order. */
-#include "access/credentials.h"
+#include "agent/collector_choice.h"
 #include "agent/grid.h"
 #include "agent/identity.h"
 #include "agent/modes.h"
@@ -313,7 +313,7 @@ int tmk_agent_publish(const tmk_options *options)
     }
     self.stats = tmk_stats_frames_new("telemark_agent", tmk_options_int(options, "stats-interval"),
                                       tmk_clock_boot_ns());
-    self.client = tmk_credentials_connect(options, NULL, &error);
+    self.client = tmk_connect_to_own_collector(options, &error);
     if (self.client == NULL) {
         return tmk_usage_error(options, "%s", error->message);
     }

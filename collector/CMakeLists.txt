@@ -11,7 +11,11 @@ tmk_library(tmk_collector
           http/address.c http/bridge.c http/content_coding.c http/exchange.c http/origin.c
           http/server.c http/tls.c
           http/route_connect.c http/route_health.c http/route_page.c http/route_query.c
+          http/route_metrics.c http/route_traces.c http/trace_intake.c
+          forward/clickhouse.c forward/forwarder.c forward/forwarders.c forward/frame_pages.c
+          forward/remote_write.c forward/write_request.c
   USES tmk_crash tmk_access tmk_rpc tmk_storage tmk_sql tmk_formats tmk_results tmk_stats
+       tmk_clickhouse tmk_prometheus PkgConfig::snappy
        tmk_web_files PkgConfig::microhttpd PkgConfig::gnutls PkgConfig::zlib)
 
 tmk_program(telemark-collector SOURCES main.c USES tmk_collector)

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/values.h"
 #include "collector/exposure.h"
+#include "collector/forward/forwarders.h"
 #include "collector/gate.h"
 #include "collector/http/address.h"
 #include "collector/services.h"
@@ -20,6 +21,7 @@ struct tmk_collector {
     tmk_gate *gate; /* NULL if no token is needed. */
     tmk_services services;
     tmk_listeners listeners;
+    tmk_forwarders *forwarders;
     int64_t tidy_ns;
 };
 
@@ -268,7 +270,8 @@ static bool start_services(tmk_collector *collector, const tmk_options *options,
         return false;
     }
     tmk_services_add(services, collector->dispatcher);
-    return true;
+    collector->forwarders = tmk_forwarders_start(options, services->writer, error);
+    return collector->forwarders != NULL;
 }
 
 static bool start_http(tmk_collector *collector, const tmk_options *options, GError **error)
@@ -371,6 +374,7 @@ bool tmk_collector_stop(tmk_collector *collector, GError **error)
     bool tidied = true;
     /* The workers go first, because an open reader keeps the WAL from being emptied. The
      * server goes last, so that the answers get out and a hang in it cannot hurt the store. */
+    g_clear_pointer(&collector->forwarders, tmk_forwarders_stop);
     if (services->queries != NULL) {
         tmk_queries_stop(services->queries);
     }

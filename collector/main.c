@@ -6,6 +6,7 @@
 #include "base/tuning_pipe.h"
 #include "collector/collector.h"
 #include "collector/exposure.h"
+#include "collector/forward/forwarders.h"
 #include "collector/own_crashes.h"
 #include "collector/worker_channel.h"
 #include "collector/worker_main.h"
@@ -16,8 +17,8 @@
 static const tmk_program program = {
     .name = "telemark-collector",
     .summary = "Stores what Telemark's agents publish in one SQLite file, and answers SQL on it.",
-    .tables = {tmk_collector_options, tmk_exposure_options, tmk_control_options, tmk_crash_options,
-               tmk_monitor_options},
+    .tables = {tmk_collector_options, tmk_exposure_options, tmk_forward_options,
+               tmk_control_options, tmk_crash_options, tmk_monitor_options},
 };
 
 /* Each agent takes a descriptor, and the usual soft limit is 1,024. */
@@ -32,7 +33,10 @@ static void raise_descriptor_limit(void)
 
 static bool serve(const tmk_options *options, tmk_controls *controls, GError **error)
 {
-    g_unsetenv("TELEMARK_TOKEN"); /* A client's, which the query workers must not inherit. */
+    /* The query workers must not inherit these. */
+    g_unsetenv("TELEMARK_TOKEN");
+    g_unsetenv("TELEMARK_REMOTE_WRITE_AUTH");
+    g_unsetenv("TELEMARK_CLICKHOUSE_AUTH");
     raise_descriptor_limit();
     g_autofree char *record =
         g_strconcat(tmk_options_text(options, "store"), TMK_CRASH_SUFFIX, NULL);

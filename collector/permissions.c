@@ -63,6 +63,7 @@ static const rule rules[] = {
     {"telemark.v1.Ingest/Trigger", PUBLISH, check_trigger},
     {"telemark.v1.Query/Sql", READ, NULL},
     {"telemark.v1.Query/Export", READ, NULL},
+    {"telemark.v1.Query/Metrics", READ, NULL},
     {"telemark.v1.Admin/Status", READ, NULL},
     {"telemark.v1.Admin/Flush", ADMIN_ALONE, NULL},
     {"telemark.v1.Admin/Capture", ADMIN_ALONE, NULL},

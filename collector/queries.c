@@ -120,7 +120,7 @@ static const char *describe(const ProtobufCMessage *request)
 {
     return request->descriptor == &telemark__v1__sql_request__descriptor
                ? ((const Telemark__V1__SqlRequest *)request)->sql
-               : "an export";
+               : request->descriptor->short_name;
 }
 
 static void run_query(query *job)

@@ -146,6 +146,7 @@ static const tmk_rpc_method ingest_methods[] = {
 static const tmk_rpc_method query_methods[] = {
     {"Sql", on_query},
     {"Export", on_query},
+    {"Metrics", on_query},
     {0},
 };
 

@@ -28,6 +28,7 @@ tmk_store_settings tmk_settings_of_store(const tmk_options *options)
         .max_hosts = tmk_options_int(options, "max-hosts"),
         .max_host_series = tmk_options_int(options, "max-host-series"),
         .max_host_names = tmk_options_int(options, "max-host-names"),
+        .backlog_hold_ns = tmk_options_int(options, "remote-write-hold"),
     };
 }
 

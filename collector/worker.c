@@ -7,6 +7,7 @@
 #include "collector/relay.h"
 #include "collector/stats.h"
 #include "collector/worker_channel.h"
+#include "collector/worker_jobs.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -131,8 +132,8 @@ bool tmk_worker_run(tmk_worker *worker, const ProtobufCMessage *request, tmk_rpc
                     GError **error)
 {
     g_autoptr(GBytes) packed = tmk_message_pack(request);
-    bool is_sql = request->descriptor == &telemark__v1__sql_request__descriptor;
-    tmk_worker_header header = {.kind = is_sql ? TMK_WORKER_SQL : TMK_WORKER_EXPORT,
+    tmk_worker_header header = {.kind = TMK_WORKER_JOB,
+                                .job = tmk_worker_job_for(request->descriptor),
                                 .size = g_bytes_get_size(packed)};
     if (!tmk_worker_send(worker->channel, header, g_bytes_get_data(packed, NULL))) {
         return fail_for_death(worker, error);

@@ -16,15 +16,15 @@ enum {
 };
 
 typedef enum {
-    TMK_WORKER_SQL,    /* A packed SqlRequest. */
-    TMK_WORKER_EXPORT, /* A packed ExportRequest. */
-    TMK_WORKER_PART,   /* A packed response to either. */
-    TMK_WORKER_END,    /* With `code`, and the error's message. */
+    TMK_WORKER_JOB,  /* With `job`, and its packed request. */
+    TMK_WORKER_PART, /* A packed response. */
+    TMK_WORKER_END,  /* With `code`, and the error's message. */
 } tmk_worker_kind;
 
 typedef struct {
     tmk_worker_kind kind;
-    tmk_code code;
+    uint16_t job;
+    uint16_t code; /* A tmk_code. */
     uint64_t size;
 } tmk_worker_header;
 

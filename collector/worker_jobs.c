@@ -2,6 +2,7 @@
 
 #include "base/protobuf.h"
 #include "query/formats/export.h"
+#include "query/prometheus/exposition.h"
 
 #include <unistd.h>
 
@@ -41,9 +42,9 @@ static bool query(void *engine, const Telemark__V1__SqlRequest *request, tmk_res
     return tmk_engine_query(engine, request, sink, data, error);
 }
 
-static bool export_trace(tmk_engine *engine, const Telemark__V1__ExportRequest *asked,
-                         GError **error)
+static bool export_trace(tmk_engine *engine, const void *message, GError **error)
 {
+    const Telemark__V1__ExportRequest *asked = message;
     static const tmk_export_format *const formats[] = {
         [TELEMARK__V1__TRACE_FORMAT__TRACE_FORMAT_PERFETTO] = &tmk_export_perfetto,
         [TELEMARK__V1__TRACE_FORMAT__TRACE_FORMAT_CHROME_JSON] = &tmk_export_chrome};
@@ -78,15 +79,59 @@ static bool export_trace(tmk_engine *engine, const Telemark__V1__ExportRequest *
     return send_response(&last.base, error);
 }
 
-bool tmk_worker_do(tmk_engine *engine, tmk_worker_kind kind, GBytes *request, GError **error)
+static bool run_sql(tmk_engine *engine, const void *request, GError **error)
 {
-    bool is_sql = kind == TMK_WORKER_SQL;
-    void *message = tmk_message_unpack(
-        is_sql ? &telemark__v1__sql_request__descriptor : &telemark__v1__export_request__descriptor,
-        g_bytes_get_data(request, NULL), g_bytes_get_size(request), error);
-    bool done =
-        message != NULL && (is_sql ? tmk_engine_query(engine, message, send_rows, NULL, error)
-                                   : export_trace(engine, message, error));
+    return tmk_engine_query(engine, request, send_rows, NULL, error);
+}
+
+static bool send_metrics(const GString *text, void *data G_GNUC_UNUSED, GError **error)
+{
+    for (size_t sent = 0; sent < text->len; sent += PART_BYTES) {
+        Telemark__V1__MetricsResponse part = TELEMARK__V1__METRICS_RESPONSE__INIT;
+        part.text =
+            (ProtobufCBinaryData){MIN(text->len - sent, PART_BYTES), (uint8_t *)text->str + sent};
+        if (!send_response(&part.base, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool read_metrics(tmk_session *session, const void *request, GError **error)
+{
+    return tmk_expose_metrics(session->catalog, request, session->now_ns, send_metrics, NULL,
+                              error);
+}
+
+static bool expose_metrics(tmk_engine *engine, const void *request, GError **error)
+{
+    return tmk_engine_read(engine, read_metrics, request, error);
+}
+
+static const struct {
+    const ProtobufCMessageDescriptor *request;
+    bool (*run)(tmk_engine *engine, const void *request, GError **error);
+} jobs[] = {
+    {&telemark__v1__sql_request__descriptor, run_sql},
+    {&telemark__v1__export_request__descriptor, export_trace},
+    {&telemark__v1__metrics_request__descriptor, expose_metrics},
+};
+
+uint16_t tmk_worker_job_for(const ProtobufCMessageDescriptor *request)
+{
+    for (size_t job = 0; job < G_N_ELEMENTS(jobs); job++) {
+        if (jobs[job].request == request) {
+            return (uint16_t)job;
+        }
+    }
+    g_assert_not_reached();
+}
+
+bool tmk_worker_do(tmk_engine *engine, uint16_t job, GBytes *request, GError **error)
+{
+    void *message = tmk_message_unpack(jobs[job].request, g_bytes_get_data(request, NULL),
+                                       g_bytes_get_size(request), error);
+    bool done = message != NULL && jobs[job].run(engine, message, error);
     tmk_message_free(message);
     return done;
 }

@@ -90,7 +90,7 @@ static bool send_end(const GError *error)
 {
     const char *message = error != NULL ? error->message : "";
     tmk_worker_header header = {.kind = TMK_WORKER_END,
-                                .code = tmk_error_code(error),
+                                .code = (uint16_t)tmk_error_code(error),
                                 .size = strnlen(message, MAX_ERROR_BYTES)};
     return tmk_worker_send(STDIN_FILENO, header, message);
 }
@@ -117,7 +117,7 @@ int tmk_worker_main(const char *store_path, int64_t memory_bytes, int64_t disk_b
             engine = tmk_engine_open(store_path, &error);
         }
         if (engine != NULL) {
-            tmk_worker_do(engine, header.kind, request, &error);
+            tmk_worker_do(engine, header.job, request, &error);
         }
         if (!send_end(error)) {
             return TMK_EXIT_OK;

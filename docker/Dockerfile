@@ -8,7 +8,7 @@ ARG DEBIAN_FRONTEND=noninteractive
 RUN apt-get -qq update \
  && apt-get -qq install --no-install-recommends \
       libcap2-bin libedit2 libglib2.0-0 libmbedtls14 libmicrohttpd12 libnng1 libprotobuf-c1 \
-      libgnutls30 libncursesw6 libsqlite3-0 libxxhash0 libyajl2 libzstd1 zlib1g >/dev/null \
+      libcurl3-gnutls libsnappy1v5 libgnutls30 libncursesw6 libsqlite3-0 libxxhash0 libyajl2 libzstd1 zlib1g >/dev/null \
  && rm -rf /var/lib/apt/lists/*
 
 FROM libraries AS tools
@@ -17,7 +17,7 @@ RUN apt-get -qq update \
  && apt-get -qq install --no-install-recommends \
       gcc libc6-dev cmake ninja-build pkgconf protobuf-compiler protobuf-c-compiler \
       libedit-dev libglib2.0-dev libmbedtls-dev libmicrohttpd-dev libnng-dev libprotobuf-c-dev \
-      libgnutls28-dev libncurses-dev \
+      libcurl4-gnutls-dev libgnutls28-dev libncurses-dev libsnappy-dev \
       libprotobuf-dev libsqlite3-dev libxxhash-dev libyajl-dev libzstd-dev zlib1g-dev >/dev/null \
  && rm -rf /var/lib/apt/lists/*
 

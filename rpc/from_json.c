@@ -8,6 +8,7 @@
 
 typedef struct {
     const tmk_rpc_catalog *catalog;
+    const tmk_json_dialect *dialect;
     GString *path; /* To the value in hand, such as "Type.rows[2]". A failure leaves it there. */
     int depth;
 } reader;
@@ -180,6 +181,26 @@ static bool put_bytes(GByteArray *out, const tmk_rpc_field *field, const tmk_jso
     return true;
 }
 
+static bool put_hex(GByteArray *out, const tmk_rpc_field *field, const tmk_json *json,
+                    GError **error)
+{
+    if (json->size % 2 != 0 || strspn(json->text, "0123456789abcdefABCDEF") != json->size) {
+        return refuse(error, "expected pairs of hexadecimal digits");
+    }
+    g_autofree uint8_t *bytes = g_malloc0(json->size / 2);
+    for (size_t i = 0; i < json->size; i++) {
+        bytes[i / 2] = (uint8_t)(bytes[i / 2] << 4 | g_ascii_xdigit_value(json->text[i]));
+    }
+    put_sized(out, field, bytes, json->size / 2);
+    return true;
+}
+
+static tmk_json_spelling spelling_of(const reader *self, const tmk_rpc_field *field)
+{
+    return self->dialect->spelling_of != NULL ? self->dialect->spelling_of(field->name)
+                                              : TMK_SPELT_IN_BASE64;
+}
+
 static bool put_message(reader *self, GByteArray *out, const tmk_rpc_type *type,
                         const tmk_json *json, GError **error);
 
@@ -203,8 +224,9 @@ static bool put_value(reader *self, GByteArray *out, const tmk_rpc_field *field,
         put_sized(out, field, inner->data, inner->len);
     } else if (json->kind != TMK_JSON_STRING) {
         return refuse(error, "expected a string");
-    } else if (kind->sort == TMK_SORT_BYTES) {
-        return put_bytes(out, field, json, error);
+    } else if (kind->sort == TMK_SORT_BYTES && spelling_of(self, field) != TMK_SPELT_AS_TEXT) {
+        return (spelling_of(self, field) == TMK_SPELT_IN_HEX ? put_hex : put_bytes)(out, field,
+                                                                                    json, error);
     } else {
         put_sized(out, field, json->text, json->size);
     }
@@ -260,18 +282,24 @@ static bool put_field(reader *self, GByteArray *out, const tmk_rpc_field *field,
     return (tmk_rpc_field_is_repeated(field) ? put_list : put_value)(self, out, field, json, error);
 }
 
-static const tmk_rpc_field *find_field(const tmk_rpc_type *type, const char *key, GError **error)
+static const tmk_rpc_field *find_field(const tmk_rpc_type *type, const char *key)
 {
-    g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (size_t i = 0; i < type->n_fields; i++) {
         const tmk_rpc_field *field = type->fields[i];
         if (strcmp(field->json_name, key) == 0 || strcmp(field->name, key) == 0) {
             return field;
         }
-        g_ptr_array_add(names, field->name);
     }
-    refuse_name("field", key, names, error);
     return NULL;
+}
+
+static bool refuse_field(const tmk_rpc_type *type, const char *key, GError **error)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (size_t i = 0; i < type->n_fields; i++) {
+        g_ptr_array_add(names, type->fields[i]->name);
+    }
+    return refuse_name("field", key, names, error);
 }
 
 /* Adds `field` to `given`, unless one there rules it out. */
@@ -304,11 +332,17 @@ static bool put_message(reader *self, GByteArray *out, const tmk_rpc_type *type,
     size_t path_length = self->path->len;
     for (unsigned i = 0; i < json->children->len; i++) {
         const tmk_json *member = json->children->pdata[i];
-        const tmk_rpc_field *field = find_field(type, member->key, error);
-        if (field == NULL || (member->kind != TMK_JSON_NULL && !claim(given, field, error))) {
+        const tmk_rpc_field *field = find_field(type, member->key);
+        if (field == NULL && self->dialect->skips_unknown) {
+            continue;
+        }
+        if (field == NULL) {
+            return refuse_field(type, member->key, error);
+        }
+        if (member->kind != TMK_JSON_NULL && !claim(given, field, error)) {
             return false;
         }
-        g_string_append_printf(self->path, ".%s", member->key);
+        g_string_append(g_string_append_c(self->path, '.'), member->key);
         if (member->kind != TMK_JSON_NULL && !put_field(self, out, field, member, error)) {
             return false;
         }
@@ -318,20 +352,28 @@ static bool put_message(reader *self, GByteArray *out, const tmk_rpc_type *type,
     return true;
 }
 
-GBytes *tmk_rpc_from_json(const tmk_rpc_catalog *catalog, const char *type, const char *text,
-                          size_t size, GError **error)
+GBytes *tmk_rpc_from_json_tree(const tmk_rpc_catalog *catalog, const char *type,
+                               const tmk_json *json, const tmk_json_dialect *dialect,
+                               GError **error)
 {
     const tmk_rpc_type *root = tmk_rpc_catalog_require(catalog, type, error);
-    g_autoptr(tmk_json) json = root != NULL ? tmk_json_parse(text, (gssize)size, error) : NULL;
-    if (json == NULL) {
+    if (root == NULL) {
         return NULL;
     }
     g_autoptr(GString) path = g_string_new(type);
     g_autoptr(GByteArray) out = g_byte_array_new();
-    reader self = {.catalog = catalog, .path = path};
+    reader self = {.catalog = catalog, .dialect = dialect, .path = path};
     if (!put_message(&self, out, root, json, error)) {
         g_prefix_error(error, "%s: ", path->str);
         return NULL;
     }
     return g_byte_array_free_to_bytes(g_steal_pointer(&out));
+}
+
+GBytes *tmk_rpc_from_json(const tmk_rpc_catalog *catalog, const char *type, const char *text,
+                          size_t size, GError **error)
+{
+    g_autoptr(tmk_json) json = tmk_json_parse(text, (gssize)size, error);
+    return json != NULL ? tmk_rpc_from_json_tree(catalog, type, json, &(tmk_json_dialect){0}, error)
+                        : NULL;
 }

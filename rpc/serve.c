@@ -36,6 +36,13 @@ typedef struct {
     tmk_rpc_slot *waiting; /* The request that its next output will answer. */
 } served;
 
+static void note_sent_locked(tmk_rpc_server *server)
+{
+    if (--server->unsent == 0 && server->state != TMK_RPC_SERVING) {
+        g_cond_broadcast(&server->changed);
+    }
+}
+
 static void send_reply(tmk_rpc_peer *peer, tmk_rpc_slot *slot, const tmk_rpc_reply *reply)
 {
     tmk_rpc_server *server = peer->server;
@@ -44,7 +51,9 @@ static void send_reply(tmk_rpc_peer *peer, tmk_rpc_slot *slot, const tmk_rpc_rep
         g_mutex_unlock(&server->lock);
         return;
     }
-    server->unsent++;
+    /* The second is for this thread's stay in nng, which may outlast the reply. If the socket
+     * closed meanwhile, nng would free the context after it. */
+    server->unsent += 2;
     if (peer->unsent++ == 0) {
         peer->sent_ns = tmk_clock_boot_ns();
     }
@@ -57,6 +66,8 @@ static void send_reply(tmk_rpc_peer *peer, tmk_rpc_slot *slot, const tmk_rpc_rep
     if (hoarding) {
         nng_pipe_close(peer->pipe);
     }
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&server->lock);
+    note_sent_locked(server);
 }
 
 static void send_output(tmk_rpc_peer *peer, tmk_rpc_slot *slot, const tmk_rpc_output *output)
@@ -295,9 +306,7 @@ static void on_sent(tmk_rpc_slot *slot)
     peer->unsent--;
     peer->sent_ns = tmk_clock_boot_ns();
     g_ptr_array_add(server->idle_slots, slot);
-    if (--server->unsent == 0 && server->state != TMK_RPC_SERVING) {
-        g_cond_broadcast(&server->changed);
-    }
+    note_sent_locked(server);
 }
 
 /* Receiving fails only when the server closes. */

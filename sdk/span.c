@@ -351,11 +351,20 @@ uint32_t tmk_span_measure(int64_t span, uint32_t counters)
 
 int64_t tmk_async_begin(tmk_async_span *span, const char *category, const char *name)
 {
+    return tmk_async_begin_in(span, tmk_span_current(), category, name);
+}
+
+int64_t tmk_async_begin_in(tmk_async_span *span, int64_t parent, const char *category,
+                           const char *name)
+{
     sdk_naming naming = tmk_sdk_name(category, name, SDK_LOST_SPAN);
     sdk_thread *thread = naming.thread;
     async_span state = {0};
     if (thread != NULL) {
         state.record = make_span(naming, SDK_SPAN_ASYNC);
+        uint64_t serial = (uint64_t)parent - thread->id_base;
+        bool is_ours = sdk_pair_serial(sdk_make_pair(serial, 0)) == serial && parent != 0;
+        state.record.parent_category = sdk_make_pair(is_ours ? serial : 0, naming.category);
         state.id_base = thread->id_base;
         state.cell = take_async_cell(thread, serial_of(&state.record));
         state.name_size = naming.name == 0 ? sdk_copy_text(state.name, name, SDK_NAME_BYTES) : 0;

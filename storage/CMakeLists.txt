@@ -10,4 +10,5 @@ tmk_library(tmk_storage
     timeline_chunk.c timeline_compactor.c timeline_index.c timeline_summary.c
     allowance.c excess.c wal.c
     captured.c captures.c
+    backlogs.c forwarding.c host_spaces.c
   USES tmk_schema tmk_format_sql tmk_migration PkgConfig::sqlite)

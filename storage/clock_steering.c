@@ -132,6 +132,13 @@ static void steer(tmk_clock_map *map, const Telemark__V1__Origin *origin,
     map->cause = reading;
 }
 
+static int64_t last_applied(tmk_db *db, int64_t host)
+{
+    return tmk_db_run(db,
+                      "SELECT applied FROM tmk_clocks WHERE host = ? ORDER BY arrival DESC LIMIT 1",
+                      TMK_INT(host));
+}
+
 tmk_clock_map tmk_clock_steer(const tmk_store *store, int64_t host,
                               const Telemark__V1__Batch *batch)
 {
@@ -139,7 +146,8 @@ tmk_clock_map tmk_clock_steer(const tmk_store *store, int64_t host,
     const Telemark__V1__ClockReading *reading = store->reading;
     uint64_t boot = tmk_is_import(batch) ? 0 : tmk_boot_of(origin);
     tmk_clock_map map = {.db = store->db, .host = host};
-    tmk_clock_map_load(&map, boot, batch->wall_offset);
+    int64_t applied_ns = boot == 0 && batch->follows_agent ? last_applied(store->db, host) : 0;
+    tmk_clock_map_load(&map, boot, tmk_wrapping_add(batch->wall_offset, applied_ns));
     if (reading != NULL && boot != 0 && reading->boot == boot &&
         is_credible(reading, store->now.wall_ns) &&
         (origin->kind != TELEMARK__V1__ORIGIN_KIND__ORIGIN_KIND_TOOL ||

@@ -8,6 +8,7 @@ enum {
 
 struct tmk_db {
     sqlite3 *handle;
+    bool is_borrowed;
     char *path;
     GHashTable *statements;
     GError *error;
@@ -20,12 +21,32 @@ static void finalize(void *statement)
     sqlite3_finalize(statement);
 }
 
-tmk_db *tmk_db_open(const char *path, int flags, GError **error)
+static tmk_db *new_db(const char *path)
 {
-    g_autoptr(tmk_db) db = g_new0(tmk_db, 1);
-    db->path = g_strdup(path != NULL ? path : "temporary");
+    tmk_db *db = g_new0(tmk_db, 1);
+    db->path = g_strdup(path);
     db->statements = g_hash_table_new_full(NULL, NULL, NULL, finalize);
     db->warnings = g_ptr_array_new_with_free_func(g_free);
+    return db;
+}
+
+tmk_db *tmk_db_borrow(sqlite3 *handle)
+{
+    const char *path = sqlite3_db_filename(handle, "main");
+    tmk_db *db = new_db(path != NULL && *path != '\0' ? path : ":memory:");
+    db->handle = handle;
+    db->is_borrowed = true;
+    return db;
+}
+
+void tmk_db_drop_statements(tmk_db *db)
+{
+    g_hash_table_remove_all(db->statements);
+}
+
+tmk_db *tmk_db_open(const char *path, int flags, GError **error)
+{
+    g_autoptr(tmk_db) db = new_db(path != NULL ? path : "temporary");
     /* SQLite gives names such as ":memory:" and "file:x" meanings of its own. */
     g_autofree char *file =
         path == NULL ? g_strdup("") : g_strconcat(g_path_is_absolute(path) ? "" : "./", path, NULL);
@@ -42,7 +63,9 @@ tmk_db *tmk_db_open(const char *path, int flags, GError **error)
 void tmk_db_close(tmk_db *db)
 {
     g_hash_table_unref(db->statements);
-    sqlite3_close(db->handle);
+    if (!db->is_borrowed) {
+        sqlite3_close(db->handle);
+    }
     g_clear_error(&db->error);
     g_ptr_array_unref(db->warnings);
     g_free(db->path);

@@ -17,6 +17,11 @@ enum {
 
 /* `flags` are SQLite's. With no `path` it is a temporary database, which spills to a file. */
 tmk_db *tmk_db_open(const char *path, int flags, GError **error);
+
+/* Over a connection that stays its owner's, who can close it only after tmk_db_drop_statements. */
+tmk_db *tmk_db_borrow(sqlite3 *handle);
+void tmk_db_drop_statements(tmk_db *db);
+
 void tmk_db_close(tmk_db *db);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(tmk_db, tmk_db_close)
 

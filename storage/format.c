@@ -67,22 +67,29 @@ static tmk_db *open_checked(const char *path, int flags, bool *empty, GError **e
     return db != NULL && check_format(db, empty, error) ? g_steal_pointer(&db) : NULL;
 }
 
-tmk_db *tmk_format_open_reader(const char *path, GError **error)
+bool tmk_format_check_reader(tmk_db *db, GError **error)
 {
     bool empty;
-    g_autoptr(tmk_db) db = open_checked(path, SQLITE_OPEN_READONLY, &empty, error);
-    if (db != NULL && empty) {
-        not_a_store(path, "empty", error);
-        return NULL;
+    if (!check_format(db, &empty, error)) {
+        return false;
     }
-    if (db != NULL && tmk_db_run(db, "PRAGMA user_version") < TMK_STORE_VERSION && tmk_db_ok(db)) {
-        tmk_fail(error, TMK_FAILED_PRECONDITION,
-                 "store '%s' has an older format; to upgrade it, start telemark-collector on it or "
-                 "on a copy",
-                 path);
-        return NULL;
+    if (empty) {
+        return not_a_store(tmk_db_path(db), "empty", error);
     }
-    return g_steal_pointer(&db);
+    return tmk_db_run(db, "PRAGMA user_version") == TMK_STORE_VERSION ||
+           (tmk_db_check(db, error) &&
+            tmk_fail(
+                error, TMK_FAILED_PRECONDITION,
+                "store '%s' has an older format; to upgrade it, start telemark-collector on it or "
+                "on a copy",
+                tmk_db_path(db)));
+}
+
+tmk_db *tmk_format_open_reader(const char *path, GError **error)
+{
+    g_autoptr(tmk_db) db =
+        check_file(path, error) ? tmk_db_open(path, SQLITE_OPEN_READONLY, error) : NULL;
+    return db != NULL && tmk_format_check_reader(db, error) ? g_steal_pointer(&db) : NULL;
 }
 
 static void create(tmk_db *db)

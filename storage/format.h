@@ -11,6 +11,9 @@ enum {
 /* Refuses a missing file, one that is not a store, and a store of another format. */
 tmk_db *tmk_format_open_reader(const char *path, GError **error);
 
+/* The same checks, on a connection that is open. */
+bool tmk_format_check_reader(tmk_db *db, GError **error);
+
 /* Likewise, but makes an empty file a store, and upgrades an older one. The caller holds the
  * writer's lock. */
 tmk_db *tmk_format_open_writer(const char *path, GError **error);

@@ -111,6 +111,19 @@ CREATE TABLE tmk_firings(
   host INT, rule TEXT, captured INT, suppressed INT, last_ts INT TIMESTAMP,
   PRIMARY KEY(host, rule)) WITHOUT ROWID;
 
+-- A forwarder has sent what arrived up to `arrival`, and is sending what arrived up to `through`.
+-- `expired_*` are the marks of tmk_kept that it has accounted for, and `latest` is the last
+-- whole second of arrivals when it last wrote here.
+CREATE TABLE tmk_forwarders(
+  name TEXT PRIMARY KEY, destination TEXT, state TEXT, arrival INT, through INT,
+  expired_samples INT, expired_timeline INT, sent INT DEFAULT 0, skipped INT DEFAULT 0,
+  refused INT DEFAULT 0, problem TEXT, last_refusal TEXT, latest INT,
+  lag INT DURATION AS ((latest - arrival) * 1000000000)) WITHOUT ROWID;
+
+-- From arrival `first` up to `until`, remote write waits for the host's backlog.
+CREATE TABLE tmk_backlogs(
+  host INT, first INT, until INT, open INT, PRIMARY KEY(host, first)) WITHOUT ROWID;
+
 -- What retention goes by. A row's bytes include an allowance for its other columns and its indexes.
 CREATE TABLE tmk_kept(id INTEGER PRIMARY KEY, kind TEXT, bytes INT BYTES, expired INT);
 INSERT INTO tmk_kept VALUES
@@ -163,6 +176,7 @@ CREATE TRIGGER tmk_host_deleted AFTER DELETE ON tmk_hosts BEGIN
   DELETE FROM tmk_open_spans WHERE host = old.id;
   DELETE FROM tmk_ended_spans WHERE host = old.id;
   DELETE FROM tmk_firings WHERE host = old.id;
+  DELETE FROM tmk_backlogs WHERE host = old.id;
 END;
 
 -- For each host, the run that holds its name, as of that run's newest batch.
@@ -243,6 +257,13 @@ SELECT kind, bytes, (
   WHERE expired > 0 AND arrival <= expired + 1 ORDER BY arrival DESC LIMIT 1) AS since_ts,
   expired + 1 AS since_arrival
 FROM tmk_kept;
+
+CREATE VIEW forwarders AS
+SELECT name, destination, state, lag,
+  iif(name = 'remote-write', (SELECT count(*) FROM tmk_backlogs
+    WHERE first <= f.arrival AND until > f.arrival), 0) AS held_hosts,
+  sent, skipped, refused, problem, last_refusal, f.arrival
+FROM tmk_forwarders f;
 
 CREATE VIEW store AS
 SELECT 1 AS format, (SELECT count(first_seen) FROM tmk_hosts) AS hosts, batches, samples, records,

@@ -1,9 +1,11 @@
 /* Takes layouts and batches in. */
 #include "schema/limits.h"
+#include "storage/backlogs.h"
 #include "storage/clock_steering.h"
 #include "storage/imports.h"
 #include "storage/open_spans.h"
 #include "storage/reports.h"
+#include "storage/silence.h"
 #include "storage/tenancy.h"
 
 void tmk_receipt_clear(tmk_receipt *receipt)
@@ -212,4 +214,40 @@ bool tmk_store_add_own_batch(tmk_store *store, const uint8_t *data, size_t size,
     bool added = tmk_store_add_batch(store, data, size, receipt, error);
     store->own = false;
     return added;
+}
+
+void tmk_store_begin_call(tmk_store *store, uint64_t sender)
+{
+    store->sender = sender;
+}
+
+static void hear_sender(tmk_store *store, bool caught_up)
+{
+    g_autoptr(tmk_rows) row = tmk_db_query(
+        store->db,
+        "SELECT h.id, r.id,"
+        " EXISTS (SELECT 1 FROM tmk_gaps WHERE host = h.id AND silent_run IS NOT NULL),"
+        " (SELECT open FROM tmk_backlogs WHERE host = h.id ORDER BY first DESC LIMIT 1)"
+        " FROM tmk_runs r JOIN tmk_hosts h ON h.id = r.host WHERE run_id = ? AND holder = r.id",
+        TMK_INT(store->sender));
+    if (!tmk_db_next(store->db, row)) {
+        return;
+    }
+    int64_t host = sqlite3_column_int64(row, 0);
+    int64_t run = sqlite3_column_int64(row, 1);
+    bool was_silent = sqlite3_column_int(row, 2);
+    bool was_behind = sqlite3_column_int(row, 3);
+    if (was_silent) {
+        tmk_silence_end(store, host, run, caught_up);
+    }
+    if (was_behind == caught_up) {
+        (caught_up ? tmk_backlog_close : tmk_backlog_open)(store, host);
+    }
+}
+
+bool tmk_store_end_call(tmk_store *store, bool caught_up, GError **error)
+{
+    hear_sender(store, caught_up);
+    store->sender = 0;
+    return tmk_store_check(store, error);
 }

@@ -70,7 +70,7 @@ bool tmk_silence_watch(tmk_store *store, tmk_store_time now, GError **error)
 
 /* The silences of earlier runs that nothing accounts for, such as that of a machine which was
  * replaced, become ordinary gaps. */
-static void settle(tmk_db *db, int64_t host, int64_t run)
+static void settle(tmk_db *db, int64_t host, int64_t run, int64_t arrival)
 {
     tmk_db_run(db,
                "DELETE FROM tmk_gaps AS s WHERE host = ?1 AND silent_run IS NOT NULL AND"
@@ -79,35 +79,20 @@ static void settle(tmk_db *db, int64_t host, int64_t run)
                "  OR EXISTS (SELECT 1 FROM tmk_gaps g WHERE g.arrival >= s.arrival AND +g.host = ?1"
                "   AND g.source = 'agent' AND g.count IS NULL AND g.silent_run IS NULL))",
                TMK_INT(host), TMK_INT(run));
-    tmk_db_run(db, "UPDATE tmk_gaps SET silent_run = NULL WHERE host = ? AND silent_run NOT NULL",
-               TMK_INT(host));
+    /* With a new arrival number, for those who follow new rows. */
+    tmk_db_run(db,
+               "UPDATE tmk_gaps SET silent_run = NULL, arrival = ? WHERE host = ?"
+               " AND silent_run NOT NULL",
+               TMK_INT(arrival), TMK_INT(host));
 }
 
-void tmk_store_begin_call(tmk_store *store, uint64_t sender)
+void tmk_silence_end(tmk_store *store, int64_t host, int64_t run, bool caught_up)
 {
-    store->sender = sender;
-}
-
-bool tmk_store_end_call(tmk_store *store, bool caught_up, GError **error)
-{
-    int64_t sender = (int64_t)store->sender;
-    store->sender = 0;
-    int64_t run =
-        tmk_db_run(store->db,
-                   "SELECT r.id FROM tmk_runs r JOIN tmk_hosts h ON h.id = r.host"
-                   " WHERE run_id = ? AND holder = r.id AND EXISTS (SELECT 1 FROM tmk_gaps"
-                   "  WHERE host = h.id AND silent_run IS NOT NULL)",
-                   TMK_INT(sender));
-    if (run != 0) {
-        int64_t host =
-            tmk_db_run(store->db, "SELECT host FROM tmk_runs WHERE id = ?", TMK_INT(run));
-        tmk_db_run(store->db,
-                   "UPDATE tmk_gaps SET dur = max(0, ? - ts) WHERE host = ?"
-                   " AND silent_run IS NOT NULL AND dur IS NULL",
-                   TMK_INT(store->now.wall_ns), TMK_INT(host));
-        if (caught_up) {
-            settle(store->db, host, run);
-        }
+    tmk_db_run(store->db,
+               "UPDATE tmk_gaps SET dur = max(0, ? - ts) WHERE host = ?"
+               " AND silent_run IS NOT NULL AND dur IS NULL",
+               TMK_INT(store->now.wall_ns), TMK_INT(host));
+    if (caught_up) {
+        settle(store->db, host, run, store->state.arrival);
     }
-    return tmk_store_check(store, error);
 }

@@ -14,3 +14,6 @@ void tmk_silence_open(tmk_store *store, int64_t host);
 
 /* Does so for every host that is overdue, in a transaction of its own, at most once a second. */
 bool tmk_silence_watch(tmk_store *store, tmk_store_time now, GError **error);
+
+/* The run that holds the name of a silent host has been heard. */
+void tmk_silence_end(tmk_store *store, int64_t host, int64_t run, bool caught_up);

@@ -25,6 +25,8 @@ typedef struct {
     int64_t max_bytes, max_samples_bytes, max_timeline_bytes, max_captures_bytes;
 
     int64_t max_hosts, max_host_series, max_host_names; /* docs/limits.md. 0 is no limit. */
+
+    int64_t backlog_hold_ns; /* See backlogs.h. */
 } tmk_store_settings;
 
 /* The WAL's part of `max_bytes`. Only a reader that holds on to an old snapshot takes it past that.

@@ -1,6 +1,7 @@
 #include "storage/sweep.h"
 
 #include "base/clock.h"
+#include "storage/backlogs.h"
 #include "storage/clock_steering.h"
 #include "storage/retention.h"
 #include "storage/rollup.h"
@@ -140,6 +141,7 @@ void tmk_sweep_step(tmk_store *store)
         clear_spans(store, sweep->host);
         clear_clocks(store, sweep->host);
         clear_tool_runs(store, sweep->host);
+        tmk_backlog_forget(store, sweep->host);
         forget_if_gone(store, sweep->host);
     }
     sweep->host =

@@ -43,3 +43,25 @@ void tmk_timeline_index_visit(tmk_db *db, int64_t host, const tmk_window *window
         }
     }
 }
+
+/* A journal entry's bytes stand in for its records. */
+int64_t tmk_timeline_index_reach(tmk_db *db, int64_t host, tmk_range arrival, int64_t records)
+{
+    g_autoptr(tmk_rows) pieces = tmk_db_query(
+        db,
+        "SELECT max(first_arrival, ?2), rows FROM tmk_timeline_chunks"
+        " INDEXED BY tmk_timeline_chunks_by_arrival"
+        " WHERE host = ?1 AND last_arrival >= ?2 AND first_arrival <= ?3"
+        " UNION ALL SELECT j.arrival, length(body) FROM tmk_slabs s CROSS JOIN tmk_journal j"
+        " WHERE s.arrival BETWEEN ?2 AND ?3 AND j.arrival = s.arrival AND host = ?1 AND kind = ?4"
+        " ORDER BY 1",
+        TMK_INT(host), TMK_INT(arrival.first), TMK_INT(arrival.last),
+        TMK_INT(TMK_JOURNAL_TIMELINE));
+    while (tmk_db_next(db, pieces)) {
+        records -= sqlite3_column_int64(pieces, 1);
+        if (records < 0) {
+            return sqlite3_column_int64(pieces, 0);
+        }
+    }
+    return arrival.last;
+}

@@ -1,6 +1,7 @@
 #include "collector/http/bridge.h"
 
 #include "base/clock.h"
+#include "base/protobuf.h"
 #include "rpc/metadata.h"
 
 #include <netdb.h>
@@ -162,6 +163,15 @@ GBytes *tmk_bridge_next(tmk_bridge *bridge, GError **error)
         g_propagate_error(error, g_error_copy(bridge->output.status));
     }
     return message;
+}
+
+void *tmk_bridge_next_message(tmk_bridge *bridge, const ProtobufCMessageDescriptor *type,
+                              GError **error)
+{
+    g_autoptr(GBytes) packed = tmk_bridge_next(bridge, error);
+    return packed != NULL ? tmk_message_unpack(type, g_bytes_get_data(packed, NULL),
+                                               g_bytes_get_size(packed), error)
+                          : NULL;
 }
 
 const GPtrArray *tmk_bridge_trailers(const tmk_bridge *bridge)

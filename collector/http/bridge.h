@@ -22,5 +22,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(tmk_bridge, tmk_bridge_free)
  * the call failed. The call is cancelled if the client hangs up meanwhile. */
 GBytes *tmk_bridge_next(tmk_bridge *bridge, GError **error);
 
+/* The same, unpacked. Release it with tmk_message_free. */
+void *tmk_bridge_next_message(tmk_bridge *bridge, const ProtobufCMessageDescriptor *type,
+                              GError **error);
+
 /* After the end: as in rpc/metadata.h. */
 const GPtrArray *tmk_bridge_trailers(const tmk_bridge *bridge);

@@ -35,6 +35,12 @@ static const unsigned statuses[] = {
     [TMK_UNAUTHENTICATED] = MHD_HTTP_UNAUTHORIZED,
 };
 
+unsigned tmk_http_status_of(tmk_code code)
+{
+    return ((size_t)code < G_N_ELEMENTS(statuses) ? statuses[code] : 0)
+               ?: MHD_HTTP_INTERNAL_SERVER_ERROR;
+}
+
 const char *tmk_exchange_header(const tmk_exchange *exchange, const char *name)
 {
     return MHD_lookup_connection_value(exchange->connection, MHD_HEADER_KIND, name);
@@ -102,11 +108,7 @@ void tmk_http_append_error(GString *out, const GError *error)
 void tmk_exchange_fail(tmk_exchange *exchange, unsigned status, const GError *error,
                        const GPtrArray *headers)
 {
-    size_t code = tmk_error_code(error);
-    if (status == 0) {
-        status =
-            (code < G_N_ELEMENTS(statuses) ? statuses[code] : 0) ?: MHD_HTTP_INTERNAL_SERVER_ERROR;
-    }
+    status = status ?: tmk_http_status_of(tmk_error_code(error));
     GString *text = g_string_new(NULL);
     tmk_http_append_error(text, error);
     g_autoptr(GBytes) body = g_string_free_to_bytes(g_string_append_c(text, '\n'));

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "collector/health.h"
+#include "collector/http/trace_intake.h"
 #include "rpc/catalog.h"
 
 #include <microhttpd.h>
@@ -14,6 +15,7 @@ typedef struct {
     tmk_rpc_dispatcher *dispatcher;
     tmk_rpc_catalog *catalog;
     tmk_health *health;
+    tmk_trace_intake *traces;
     atomic_bool stopping;
 } tmk_site;
 
@@ -43,6 +45,8 @@ void tmk_exchange_send(tmk_exchange *exchange, unsigned status, const char *type
                        const GPtrArray *headers);
 
 void tmk_exchange_send_line(tmk_exchange *exchange, unsigned status, const char *line);
+
+unsigned tmk_http_status_of(tmk_code code);
 
 /* Appends an error as the Connect protocol has it: {"code": ..., "message": ...}. */
 void tmk_http_append_error(GString *out, const GError *error);

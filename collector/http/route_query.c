@@ -57,11 +57,7 @@ static GBytes *read_request(void *data, GError **error)
 
 static Telemark__V1__SqlResponse *next_part(tmk_bridge *bridge, GError **error)
 {
-    g_autoptr(GBytes) packed = tmk_bridge_next(bridge, error);
-    return packed != NULL
-               ? tmk_message_unpack(&telemark__v1__sql_response__descriptor,
-                                    g_bytes_get_data(packed, NULL), g_bytes_get_size(packed), error)
-               : NULL;
+    return tmk_bridge_next_message(bridge, &telemark__v1__sql_response__descriptor, error);
 }
 
 static tmk_body_state write_rows(void *data, GString *out)

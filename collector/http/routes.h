@@ -13,5 +13,7 @@ typedef struct {
 
 extern const tmk_route tmk_route_health;
 extern const tmk_route tmk_route_query;
+extern const tmk_route tmk_route_metrics;
+extern const tmk_route tmk_route_traces;
 extern const tmk_route tmk_route_page;
 extern const tmk_route tmk_route_connect;

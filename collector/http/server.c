@@ -21,9 +21,10 @@ enum {
 /* The first that claims a path has it. */
 static const tmk_route *const routes[] = {
     &tmk_route_health,
-    &tmk_route_query,
-    &tmk_route_page,
-    &tmk_route_connect,
+    &tmk_route_query,   //
+    &tmk_route_metrics, //
+    &tmk_route_traces,  //
+    &tmk_route_page,    &tmk_route_connect,
 };
 
 struct tmk_http {
@@ -86,7 +87,7 @@ static const tmk_route *admit(const tmk_http *http, tmk_exchange *exchange, cons
         tmk_exchange_fail(exchange, 0, error, NULL);
     } else if (route == NULL) {
         tmk_exchange_refuse(exchange, 0, TMK_NOT_FOUND,
-                            "there is nothing here; try /, /query or /healthz");
+                            "there is nothing here; try /, /query, /metrics or /healthz");
     } else if (route->takes_post ? !g_str_equal(method, MHD_HTTP_METHOD_POST) : !from.is_get) {
         refuse_method(exchange, route);
     } else if (g_ascii_strtoull(length, NULL, 10) > MAX_BODY_BYTES) {
@@ -111,8 +112,8 @@ static bool receive(tmk_http *http, request *self, const char *bytes, size_t siz
     self->received += size;
     if (!self->is_dropping && self->received > FREE_BYTES) {
         self->held += size;
-        self->is_dropping =
-            (http->held_bytes += size) > MAX_HELD_BYTES || self->received > MAX_BODY_BYTES;
+        size_t all_held = atomic_fetch_add(&http->held_bytes, size) + size;
+        self->is_dropping = all_held > MAX_HELD_BYTES || self->received > MAX_BODY_BYTES;
     }
     if (self->is_dropping) {
         drop_body(http, self);
@@ -223,6 +224,7 @@ tmk_http *tmk_http_start(const tmk_http_settings *settings, GError **error)
     tmk_http *http = g_new0(tmk_http, 1);
     http->site.dispatcher = settings->dispatcher;
     http->site.health = settings->health;
+    http->site.traces = tmk_trace_intake_new();
     if (!start(http, settings, error)) {
         g_clear_pointer(&http, tmk_http_stop);
     }
@@ -247,6 +249,7 @@ void tmk_http_stop(tmk_http *http)
     }
     g_clear_pointer(&http->daemon, MHD_stop_daemon);
     g_clear_pointer(&http->https, tmk_https_free);
+    g_clear_pointer(&http->site.traces, tmk_trace_intake_free);
     g_clear_pointer(&http->site.catalog, tmk_rpc_catalog_free);
     g_strfreev(http->names);
     g_free(http->url);

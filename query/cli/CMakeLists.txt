@@ -7,7 +7,7 @@ tmk_library(tmk_cli
     waterfall.c
     live/picker.c live/screen.c live/sheet.c live/spark.c live/tile_drawing.c
     live/view_fleet.c live/view_host.c live/view_tiles.c
-  USES tmk_access tmk_base tmk_schema tmk_results tmk_rpc tmk_sql PkgConfig::edit
+  USES tmk_access tmk_base tmk_clickhouse tmk_schema tmk_results tmk_rpc tmk_sql PkgConfig::edit
        ${ncurses_LDFLAGS})
 
 tmk_program(telemark
@@ -19,6 +19,7 @@ tmk_program(telemark
     command_captures.c capture_words.c trace_output.c
     command_changes.c
     command_check.c
+    command_clickhouse.c
     command_compare.c
     command_counters.c
     command_export.c

@@ -29,6 +29,7 @@ extern const tmk_command tmk_command_import;
 extern const tmk_command tmk_command_export;
 extern const tmk_command tmk_command_backup;
 extern const tmk_command tmk_command_check;
+extern const tmk_command tmk_command_clickhouse;
 extern const tmk_command tmk_command_health;
 extern const tmk_command tmk_command_call;
 extern const tmk_command tmk_command_run;

@@ -4,6 +4,7 @@
 #include "query/cli/output.h"
 #include "query/cli/shell.h"
 #include "query/cli/statements.h"
+#include "query/clickhouse/client.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -54,8 +55,31 @@ static bool query(const tmk_options *options, tmk_target *target, GError **error
 
 static int run(const tmk_options *options)
 {
-    return tmk_command_run_on_target(options, query);
+    if (*tmk_options_text(options, "clickhouse") == '\0') {
+        return tmk_command_run_on_target(options, query);
+    }
+    if (tmk_options_source(options, "collector") == TMK_FROM_FLAG ||
+        tmk_options_source(options, "store") == TMK_FROM_FLAG) {
+        return tmk_usage_error(options, "give --clickhouse without --collector or --store");
+    }
+    g_autoptr(GError) error = NULL;
+    g_autoptr(tmk_target) target = tmk_target_open_clickhouse(options, &error);
+    if (target != NULL) {
+        query(options, target, &error);
+    }
+    return tmk_command_finish(options, error);
 }
+
+/* Not the collector's variable or key: setting that must not change where queries go. */
+static const tmk_option own_options[] = {
+    {.name = "clickhouse",
+     .placeholder = "URL",
+     .flag_only = true,
+     .check = tmk_endpoint_check_url,
+     .help = "Pass the SQL to this ClickHouse server, which collectors forward to"},
+    TMK_CLICKHOUSE_OPTIONS,
+    {0},
+};
 
 const tmk_command tmk_command_query = {
     .name = "query",
@@ -66,6 +90,7 @@ const tmk_command tmk_command_query = {
         "  telemark query \"SELECT ts, host, rate FROM series('net.rx_bytes', '10s', ago('1m'))\"\n"
         "  telemark query \"SELECT name, count(*), max(dur) FROM spans GROUP BY name\"\n"
         "  telemark query --format csv < report.sql",
+    .options = own_options,
     .max_arguments = 1,
     .run = run,
 };

@@ -32,6 +32,7 @@ static const char summary_sql[] =
     " (SELECT count(since_ts) FROM retention) AS expired_kinds,"
     " (SELECT count(*) FROM conflicts) AS conflicts,"
     " (SELECT count(*) FROM " WRONG_CLOCKS ") AS wrong_clocks,"
+    " (SELECT count(*) FROM forwarders WHERE state != 'off') AS forwarders,"
     " ?2 AS collector, ?3 AS version, ?4 AS started, ?5 AS connected_agents,"
     " ?6 AS batches_stored, ?7 AS batches_refused, ?8 AS problem FROM store";
 
@@ -50,7 +51,8 @@ enum {
     GAPS,
     EXPIRED,
     CONFLICTS,
-    CLOCKS
+    CLOCKS,
+    FORWARDERS
 };
 
 static const struct {
@@ -79,6 +81,10 @@ static const struct {
      "corrected",
      CLOCKS, "SELECT * FROM " WRONG_CLOCKS " ORDER BY host",
      "SELECT * FROM " WRONG_CLOCKS " ORDER BY abs(offset) DESC, host LIMIT 10"},
+    {"forwarders", "Forwarders", FORWARDERS, "SELECT * FROM forwarders ORDER BY name",
+     "SELECT name, state, lag, held_hosts, sent, skipped, refused,"
+     " coalesce(problem, 'the last refusal: ' || last_refusal, '') AS problem"
+     " FROM forwarders WHERE state != 'off' ORDER BY name"},
     {"gaps", "Latest gaps", GAPS,
      "SELECT ts, dur, host, source, count, reason FROM gaps ORDER BY ts DESC LIMIT 100",
      "SELECT ts, dur, host, source, count, reason FROM gaps ORDER BY ts DESC LIMIT 5"},

@@ -2,8 +2,10 @@
 
 #include "access/credentials.h"
 #include "base/clock.h"
+#include "base/values.h"
 #include "query/cli/command.h"
 #include "query/cli/interrupt.h"
+#include "query/clickhouse/result.h"
 #include "query/results/row.h"
 
 #include <math.h>
@@ -14,7 +16,9 @@
 struct tmk_target {
     tmk_rpc_client *client; /* Or else: */
     char *store_path;
-    tmk_engine *engine;
+    tmk_engine *engine; /* Or else: */
+    tmk_endpoint *cluster;
+    char *database;
 };
 
 static tmk_rpc_client *new_client(const tmk_options *options, GError **error)
@@ -30,7 +34,8 @@ static tmk_rpc_client *new_client(const tmk_options *options, GError **error)
     pthread_sigmask(SIG_BLOCK, &signals, &before);
     g_autoptr(GError) cause = NULL;
     tmk_rpc_client_options settings = {.patience_ns = 5 * TMK_SECOND, .max_redial_ns = TMK_SECOND};
-    tmk_rpc_client *client = tmk_credentials_connect(options, &settings, &cause);
+    tmk_rpc_client *client =
+        tmk_credentials_connect(options, tmk_options_text(options, "collector"), &settings, &cause);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (client == NULL) {
         g_set_error(error, TMK_USAGE_ERROR, 0, "%s", cause->message);
@@ -59,12 +64,30 @@ tmk_target *tmk_target_open(const tmk_options *options, GError **error)
         target->store_path = g_strdup(path);
         return g_steal_pointer(&target);
     }
+    g_auto(GStrv) collectors = tmk_parse_list(tmk_options_text(options, "collector"));
+    if (g_strv_length(collectors) > 1) {
+        g_set_error(error, TMK_USAGE_ERROR, 0,
+                    "a command asks one collector, not a list; name one with --collector, or ask "
+                    "them all with `telemark query --clickhouse URL`");
+        return NULL;
+    }
     target->client = new_client(options, error);
     return target->client != NULL ? g_steal_pointer(&target) : NULL;
 }
 
+tmk_target *tmk_target_open_clickhouse(const tmk_options *options, GError **error)
+{
+    g_autoptr(tmk_target) target = g_new0(tmk_target, 1);
+    target->database = g_strdup(tmk_options_text(options, "clickhouse-database"));
+    target->cluster =
+        tmk_endpoint_new(options, "clickhouse", tmk_options_text(options, "clickhouse"), error);
+    return target->cluster != NULL ? g_steal_pointer(&target) : NULL;
+}
+
 void tmk_target_close(tmk_target *target)
 {
+    g_clear_pointer(&target->cluster, tmk_endpoint_free);
+    g_free(target->database);
     g_clear_pointer(&target->client, tmk_rpc_client_free);
     g_clear_pointer(&target->engine, tmk_engine_close);
     g_free(target->store_path);
@@ -73,12 +96,14 @@ void tmk_target_close(tmk_target *target)
 
 const char *tmk_target_name(const tmk_target *target)
 {
-    return target->client != NULL ? tmk_rpc_client_url(target->client) : target->store_path;
+    return target->client != NULL    ? tmk_rpc_client_url(target->client)
+           : target->cluster != NULL ? tmk_endpoint_name(target->cluster)
+                                     : target->store_path;
 }
 
 bool tmk_target_is_store(const tmk_target *target)
 {
-    return target->client == NULL;
+    return target->store_path != NULL;
 }
 
 tmk_rpc_client *tmk_target_client(tmk_target *target, GError **error)
@@ -223,6 +248,10 @@ static bool query_store(tmk_target *target, const Telemark__V1__SqlRequest *requ
 bool tmk_target_query(tmk_target *target, const tmk_sql *sql, tmk_result_sink sink, void *data,
                       GError **error)
 {
+    if (target->cluster != NULL) {
+        return tmk_clickhouse_query(target->cluster, target->database, sql->text,
+                                    tmk_interrupt_is_set, sink, data, error);
+    }
     Telemark__V1__Value *parameters[TMK_SQL_MAX_PARAMETERS];
     Telemark__V1__SqlRequest request = TELEMARK__V1__SQL_REQUEST__INIT;
     request.sql = (char *)sql->text;

@@ -13,6 +13,10 @@ typedef struct tmk_target tmk_target;
 /* By --collector or --store, whichever came from the stronger source; a tie is a usage error. It
  * does not wait for the collector, and opens a store when that is first read. */
 tmk_target *tmk_target_open(const tmk_options *options, GError **error);
+
+/* The cluster of --clickhouse, for tmk_target_query alone, with SQL of its own dialect. */
+tmk_target *tmk_target_open_clickhouse(const tmk_options *options, GError **error);
+
 void tmk_target_close(tmk_target *target);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(tmk_target, tmk_target_close)
 

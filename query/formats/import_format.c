@@ -3,10 +3,8 @@
 #include "query/formats/chrome_format.h"
 
 static const tmk_import_format *const formats[] = {
-    &tmk_import_chrome,
-    &tmk_import_armnn,
-    &tmk_import_telemark,
-    NULL,
+    &tmk_import_otlp, /* Before Chrome's, which takes any JSON. */
+    &tmk_import_chrome, &tmk_import_armnn, &tmk_import_telemark, NULL,
 };
 
 static char *list_titles(void)

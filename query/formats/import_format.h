@@ -25,6 +25,7 @@ typedef struct {
 } tmk_import_format;
 
 extern const tmk_import_format tmk_import_armnn;
+extern const tmk_import_format tmk_import_otlp;
 extern const tmk_import_format tmk_import_telemark;
 
 /* The first format that recognises the contents. Leaves the input at its start. */

@@ -87,6 +87,13 @@ static void call(sqlite3_context *context, const char *function, int argc, sqlit
         sqlite3_value_text(argv[HOST]) == NULL || sqlite3_value_text(argv[NAME]) == NULL) {
         return;
     }
+    /* A guest's statement may read no table, and so hold no snapshot. */
+    g_autoptr(tmk_rows) snapshot =
+        session->is_guest ? tmk_db_query(session->db, "SELECT 1 FROM tmk_kept") : NULL;
+    if (snapshot != NULL) {
+        tmk_db_next(session->db, snapshot);
+    }
+    tmk_session_enter(session);
     tmk_counter_choice choice = choose(session, function, argv);
     tmk_counter_reader *reader =
         ((counters *)tmk_session_keep(session, &counters_keepsake))->reader;
@@ -104,7 +111,8 @@ static void call(sqlite3_context *context, const char *function, int argc, sqlit
             -1);
     }
     if (!tmk_db_ok(session->db)) {
-        sqlite3_result_error_code(context, SQLITE_ERROR);
+        g_autofree char *message = tmk_session_tell_failure(session);
+        sqlite3_result_error(context, message, -1);
     }
 }
 

@@ -172,3 +172,13 @@ bool tmk_engine_query(tmk_engine *engine, const Telemark__V1__SqlRequest *reques
     g_propagate_error(error, g_steal_pointer(&failure));
     return false;
 }
+
+bool tmk_engine_read(tmk_engine *engine, tmk_snapshot_reader read, const void *data, GError **error)
+{
+    engine->interrupted = false;
+    tmk_session_reset(engine->session);
+    tmk_guard_run_trusted(engine->guard, "BEGIN");
+    bool done = read(engine->session, data, error);
+    end_snapshot(engine);
+    return done;
+}

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "query/sql/session.h"
 #include "telemark/v1/query.pb-c.h"
 
 typedef struct tmk_engine tmk_engine;
@@ -21,6 +22,11 @@ typedef bool (*tmk_result_sink)(const Telemark__V1__SqlResponse *part, void *dat
  * unknown table, column, function or counter fails with the nearest name in the message. */
 bool tmk_engine_query(tmk_engine *engine, const Telemark__V1__SqlRequest *request,
                       tmk_result_sink sink, void *data, GError **error);
+
+/* Lends one snapshot to code that reads the store without SQL of a user's. */
+typedef bool (*tmk_snapshot_reader)(tmk_session *session, const void *data, GError **error);
+bool tmk_engine_read(tmk_engine *engine, tmk_snapshot_reader read, const void *data,
+                     GError **error);
 
 /* Makes the running query fail with TMK_CANCELLED. Any thread or signal handler may call. */
 void tmk_engine_interrupt(tmk_engine *engine);

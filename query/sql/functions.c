@@ -63,13 +63,16 @@ static bool read_duration(sqlite3_context *context, const char *function, sqlite
 static void call_now(sqlite3_context *context, int argc, sqlite3_value **argv)
 {
     (void)argc, (void)argv;
-    sqlite3_result_int64(context, ((tmk_session *)sqlite3_user_data(context))->now_ns);
+    tmk_session *session = sqlite3_user_data(context);
+    tmk_session_enter(session);
+    sqlite3_result_int64(context, session->now_ns);
 }
 
 static void call_ago(sqlite3_context *context, int argc, sqlite3_value **argv)
 {
     (void)argc;
-    const tmk_session *session = sqlite3_user_data(context);
+    tmk_session *session = sqlite3_user_data(context);
+    tmk_session_enter(session);
     int64_t ns = 0;
     if (read_duration(context, "ago", argv[0], &ns)) {
         sqlite3_result_int64(context, tmk_saturating_sub(session->now_ns, ns));

@@ -49,6 +49,36 @@ void tmk_session_reset(tmk_session *session)
     session->now_ns = tmk_clock_wall_ns();
 }
 
+void tmk_session_enter(tmk_session *session)
+{
+    if (!session->is_guest) {
+        return;
+    }
+    session->now_ns = tmk_clock_wall_ns();
+    if (session->open_cursors == 0) {
+        bool had_failed = !tmk_db_check(session->db, NULL) || session->data_version == 0;
+        int64_t version = tmk_db_run(session->db, "PRAGMA data_version");
+        if (had_failed || version != session->data_version) {
+            session->data_version = version;
+            tmk_session_reset(session);
+        }
+    }
+}
+
+char *tmk_session_tell_failure(tmk_session *session)
+{
+    GError *failure = NULL;
+    tmk_db_check(session->db, &failure);
+    char *message = g_strdup(failure->message);
+    if (session->is_guest) {
+        session->data_version = 0; /* What is cached may be half made. */
+        g_error_free(failure);
+    } else {
+        tmk_db_fail(session->db, failure);
+    }
+    return message;
+}
+
 void *tmk_session_keep(tmk_session *session, const tmk_keepsake *keepsake)
 {
     void *kept = g_hash_table_lookup(session->kept, keepsake);

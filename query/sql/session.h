@@ -11,6 +11,11 @@ typedef struct {
     GPtrArray *untold;  /* The keys of `units` that the result has not yet told of. */
     GHashTable *parked; /* Closed cursors that may be opened again in this query, by table. */
     GHashTable *kept;   /* By tmk_keepsake. */
+
+    /* On another program's connection, nothing says when a query begins or ends. */
+    bool is_guest;
+    int open_cursors;
+    int64_t data_version; /* When it was last reset. */
 } tmk_session;
 
 /* Takes the connection, and gives it the tables and functions. */
@@ -19,6 +24,13 @@ void tmk_session_free(tmk_session *session);
 
 /* Drops what the last query left, whose snapshot is over. */
 void tmk_session_reset(tmk_session *session);
+
+/* Tables and functions call this before they start work. A guest is reset then, if the store has
+ * changed and nothing is being read. */
+void tmk_session_enter(tmk_session *session);
+
+/* The sticky error's message, which the caller owns. A guest is usable again afterwards. */
+char *tmk_session_tell_failure(tmk_session *session);
 
 /* Something that a table or function makes on first use, and keeps until the query ends. */
 typedef struct {

@@ -58,6 +58,10 @@ static int connect_table(sqlite3 *handle, void *data, int argc, const char *cons
 
 static int disconnect_table(sqlite3_vtab *table)
 {
+    const tmk_session *session = ((virtual_table *)table)->session;
+    if (session->is_guest) {
+        tmk_db_drop_statements(session->db);
+    }
     g_free(table);
     return SQLITE_OK;
 }
@@ -125,6 +129,8 @@ static int plan_query(sqlite3_vtab *base, sqlite3_index_info *info)
 static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **result)
 {
     virtual_table *table = (virtual_table *)base;
+    tmk_session_enter(table->session);
+    table->session->open_cursors++;
     void *parked = NULL;
     g_hash_table_steal_extended(table->session->parked, table->table, NULL, &parked);
     virtual_cursor *cursor = parked;
@@ -140,6 +146,7 @@ static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **result)
 static int close_cursor(sqlite3_vtab_cursor *cursor)
 {
     virtual_table *table = (virtual_table *)cursor->pVtab;
+    table->session->open_cursors--;
     g_hash_table_insert(table->session->parked, (void *)table->table, cursor);
     return SQLITE_OK;
 }
@@ -156,7 +163,14 @@ static int next_row(sqlite3_vtab_cursor *base)
 {
     virtual_cursor *cursor = (virtual_cursor *)base;
     cursor->at_end = cursor->filter.impossible || !cursor->table->next(cursor->state);
-    return tmk_db_ok(((virtual_table *)base->pVtab)->session->db) ? SQLITE_OK : SQLITE_ERROR;
+    tmk_session *session = ((virtual_table *)base->pVtab)->session;
+    if (tmk_db_ok(session->db)) {
+        return SQLITE_OK;
+    }
+    g_autofree char *message = tmk_session_tell_failure(session);
+    sqlite3_free(base->pVtab->zErrMsg);
+    base->pVtab->zErrMsg = sqlite3_mprintf("%s", message);
+    return SQLITE_ERROR;
 }
 
 static int start_scan(sqlite3_vtab_cursor *base, int number, const char *plan, int argc,

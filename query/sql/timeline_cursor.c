@@ -284,10 +284,10 @@ static bool accepts_text(timeline_cursor *cursor, int check, int64_t text)
     return *judged == ACCEPTED;
 }
 
-static bool is_span_in(const timeline_cursor *cursor, tmk_span_state state)
+static int64_t state_of(const timeline_cursor *cursor)
 {
-    return cursor->source == TMK_SPANS &&
-           field(cursor, TMK_COLUMN(tmk_span_record, state)) == state;
+    return cursor->source == TMK_SPANS ? field(cursor, TMK_COLUMN(tmk_span_record, state))
+                                       : TMK_SPAN_WHOLE;
 }
 
 static int64_t value_of(timeline_cursor *cursor, int source)
@@ -299,7 +299,7 @@ static int64_t value_of(timeline_cursor *cursor, int source)
         return field(cursor, source);
     }
     const tmk_timeline_shape *shape = &tmk_timeline_shapes[cursor->source];
-    return is_span_in(cursor, TMK_SPAN_OPEN)
+    return state_of(cursor) == TMK_SPAN_OPEN
                ? INT64_MAX
                : tmk_saturating_add(field(cursor, shape->ts), field(cursor, shape->dur));
 }
@@ -315,7 +315,7 @@ static bool accepts_row(timeline_cursor *cursor)
             return false;
         }
     }
-    return cursor->current->apart || !is_span_in(cursor, TMK_SPAN_OPEN);
+    return cursor->current->apart || state_of(cursor) != TMK_SPAN_OPEN;
 }
 
 static bool next_in_piece(timeline_cursor *cursor)
@@ -356,10 +356,8 @@ void tmk_timeline_cursor_column(void *data, int column, sqlite3_context *result)
     bool is_field = source < TMK_FROM_HOST;
     if (source == TMK_FROM_HOST) {
         sqlite3_result_text(result, host_of(cursor)->name, -1, SQLITE_TRANSIENT);
-    } else if (((source & TMK_ZERO_IS_NULL) && value == 0) ||
-               ((source & TMK_NEGATIVE_IS_NULL) && value < 0) ||
-               ((source & TMK_NULL_WHILE_OPEN) &&
-                (is_span_in(cursor, TMK_SPAN_OPEN) || is_span_in(cursor, TMK_SPAN_UNFINISHED)))) {
+    } else if (tmk_timeline_column_is_null(&cursor->table->columns[column], value,
+                                           state_of(cursor))) {
         sqlite3_result_null(result);
     } else if (cursor->table->columns[column].choices != NULL) {
         sqlite3_result_text(result, cursor->table->columns[column].choices[value], -1,

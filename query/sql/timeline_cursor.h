@@ -16,6 +16,16 @@ enum {
     TMK_FROM_END = 1 << 13, /* ts + dur, or INT64_MAX while the span is open. */
 };
 
+/* `state` is the row's if it is a span, and otherwise TMK_SPAN_WHOLE. */
+static inline bool tmk_timeline_column_is_null(const tmk_column *column, int64_t value,
+                                               int64_t state)
+{
+    return ((column->source & TMK_ZERO_IS_NULL) && value == 0) ||
+           ((column->source & TMK_NEGATIVE_IS_NULL) && value < 0) ||
+           ((column->source & TMK_NULL_WHILE_OPEN) &&
+            (state == TMK_SPAN_OPEN || state == TMK_SPAN_UNFINISHED));
+}
+
 void *tmk_timeline_cursor_open(tmk_session *session, const tmk_table *table);
 void tmk_timeline_cursor_close(void *data);
 void tmk_timeline_cursor_start(void *data, const tmk_filter *filter);

@@ -157,6 +157,11 @@ typedef struct {
 
 /* Gives its id, or 0. Its parent is this thread's current span. */
 TMK_API int64_t tmk_async_begin(tmk_async_span *span, const char *category, const char *name);
+
+/* Likewise under any span of this process, for code that keeps track of its own tasks. */
+TMK_API int64_t tmk_async_begin_in(tmk_async_span *span, int64_t parent, const char *category,
+                                   const char *name);
+
 TMK_API void tmk_async_end(tmk_async_span *span, const tmk_arg *args, size_t count);
 
 /* Flows join the spans that give the same key, across threads, processes and hosts. */

@@ -23,6 +23,8 @@ ROLES = {
     "telemark.v1.Ingest/Answer": {"publish"},
     "telemark.v1.Ingest/Trigger": {"publish"},
     "telemark.v1.Query/Sql": {"read"},
+    "telemark.v1.Query/Export": {"read"},
+    "telemark.v1.Query/Metrics": {"read"},
     "telemark.v1.Admin/Status": {"read"},
     "telemark.v1.Admin/Flush": set(),
     "telemark.v1.Admin/Capture": set(),

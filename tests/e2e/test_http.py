@@ -237,7 +237,8 @@ def test_a_stream_outlasts_the_idle_limit_and_is_told_of_a_stop(collector):
         idle.sendall(b"GET /hea")
         assert idle.recv(1) == b""
         collector.stop()
-        assert json.loads(response.read()[5:])["error"]["code"] == "unavailable"
+        end = response.read().removeprefix(envelope(b'{"status":"NOT_SERVING"}'))
+        assert json.loads(end[5:])["error"]["code"] == "unavailable"
 
 
 def test_the_queue_of_queries_is_the_same(fleet):

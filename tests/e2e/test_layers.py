@@ -5,12 +5,13 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 
-BELOW_QUERY = {"base", "schema", "rpc", "access", "perf", "sdk", "recording", "storage"}
+BELOW_QUERY = {"base", "schema", "rpc", "access", "remote", "perf", "sdk", "recording", "storage"}
 MAY_USE = {
     "base": set(),
     "schema": {"base"},
     "rpc": {"base"},
     "access": {"base", "rpc"},
+    "remote": {"base"},
     "perf": {"base"},
     "sdk": set(),
     "recording": {"base", "schema", "sdk"},
@@ -19,6 +20,7 @@ MAY_USE = {
     "storage": {"base", "schema"},
     "query": BELOW_QUERY,
     "query/cli": BELOW_QUERY | {"query"},
+    "extension": {"base", "schema", "storage", "query"},
     "collector": BELOW_QUERY | {"query", "stats"},
 }
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)

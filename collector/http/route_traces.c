@@ -1,0 +1,111 @@
+/* POST /v1/traces: OpenTelemetry's protocol over HTTP. It is a call of Ingest.Publish. */
+#include "collector/http/routes.h"
+
+#include "collector/http/bridge.h"
+#include "collector/http/content_coding.h"
+#include "query/otlp/request.h"
+#include "schema/limits.h"
+#include "telemark/v1/ingest.pb-c.h"
+
+#define PROTOBUF "application/x-protobuf"
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Telemark__V1__PublishResponse, tmk_message_free)
+
+typedef struct {
+    tmk_exchange *exchange;
+    bool is_json;
+    tmk_trace_tally tally;
+    bool is_at_fault; /* So a retry cannot help. */
+} export;
+
+static GBytes *read_request(void *data, GError **error)
+{
+    export *self = data;
+    const tmk_exchange *exchange = self->exchange;
+    g_autoptr(GBytes) body =
+        tmk_coding_undo(tmk_exchange_header(exchange, MHD_HTTP_HEADER_CONTENT_ENCODING),
+                        exchange->body->data, exchange->body->len, TMK_MAX_MESSAGE_BYTES, error);
+    GBytes *request = body != NULL ? tmk_trace_intake_convert(exchange->site->traces, body,
+                                                              self->is_json, &self->tally, error)
+                                   : NULL;
+    self->is_at_fault = request == NULL;
+    return request;
+}
+
+static void answer(const export *self, unsigned status, const ProtobufCMessage *message)
+{
+    g_autoptr(GBytes) body = NULL;
+    if (self->is_json) {
+        GString *text = g_string_new(NULL);
+        tmk_otlp_append_json(text, message);
+        body = g_string_free_to_bytes(text);
+    } else {
+        body = tmk_message_pack(message);
+    }
+    tmk_exchange_send(self->exchange, status, self->is_json ? TMK_HTTP_JSON : PROTOBUF, body, NULL);
+}
+
+/* A client tries again after 429 and 502 to 504, and after nothing else. */
+static void fail(const export *self, const GError *error)
+{
+    tmk_code code = tmk_error_code(error);
+    g_autofree char *message = g_utf8_make_valid(error->message, -1);
+    Telemark__Otlp__Failure failure = TELEMARK__OTLP__FAILURE__INIT;
+    failure.code = (int32_t)code;
+    failure.message = message;
+    answer(self,
+           !self->is_at_fault               ? tmk_http_status_of(code)
+           : code == TMK_RESOURCE_EXHAUSTED ? MHD_HTTP_CONTENT_TOO_LARGE
+           : code == TMK_UNIMPLEMENTED      ? MHD_HTTP_UNSUPPORTED_MEDIA_TYPE
+                                            : MHD_HTTP_BAD_REQUEST,
+           &failure.base);
+}
+
+static void succeed(export *self, const Telemark__V1__PublishResponse *response)
+{
+    for (size_t i = 0; i < response->n_receipts; i++) {
+        const Telemark__V1__Receipt *receipt = response->receipts[i];
+        if (receipt->outcome == TELEMARK__V1__OUTCOME__OUTCOME_DEFERRED) {
+            g_autoptr(GError) busy =
+                g_error_new(TMK_ERROR, TMK_UNAVAILABLE, "the collector is busy");
+            fail(self, busy);
+            return;
+        }
+        if (receipt->outcome == TELEMARK__V1__OUTCOME__OUTCOME_REFUSED) {
+            self->tally.rejected += g_array_index(self->tally.spans, uint64_t, i);
+            self->tally.fault = receipt->reason;
+        }
+    }
+    Telemark__Otlp__PartialSuccess partial = TELEMARK__OTLP__PARTIAL_SUCCESS__INIT;
+    partial.rejected_spans = (int64_t)self->tally.rejected;
+    partial.error_message = (char *)self->tally.fault;
+    Telemark__Otlp__ExportResponse done = TELEMARK__OTLP__EXPORT_RESPONSE__INIT;
+    done.partial_success = self->tally.fault != NULL ? &partial : NULL;
+    answer(self, MHD_HTTP_OK, &done.base);
+}
+
+static void serve(tmk_exchange *exchange)
+{
+    g_autofree char *type = tmk_exchange_media_type(exchange);
+    g_autoptr(GArray) spans = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    export self = {
+        .exchange = exchange, .is_json = !g_str_equal(type, PROTOBUF), .tally.spans = spans};
+    g_autoptr(GError) error = NULL;
+    if (self.is_json && !g_str_equal(type, TMK_HTTP_JSON)) {
+        tmk_fail(&error, TMK_UNIMPLEMENTED, "Content-Type must be " PROTOBUF " or " TMK_HTTP_JSON);
+        self.is_at_fault = true;
+        fail(&self, error);
+        return;
+    }
+    g_autoptr(tmk_bridge) bridge =
+        tmk_bridge_call(exchange, "telemark.v1.Ingest/Publish", read_request, &self);
+    g_autoptr(Telemark__V1__PublishResponse) response =
+        tmk_bridge_next_message(bridge, &telemark__v1__publish_response__descriptor, &error);
+    if (response != NULL) {
+        succeed(&self, response);
+    } else {
+        fail(&self, error);
+    }
+}
+
+const tmk_route tmk_route_traces = {.path = "/v1/traces", .takes_post = true, .serve = serve};

@@ -1,0 +1,3 @@
+tmk_library(tmk_prometheus
+  SOURCES exposition.c labels.c names.c
+  USES tmk_storage)
