@@ -20,7 +20,7 @@ BUILD = Path(os.environ.get("TMK_BUILD_DIR", ROOT / "build")).resolve()
 SHARED = ROOT.parent / "shared"
 
 # Only a failing test waits this long, so it is generous enough for a loaded machine.
-PATIENCE = 60
+PATIENCE = int(os.environ.get("TMK_PATIENCE", 60))
 
 NOBODY = 65534
 
