@@ -67,7 +67,9 @@ def _connect(url: str, token: str, ca: str | None, timeout: float) -> http.clien
         context = ssl.create_default_context(cafile=ca or os.environ.get("TELEMARK_TLS_CA") or None)
         return http.client.HTTPSConnection(address.netloc, timeout=timeout, context=context)
     if address.scheme != "http":
-        raise ValueError(f"{url!r} is not the collector's --http address; try http://127.0.0.1:7471")
+        raise ValueError(
+            f"{url!r} is not the collector's --http address; try http://127.0.0.1:7471"
+        )
     is_local = address.hostname in ("localhost", "127.0.0.1", "::1")
     if token and not is_local and os.environ.get("TELEMARK_INSECURE") not in ("1", "true", "yes"):
         raise ValueError(
@@ -79,7 +81,9 @@ def _connect(url: str, token: str, ca: str | None, timeout: float) -> http.clien
 
 def _read_parts(response: http.client.HTTPResponse) -> Iterator[dict[str, Any]]:
     if response.status != 200:
-        raise QueryError("unknown", f"HTTP {response.status}: {response.read(500).decode('latin-1')}")
+        raise QueryError(
+            "unknown", f"HTTP {response.status}: {response.read(500).decode('latin-1')}"
+        )
     while True:
         flags, size = _ENVELOPE.unpack(response.read(_ENVELOPE.size))
         message = json.loads(response.read(size))

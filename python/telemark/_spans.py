@@ -122,7 +122,9 @@ class Span:
                 return (yield from function(*args, **kwargs))
 
         if inspect.isasyncgenfunction(function):
-            raise TypeError(f"{name} is an async generator; put `with telemark.span(...)` inside it")
+            raise TypeError(
+                f"{name} is an async generator; put `with telemark.span(...)` inside it"
+            )
         if inspect.iscoroutinefunction(function):
             return cast(Function, functools.wraps(function)(call_coroutine))
         if inspect.isgeneratorfunction(function):

@@ -8,16 +8,16 @@ from grpc.health.v1.health_connect import HealthClientSync
 from grpc.health.v1.health_pb import HealthCheckRequest
 from protobuf import Oneof
 from pyqwest import SyncClient, SyncHTTPTransport
+
+from conftest import fleet  # noqa: F401
+from secured import Access
+from support import query_store, wait_for
 from telemark.v1.admin_connect import AdminClientSync
 from telemark.v1.admin_pb import BackupRequest, FlushRequest, StatusRequest
 from telemark.v1.ingest_connect import IngestClientSync
 from telemark.v1.ingest_pb import PublishRequest
 from telemark.v1.query_connect import QueryClientSync
 from telemark.v1.query_pb import SqlRequest, Value
-
-from conftest import fleet  # noqa: F401
-from secured import Access
-from support import query_store, wait_for
 from test_collector import batch
 
 COUNT = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n)"

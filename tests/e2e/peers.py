@@ -22,7 +22,9 @@ def free_ports(count):
 
 
 def fetch(url, body=None, headers=None):
-    with DIRECT.open(urllib.request.Request(url, body, headers or {}), timeout=PATIENCE) as response:
+    with DIRECT.open(
+        urllib.request.Request(url, body, headers or {}), timeout=PATIENCE
+    ) as response:
         return response.read()
 
 

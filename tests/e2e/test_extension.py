@@ -69,7 +69,9 @@ def test_both_give_our_answers_on_a_live_store_and_on_its_backup(fleet, collecto
 def test_a_connection_sees_new_data_and_outlives_a_failure(collector):
     with closing(connect(collector.store)) as store:
         for count in (1, 2):
-            add(collector, [event("X", "work", count, 1), event("C", "q", count, args={"n": count})])
+            add(
+                collector, [event("X", "work", count, 1), event("C", "q", count, args={"n": count})]
+            )
             with pytest.raises(sqlite3.OperationalError, match="did you mean 'q.n'"):
                 store.execute("SELECT * FROM series('q.m', '1s')")
             before = time.time_ns()

@@ -1,5 +1,5 @@
-"""The forwarders' cursor, order and failures, against a receiver of our own. tests/ecosystem has the
-real ones."""
+"""The forwarders' cursor, order and failures, against a receiver of our own. tests/ecosystem has
+the real ones."""
 
 import base64
 import json

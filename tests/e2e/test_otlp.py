@@ -56,7 +56,9 @@ def test_the_protocols_own_examples_give_their_expected_answers(collector, way):
     folder = shared_file("data/otlp")
     expected = json.loads((folder / "expected.json").read_text())["trace.json"]
     if way == "post":
-        logs = curl(collector, "/v1/traces", *JSON, body=(folder / "not-a-trace-logs.json").read_text())
+        logs = curl(
+            collector, "/v1/traces", *JSON, body=(folder / "not-a-trace-logs.json").read_text()
+        )
         assert logs.status == 400 and "logs, not traces" in logs.json["message"]
         answer = curl(collector, "/v1/traces", *JSON, body=(folder / "trace.json").read_text())
         assert (answer.status, answer.json) == (200, {})
@@ -84,7 +86,11 @@ def test_attributes_events_links_and_parents_on_other_hosts_are_kept(collector):
         "map": {"kvlistValue": {"values": attributes({"k": {"stringValue": ""}})}},
         "status": {"stringValue": "ours"},
     }
-    event = {"timeUnixNano": T0 + 3, "name": "retry", "attributes": attributes({"n": {"intValue": 2}})}
+    event = {
+        "timeUnixNano": T0 + 3,
+        "name": "retry",
+        "attributes": attributes({"n": {"intValue": 2}}),
+    }
     child = span(2, "child", 2, 5, parent=1, attributes=attributes(values), events=[event])
     child |= {"links": [{"traceId": "cd" * 16, "spanId": f"{1:016x}"}], "futureField": [{}]}
     child |= {"status": {"code": 2, "message": "no"}, "droppedEventsCount": 4}

@@ -23,7 +23,9 @@ def hosts(collector):
 def test_each_host_keeps_to_its_own_in_any_order_and_through_its_outage(fleet):
     collectors = [fleet.collector(store=fleet.folder / f"{n}.db") for n in range(3)]
     names = [f"web-{n}" for n in range(100)]
-    shares = [[name for name in names if own_collector(collectors, name) is c][:2] for c in collectors]
+    shares = [
+        [name for name in names if own_collector(collectors, name) is c][:2] for c in collectors
+    ]
     away = collectors[0]
     away.stop()
     for share in shares:

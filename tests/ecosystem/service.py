@@ -1,4 +1,4 @@
-"""service.py front URL | back: two services traced by OpenTelemetry's SDK, set up by variables alone."""
+"""service.py front URL | back: two services traced by OpenTelemetry's SDK, set up by variables."""
 
 import sys
 import time

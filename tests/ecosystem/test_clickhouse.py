@@ -64,7 +64,9 @@ def check_same_rows(collectors, ask_cluster):
         ours = [row for each in collectors for row in each.query(f"SELECT * FROM {table}{where}")]
         theirs = ask_cluster(f"SELECT * FROM {table}{where}")
         if table == "links":  # Without those that the query makes of flows.
-            ours = [row for row in ours if row["host"].endswith("import") or row["kind"] != "execution"]
+            ours = [
+                row for row in ours if row["host"].endswith("import") or row["kind"] != "execution"
+            ]
             theirs = [row for row in theirs if row["id"] in {own["id"] for own in ours}]
         if table == "samples":
             theirs = ask_cluster("SELECT *, toInt64(value) + remainder AS whole FROM samples")
@@ -72,7 +74,9 @@ def check_same_rows(collectors, ask_cluster):
                 row["value"] = row["whole"] if abs(row["value"]) >= 2**53 else row["value"]
         columns = [name for name in (ours or [{}])[0] if name != "arrival"]
         assert ours or table == "gaps"
-        counted = [Counter(tuple(row[c] for c in columns) for row in rows) for rows in (ours, theirs)]
+        counted = [
+            Counter(tuple(row[c] for c in columns) for row in rows) for rows in (ours, theirs)
+        ]
         assert counted[0] == counted[1], table
 
 
@@ -103,7 +107,9 @@ def test_every_row_counts_once_after_a_collector_and_a_shard_are_killed(fleet, s
     recorded = [record_everything(fleet, collectors[n], f"web-{n}") for n in range(2)]
     assert "clickhouse init" in status(collectors[0], "state = 'blocked'")["problem"]
     cli("clickhouse", "init", "--cluster", "fleet", *(shard.url for shard in shards))
-    wait_for(lambda: len(ask(shards[1], "SELECT id FROM spans WHERE name = 'long' AND dur IS NULL")) == 2)
+    wait_for(
+        lambda: len(ask(shards[1], "SELECT id FROM spans WHERE name = 'long' AND dur IS NULL")) == 2
+    )
     for shard in shards:  # So that what is sent twice stays there twice.
         fetch(shard.url, b"SYSTEM STOP MERGES")
 
@@ -127,7 +133,9 @@ def test_every_row_counts_once_after_a_collector_and_a_shard_are_killed(fleet, s
         drain(collector)
     check_same_rows(collectors, lambda sql: ask(shards[0], sql))
     assert ask(shards[1], "SELECT count() AS n FROM spans WHERE name = 'bulk'") == [{"n": 40_000}]
-    places = [{row["host"] for row in ask(s, "SELECT DISTINCT host FROM samples_local")} for s in shards]
+    places = [
+        {row["host"] for row in ask(s, "SELECT DISTINCT host FROM samples_local")} for s in shards
+    ]
     assert all(places) and not places[0] & places[1]
 
 
@@ -139,7 +147,9 @@ def test_a_repeated_insert_is_there_twice_and_the_manuals_queries_answer(fleet, 
     for request in requests * 2:
         fetch(shards[0].url + request.path, request.body, {"Content-Encoding": "gzip"})
     for table in ("samples", "events", "sched", "flows"):
-        [stored], [shown] = (ask(shards[1], f"SELECT count() AS n FROM {table}{s}") for s in ("_all", ""))
+        [stored], [shown] = (
+            ask(shards[1], f"SELECT count() AS n FROM {table}{s}") for s in ("_all", "")
+        )
         assert stored["n"] == 2 * shown["n"] == 2 * collector.value(f"SELECT count(*) FROM {table}")
     check_documented(lambda sql: ask(shards[1], sql))
 
@@ -213,6 +223,10 @@ def test_queries_print_as_ours_do_and_failures_say_what_to_mend(fleet, shards):
         assert complaint in result.stderr and result.stdout == ""
 
     who = "SELECT user FROM system.processes"
-    assert ask(shards[0], who, env={"TELEMARK_CLICKHOUSE_AUTH": "writer:s3cret: yes"}) == [{"user": "writer"}]
-    denied = cli("query", "--clickhouse", url, who, env={"TELEMARK_CLICKHOUSE_AUTH": "writer:no"}, status=1)
+    assert ask(shards[0], who, env={"TELEMARK_CLICKHOUSE_AUTH": "writer:s3cret: yes"}) == [
+        {"user": "writer"}
+    ]
+    denied = cli(
+        "query", "--clickhouse", url, who, env={"TELEMARK_CLICKHOUSE_AUTH": "writer:no"}, status=1
+    )
     assert "--clickhouse-auth-file" in denied.stderr

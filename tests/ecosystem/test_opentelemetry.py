@@ -36,7 +36,9 @@ def test_path_walks_a_trace_across_two_services_beside_their_hosts_counters(flee
     back.wait()
 
     root = collector.value("SELECT id FROM spans WHERE name = 'checkout'")
-    steps = collector.query(f"SELECT host, name, sum(dur) AS dur FROM critical_path({root}) GROUP BY 1, 2 ORDER BY 3")
+    steps = collector.query(
+        f"SELECT host, name, sum(dur) AS dur FROM critical_path({root}) GROUP BY 1, 2 ORDER BY 3"
+    )
     assert {(step["host"], step["name"]) for step in steps} == {
         ("web-1", "checkout"),
         ("web-1", "call payments"),

@@ -54,7 +54,7 @@ def test_promtool_accepts_every_source_and_odd_names(fleet):
     agent = fleet.agent(collector, 'web "1"', *QUICK, "--stats-interval", "200ms")
     agent.wait_for_log("publishing host")
     puppet = start_puppet(fleet, agent.socket)
-    for name in ["queue.depthNow", "a.count", "a.total", "ü-1", b"x\xff\\\""]:
+    for name in ["queue.depthNow", "a.count", "a.total", "ü-1", b'x\xff\\"']:
         puppet.do("counter", name, 1)
     puppet.do("heap", "heap", 3, 1)
     settle(collector, puppet)
@@ -82,11 +82,16 @@ def test_promtool_accepts_the_hardware_of_a_public_host_tree(fleet):
 def test_prometheus_scrapes_us_and_a_silent_host_goes_stale(fleet):
     collector = fleet.collector(http="127.0.0.1:0")
     agents = start_agents(fleet, collector)
-    job = {"job_name": "telemark", "static_configs": [{"targets": [urlsplit(collector.http).netloc]}]}
+    job = {
+        "job_name": "telemark",
+        "static_configs": [{"targets": [urlsplit(collector.http).netloc]}],
+    }
     peer = Prometheus(fleet, {"global": {"scrape_interval": "1s"}, "scrape_configs": [job]})
     check_dashboard(peer)
     total = 'telemark_memory_total_bytes{host="web-1"}'
-    ours = collector.value("SELECT value FROM samples WHERE name = 'memory.total' AND host = 'web-1'")
+    ours = collector.value(
+        "SELECT value FROM samples WHERE name = 'memory.total' AND host = 'web-1'"
+    )
     assert float(peer.query(total)[0]["value"][1]) == ours
 
     agents[0].send_signal(signal.SIGSTOP)
@@ -133,5 +138,7 @@ def test_remote_write_gives_our_values_across_outages_of_both_sides(fleet, kind)
         for tile, points in ours.items():
             # VictoriaMetrics keeps 12 digits.
             exact = kind is Prometheus
-            assert theirs[tile] == [(ms, v if exact else pytest.approx(v, 1e-11)) for ms, v in points]
+            assert theirs[tile] == [
+                (ms, v if exact else pytest.approx(v, 1e-11)) for ms, v in points
+            ]
     check_dashboard(peer)

@@ -42,7 +42,10 @@ def python(installed, *args, env=None, **options):
 def test_it_is_typed_has_our_version_and_needs_nothing(installed):
     assert (installed / "telemark/py.typed").exists()
     version = cli("--version").stdout.split()[1]
-    assert {path.name for path in installed.iterdir()} == {"telemark", f"telemark-{version}.dist-info"}
+    assert {path.name for path in installed.iterdir()} == {
+        "telemark",
+        f"telemark-{version}.dist-info",
+    }
     missing = "import telemark; telemark.init(library='absent.so')"
     assert "install libtelemark0" in python(installed, "-c", missing, status=1).stderr
 
@@ -55,8 +58,8 @@ def test_a_script_is_traced_with_its_threads_tasks_and_children(fleet, installed
     settle(collector)
 
     tree = collector.query(
-        "SELECT s.name, s.kind, p.name AS parent FROM spans s LEFT JOIN spans p ON p.id = s.parent_id"
-        " ORDER BY s.ts"
+        "SELECT s.name, s.kind, p.name AS parent FROM spans s LEFT JOIN spans p"
+        " ON p.id = s.parent_id ORDER BY s.ts"
     )
     assert [tuple(row.values()) for row in tree] == [
         ("main", "sync", None),
@@ -81,7 +84,9 @@ def test_a_script_is_traced_with_its_threads_tasks_and_children(fleet, installed
     assert collector.value("SELECT pid = args ->> 'pid' FROM events WHERE name = 'forked'") == 1
     values = collector.query("SELECT value FROM samples WHERE name GLOB 'test.*' ORDER BY ts")
     assert values == [{"value": 2**62 + 1}, {"value": 0.25}]
-    assert {"traced.py", "consumer"} <= {row["name"] for row in collector.query("SELECT name FROM threads")}
+    assert {"traced.py", "consumer"} <= {
+        row["name"] for row in collector.query("SELECT name FROM threads")
+    }
 
 
 def test_the_manuals_examples_run(fleet, installed):

@@ -1,7 +1,9 @@
 /* The import formats. What they make of a file must pass the collector's decoders. */
 #include "tests/fuzz/fuzz.h"
 
+#include "collector/http/trace_intake.h"
 #include "query/formats/import_format.h"
+#include "query/otlp/request.h"
 #include "tests/fuzz/sample.h"
 #include "tests/fuzz/sample_program.h"
 
@@ -64,8 +66,40 @@ static void start_trace_file(void)
     fuzz_seed(g_mapped_file_get_contents(file), g_mapped_file_get_length(file));
 }
 
+static void start_otlp(void)
+{
+    static const char seed[] =
+        "{\"resourceSpans\":[{\"resource\":{\"attributes\":[{\"key\":\"host.name\",\"value\":{"
+        "\"stringValue\":\"a\"}}]},\"scopeSpans\":[{\"scope\":{\"name\":\"s\"},\"spans\":[{"
+        "\"traceId\":"
+        "\"0123456789abcdef0123456789abcdef\",\"spanId\":\"0123456789abcdef\",\"kind\":2,"
+        "\"startTimeUnixNano\":\"5\",\"endTimeUnixNano\":9,\"events\":[{\"name\":\"e\"}],\"links\":"
+        "[{}],"
+        "\"status\":{\"code\":2},\"attributes\":[{\"key\":\"status\",\"value\":{\"arrayValue\":{"
+        "\"values\":[{\"bytesValue\":\"YQ==\"},{\"kvlistValue\":{\"values\":[{}]}}]}}}]}]}]}]}\n";
+    FUZZ_SEED_TEXTS(seed);
+    g_autoptr(tmk_otlp_request) request = tmk_otlp_from_json(seed, strlen(seed), NULL);
+    g_autoptr(GBytes) packed = tmk_message_pack(&request->base);
+    fuzz_seed_bytes(packed);
+}
+
+/* As a file, and as the body of a request. */
+static void run_otlp(const uint8_t *data, size_t size)
+{
+    run(data, size);
+    tmk_trace_intake *intake = tmk_trace_intake_new();
+    g_autoptr(GArray) spans = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    g_autoptr(GBytes) body = g_bytes_new_static(data, size);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GBytes) request =
+        tmk_trace_intake_convert(intake, body, false, &(tmk_trace_tally){.spans = spans}, &error);
+    fuzz_outcome(request != NULL, &error);
+    tmk_trace_intake_free(intake);
+}
+
 /* tests/e2e/seeds_armnn.py writes the seeds of `armnn`. */
 const fuzz_target fuzz_armnn = {.name = "armnn", .run = run, .weight = 2};
 const fuzz_target fuzz_chrome = {.name = "chrome", .start = start_chrome, .run = run, .weight = 3};
+const fuzz_target fuzz_otlp = {.name = "otlp", .start = start_otlp, .run = run_otlp, .weight = 2};
 const fuzz_target fuzz_trace_file = {
     .name = "trace_file", .start = start_trace_file, .run = run, .weight = 2};

@@ -12,6 +12,7 @@
     X(json)                                                                                        \
     X(messages)                                                                                    \
     X(options)                                                                                     \
+    X(otlp)                                                                                        \
     X(perf_events)                                                                                 \
     X(perf_ring)                                                                                   \
     X(sockets)                                                                                     \
