@@ -1,5 +1,6 @@
 #include "base/json.h"
 
+#include "base/append.h"
 #include "base/text.h"
 
 #include <math.h>
@@ -80,7 +81,7 @@ void tmk_json_key(tmk_json_writer *json, const char *key)
 void tmk_json_raw_sized(tmk_json_writer *json, const char *text, size_t size)
 {
     begin_value(json);
-    g_string_append_len(json->out, text, (gssize)size);
+    tmk_append(json->out, text, size);
 }
 
 void tmk_json_raw(tmk_json_writer *json, const char *text)
@@ -98,17 +99,33 @@ void tmk_json_bool(tmk_json_writer *json, bool value)
     tmk_json_raw(json, value ? "true" : "false");
 }
 
-/* Writes `digits` / 10^`places` so that it ends at `end`, and gives its start. Not printf, which
- * would be most of the cost of a span with arguments. */
-static char *write_decimal(char *end, bool negative, uint64_t digits, int places)
+/* Writes the digits so that they end at `end`, and gives their start. Not printf, which would be
+ * most of the cost of a result, or of a span with arguments. */
+static char *write_digits(char *end, uint64_t digits)
 {
+    for (; digits >= 10000; digits /= 10000) {
+        unsigned four = (unsigned)(digits % 10000);
+        for (int i = 0; i < 4; i++, four /= 10) {
+            *--end = (char)('0' + four % 10);
+        }
+    }
     do {
         *--end = (char)('0' + digits % 10);
         digits /= 10;
-        if (--places == 0) {
-            *--end = '.';
-        }
-    } while (digits > 0 || places >= 0);
+    } while (digits > 0);
+    return end;
+}
+
+/* Likewise for `digits` / 10^`places`. */
+static char *write_decimal(char *end, bool negative, uint64_t digits, int places)
+{
+    for (int place = 0; place < places; place++, digits /= 10) {
+        *--end = (char)('0' + digits % 10);
+    }
+    if (places > 0) {
+        *--end = '.';
+    }
+    end = write_digits(end, digits);
     if (negative) {
         *--end = '-';
     }
@@ -150,16 +167,33 @@ static uint64_t round_to_decimal(double size, int *places)
     }
 }
 
+/* Most values are short decimals. Below 10^15, no other decimal of as many places is as near. */
+static bool find_short_decimal(double size, uint64_t *digits, int *places)
+{
+    double scale = 10;
+    for (*places = 1; *places <= 6 && size * scale < 1e15; ++*places, scale *= 10) {
+        *digits = (uint64_t)(size * scale + 0.5);
+        if ((double)*digits / scale == size) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static void format_without_exponent(char buffer[G_ASCII_DTOSTR_BUF_SIZE], double value)
 {
     int places;
-    uint64_t digits = round_to_decimal(fabs(value), &places);
+    uint64_t digits;
+    if (!find_short_decimal(fabs(value), &digits, &places)) {
+        digits = round_to_decimal(fabs(value), &places);
+    }
     for (; places > 1 && digits % 10 == 0; places--) {
         digits /= 10;
     }
     char *end = buffer + G_ASCII_DTOSTR_BUF_SIZE - 1;
     *end = '\0';
-    char *start = write_decimal(end, value<0, places> 0 ? digits : 10 * digits, MAX(places, 1));
+    bool negative = signbit(value);
+    char *start = write_decimal(end, negative, places != 0 ? digits : 10 * digits, MAX(places, 1));
     memmove(buffer, start, (size_t)(end - start) + 1);
 }
 
@@ -170,7 +204,7 @@ char *tmk_json_format_double(char buffer[G_ASCII_DTOSTR_BUF_SIZE], double value)
         g_strlcpy(buffer, isnan(value) ? "NaN" : infinity, G_ASCII_DTOSTR_BUF_SIZE);
         return buffer;
     }
-    if (fabs(value) >= 1e-4 && fabs(value) < 1e15) {
+    if (value == 0 || (fabs(value) >= 1e-4 && fabs(value) < 1e15)) {
         format_without_exponent(buffer, value);
         return buffer;
     }
@@ -234,7 +268,7 @@ void tmk_json_string_sized(tmk_json_writer *json, const char *bytes, size_t size
     begin_value(json);
     g_string_append_c(json->out, '"');
     size_t at = count_plain(bytes, size);
-    g_string_append_len(json->out, bytes, (gssize)at);
+    tmk_append(json->out, bytes, at);
     while (at < size) {
         guchar first = (guchar)bytes[at];
         gunichar character =

@@ -3,11 +3,13 @@
 #include "base/protobuf.h"
 #include "query/formats/export.h"
 #include "query/prometheus/exposition.h"
+#include "query/results/printer.h"
 
 #include <unistd.h>
 
 enum {
-    PART_BYTES = 128 << 10
+    PART_BYTES = 128 << 10,
+    TEXT_PART_BYTES = 1 << 20
 };
 
 static bool send_response(const ProtobufCMessage *response, GError **error)
@@ -79,9 +81,58 @@ static bool export_trace(tmk_engine *engine, const void *message, GError **error
     return send_response(&last.base, error);
 }
 
-static bool run_sql(tmk_engine *engine, const void *request, GError **error)
+typedef struct {
+    const tmk_printer *printer;
+    void *state;
+    GString *text;
+} printing;
+
+static bool send_text(printing *self, Telemark__V1__SqlResponse part, GError **error)
 {
-    return tmk_engine_query(engine, request, send_rows, NULL, error);
+    part.n_rows = 0;
+    bool sent = true;
+    for (size_t at = 0; sent && (at == 0 || at < self->text->len); at += TEXT_PART_BYTES) {
+        part.text = (ProtobufCBinaryData){MIN(self->text->len - at, TEXT_PART_BYTES),
+                                          (uint8_t *)self->text->str + at};
+        sent = send_response(&part.base, error);
+        part.n_columns = part.n_units = part.n_warnings = 0;
+    }
+    g_string_truncate(self->text, 0);
+    return sent;
+}
+
+static bool print_rows(const Telemark__V1__SqlResponse *part, void *data, GError **error)
+{
+    printing *self = data;
+    self->state = self->state ?: self->printer->begin(part->columns, part->n_columns, self->text);
+    for (size_t i = 0; i < part->n_rows; i++) {
+        self->printer->add_row(self->state, part->rows[i], self->text);
+    }
+    return send_text(self, *part, error);
+}
+
+static bool run_sql(tmk_engine *engine, const void *message, GError **error)
+{
+    static const tmk_printer *const printers[] = {
+        [TELEMARK__V1__ROW_FORMAT__ROW_FORMAT_JSON] = &tmk_printer_json,
+        [TELEMARK__V1__ROW_FORMAT__ROW_FORMAT_CSV] = &tmk_printer_csv};
+    const Telemark__V1__SqlRequest *request = message;
+    if ((size_t)request->format >= G_N_ELEMENTS(printers)) {
+        return tmk_fail(error, TMK_UNIMPLEMENTED, "this collector has no row format %d",
+                        (int)request->format);
+    }
+    if (printers[request->format] == NULL) {
+        return tmk_engine_query(engine, request, send_rows, NULL, error);
+    }
+    g_autoptr(GString) text = g_string_new(NULL);
+    printing self = {.printer = printers[request->format], .text = text};
+    bool done = tmk_engine_query(engine, request, print_rows, &self, error);
+    if (done && self.printer->end != NULL) {
+        self.printer->end(self.state, text);
+        done = send_text(&self, (Telemark__V1__SqlResponse)TELEMARK__V1__SQL_RESPONSE__INIT, error);
+    }
+    g_clear_pointer(&self.state, self.printer->release);
+    return done;
 }
 
 static bool send_metrics(const GString *text, void *data G_GNUC_UNUSED, GError **error)

@@ -1,6 +1,7 @@
 #include "rpc/link.h"
 
 #include "base/clock.h"
+#include "rpc/precedent.h"
 #include "rpc/socket.h"
 #include "rpc/timer.h"
 
@@ -43,6 +44,7 @@ struct tmk_rpc_link {
     bool ended;
     GPtrArray *exchanges;
     GPtrArray *idle_exchanges;
+    GBytes *precedent;
     int64_t heard_ns;
     int64_t idle_ping_ns;
     bool asked;  /* Since it last heard. */
@@ -57,6 +59,7 @@ static void clear_link(void *data)
     tmk_rpc_link *link = data;
     g_ptr_array_unref(link->exchanges);
     g_ptr_array_unref(link->idle_exchanges);
+    g_clear_pointer(&link->precedent, g_bytes_unref);
     g_mutex_clear(&link->lock);
     g_mutex_clear(&link->closing_dialer);
     g_clear_pointer(&link->options.tls, tmk_rpc_client_tls_free);
@@ -151,7 +154,9 @@ static void send_locked(tmk_rpc_link *link, const tmk_rpc_request *request)
     if (link->ended) {
         return;
     }
-    nng_msg *message = tmk_rpc_envelope_pack(&request->base);
+    tmk_rpc_request sent = *request;
+    g_autoptr(GBytes) compressed = tmk_rpc_precedent_compress(&link->precedent, &sent);
+    nng_msg *message = tmk_rpc_envelope_pack(&sent.base);
     exchange *next = take_exchange_locked(link);
     next->kind = request->kind;
     next->call_id = request->call_id;

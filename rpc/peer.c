@@ -37,6 +37,7 @@ static char *describe_pipe(nng_pipe pipe)
 static void clear_peer(void *data)
 {
     tmk_rpc_peer *peer = data;
+    g_clear_pointer(&peer->precedent, g_bytes_unref);
     g_hash_table_unref(peer->calls);
     g_free(peer->address);
     tmk_rpc_server_unref(peer->server);

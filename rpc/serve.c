@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "rpc/envelope.h"
+#include "rpc/precedent.h"
 #include "rpc/socket.h"
 #include "rpc/stats.h"
 #include "rpc/transport.h"
@@ -275,13 +276,17 @@ static void on_received(tmk_rpc_slot *slot, nng_msg *message)
         tmk_rpc_envelope_unpack(&tmk__rpc__v1__request__descriptor, message, &error);
 
     g_autoptr(tmk_rpc_peer) peer = NULL;
+    g_autoptr(GBytes) expanded = NULL;
     served *entry = NULL;
+    bool is_lost = false;
     g_mutex_lock(&server->lock);
     tmk_rpc_peer *sender = g_hash_table_lookup(server->peers, &pipe.id);
     if (sender != NULL) {
         peer = g_atomic_rc_box_acquire(sender);
         peer->heard_ns = tmk_clock_boot_ns();
-        entry = request != NULL ? admit_locked(peer, slot, request, &error) : NULL;
+        is_lost = request != NULL &&
+                  !tmk_rpc_precedent_expand(&peer->precedent, request, &expanded, &error);
+        entry = error == NULL ? admit_locked(peer, slot, request, &error) : NULL;
     } else {
         g_ptr_array_add(server->idle_slots, slot);
     }
@@ -292,6 +297,9 @@ static void on_received(tmk_rpc_slot *slot, nng_msg *message)
         send_end(peer, slot, error);
     } else if (peer != NULL) {
         carry_out(peer, slot, request, entry);
+    }
+    if (is_lost) {
+        nng_pipe_close(pipe);
     }
 }
 

@@ -45,6 +45,7 @@ typedef struct {
     nng_pipe pipe;
     char *address;
     tmk_rpc_timer watchdog;
+    GBytes *precedent;
     GHashTable *calls;   /* Those that the client may still ask about, by id. */
     unsigned open_calls; /* Also those that only a handler holds. */
     unsigned unsent;

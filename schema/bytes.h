@@ -1,7 +1,8 @@
 /* Varints and little-endian words, appended to a GString or read from bounded bytes. */
 #pragma once
 
-#include <glib.h>
+#include "base/append.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
@@ -53,12 +54,7 @@ static inline int64_t tmk_unzigzag(uint64_t value)
  */
 static inline uint8_t *tmk_put_begin(GString *out, size_t size)
 {
-    size_t used = out->len;
-    if (out->allocated_len <= used + size) {
-        g_string_set_size(out, used + size);
-        out->len = used;
-    }
-    return (uint8_t *)out->str + used;
+    return (uint8_t *)tmk_append_begin(out, size);
 }
 
 static inline void tmk_put_end(GString *out, const uint8_t *end)
@@ -83,7 +79,7 @@ static inline void tmk_put_signed(GString *out, int64_t value)
 
 static inline void tmk_put_bytes(GString *out, const void *data, size_t size)
 {
-    g_string_append_len(out, data, (gssize)size);
+    tmk_append(out, data, size);
 }
 
 /* The size, then the bytes. */

@@ -3,6 +3,7 @@
 #include "schema/column.h"
 
 #include "schema/decimal.h"
+#include "schema/kernels.h"
 
 enum {
     BLOCK = 16,         /* Values that share a bit width. */
@@ -163,6 +164,9 @@ static void pack(GString *out, const int64_t *values, size_t count, packing form
 
 static bool is_linear(const int64_t *values, size_t count, int64_t step)
 {
+    if (step == 0) {
+        return memcmp(values, values + 1, (count - 1) * sizeof *values) == 0;
+    }
     for (size_t i = 1; i < count; i++) {
         if (tmk_wrapping_sub(values[i], values[i - 1]) != step) {
             return false;
@@ -196,6 +200,13 @@ static void encode_steps(GString *out, const int64_t *values, size_t step_count)
     pack(out, by_order[form.head & HEAD_ORDER], step_count, form);
 }
 
+static void put_line(GString *out, int64_t first, int64_t step)
+{
+    tmk_put_varint(out, HEAD_LINEAR);
+    tmk_put_signed(out, first);
+    tmk_put_signed(out, step);
+}
+
 void tmk_column_encode(GString *out, const int64_t *values, size_t count)
 {
     if (count == 0) {
@@ -203,62 +214,107 @@ void tmk_column_encode(GString *out, const int64_t *values, size_t count)
     }
     int64_t step = count > 1 ? tmk_wrapping_sub(values[1], values[0]) : 0;
     if (count == 1 || is_linear(values, count, step)) {
-        tmk_put_varint(out, HEAD_LINEAR);
-        tmk_put_signed(out, values[0]);
-        tmk_put_signed(out, step);
+        put_line(out, values[0], step);
     } else {
         encode_steps(out, values, count - 1);
     }
 }
 
-static void unpack_block(const uint8_t *bytes, unsigned width, uint64_t *residuals, size_t count)
+/* There are 8 more bytes to read after the block's. */
+static inline void unpack_block(const uint8_t *bytes, unsigned width, uint64_t residuals[BLOCK])
 {
-    uint64_t words[BLOCK + 1];
-    words[width / 4] = 0;
-    memcpy(words, bytes, 2 * (size_t)width);
     uint64_t mask = UINT64_MAX >> (64 - width);
-    for (size_t i = 0, bit = 0; i < count; i++, bit += width) {
-        size_t shift = bit % 64;
-        uint64_t value = GUINT64_FROM_LE(words[bit / 64]) >> shift;
-        if (shift + width > 64) {
-            value |= GUINT64_FROM_LE(words[bit / 64 + 1]) << (64 - shift);
-        }
-        residuals[i] = value & mask;
+    for (unsigned i = 0, bit = 0; i < BLOCK; i++, bit += width) {
+        uint64_t word;
+        memcpy(&word, bytes + bit / 8, sizeof word);
+        residuals[i] = GUINT64_FROM_LE(word) >> bit % 8 & mask;
+    }
+    for (unsigned i = 0, bit = 0; width > 57 && i < BLOCK; i++, bit += width) {
+        residuals[i] |= (uint64_t)bytes[bit / 8 + 8] << 1 << (63 - bit % 8) & mask;
     }
 }
 
-static void unpack(tmk_reader *in, uint64_t *residuals, size_t count)
+static inline void get_block(tmk_reader *in, unsigned width, uint64_t residuals[BLOCK])
 {
-    memset(residuals, 0, count * sizeof *residuals);
+    uint8_t padded[BLOCK * sizeof(uint64_t) + 8];
+    tmk_reader bits = tmk_get_bytes(in, 2 * (uint64_t)width);
+    if (width > 64 || bits.failed) {
+        tmk_reader_fail(in);
+        memset(residuals, 0, BLOCK * sizeof *residuals);
+        return;
+    }
+    if (in->left < 8) {
+        memset(mempcpy(padded, bits.at, bits.left), 0, 8);
+        bits.at = padded;
+    }
+    unpack_block(bits.at, width, residuals);
+}
+
+/* Inlined for each head, which is then a constant. `values` has the first, and gets `count` more.
+ */
+static inline __attribute__((always_inline)) void add_steps(tmk_reader *in, unsigned head,
+                                                            uint64_t *values, size_t count)
+{
+    uint64_t divisor = tmk_get_varint(in);
+    uint64_t bias = (uint64_t)tmk_get_signed(in) * divisor;
     tmk_reader widths = tmk_get_bytes(in, (count + BLOCK - 1) / BLOCK);
-    for (size_t block = 0; block < widths.left; block++) {
-        unsigned width = widths.at[block];
-        tmk_reader bits = tmk_get_bytes(in, 2 * (uint64_t)width);
-        if (width > 64 || bits.failed) {
-            tmk_reader_fail(in);
-            return;
+    uint64_t first = *values++;
+    uint64_t value = first;
+    uint64_t step = 0;
+    static const uint64_t zeros[BLOCK] = {0};
+    for (size_t start = 0; start < count; start += BLOCK) {
+        uint64_t unpacked[BLOCK];
+        unsigned width = widths.failed ? 0 : widths.at[start / BLOCK];
+        if (width == 0 && bias == 0 && step == 0 && (head & HEAD_ORDER) != 0 &&
+            start + BLOCK <= count) {
+            for (size_t i = 0; i < BLOCK; i++) { /* As in most blocks of most counters. */
+                values[start + i] = value;
+            }
+            continue;
         }
         if (width > 0) {
-            size_t start = block * BLOCK;
-            unpack_block(bits.at, width, residuals + start, MIN(BLOCK, count - start));
+            get_block(in, width, unpacked);
+        }
+        const uint64_t *residuals = width > 0 ? unpacked : zeros;
+        for (size_t i = 0, size = MIN(BLOCK, count - start); i < size; i++) {
+            uint64_t part =
+                head & HEAD_ZIGZAG ? (uint64_t)tmk_unzigzag(residuals[i]) : residuals[i];
+            part = part * divisor + bias;
+            step += (head & HEAD_ORDER) == 2 ? part : 0;
+            value = (head & HEAD_ORDER) == 0 ? first + part
+                                             : value + ((head & HEAD_ORDER) == 1 ? part : step);
+            values[start + i] = value;
         }
     }
 }
 
 static void decode_steps(tmk_reader *in, unsigned head, uint64_t *values, size_t count)
 {
-    uint64_t divisor = tmk_get_varint(in);
-    uint64_t bias = (uint64_t)tmk_get_signed(in);
-    unpack(in, values + 1, count - 1);
-    unsigned order = head & HEAD_ORDER;
-    uint64_t step = 0;
-    uint64_t sum = 0;
-    for (size_t i = 1; i < count; i++) {
-        uint64_t value =
-            bias + (head & HEAD_ZIGZAG ? (uint64_t)tmk_unzigzag(values[i]) : values[i]);
-        step = order == 2 ? step + value : value;
-        sum = order == 0 ? value : sum + step;
-        values[i] = values[0] + sum * divisor;
+    switch (head) {
+    case 0:
+        add_steps(in, 0, values, count);
+        break;
+    case 1:
+        add_steps(in, 1, values, count);
+        break;
+    case 1 | HEAD_ZIGZAG:
+        add_steps(in, 1 | HEAD_ZIGZAG, values, count);
+        break;
+    default:
+        add_steps(in, head, values, count);
+    }
+}
+
+static void fill_line(int64_t *values, size_t count, int64_t first, int64_t step)
+{
+    size_t i = 0;
+    for (; step == 0 && i + BLOCK <= count; i += BLOCK) {
+        for (size_t j = 0; j < BLOCK; j++) { /* Of a fixed length, which the compiler vectorises. */
+            values[i + j] = first;
+        }
+    }
+    for (; i < count; i++, first = tmk_wrapping_add(first, step)) {
+        values[i] = first;
     }
 }
 
@@ -270,14 +326,25 @@ void tmk_column_decode(tmk_reader *in, int64_t *values, size_t count)
     unsigned head = (unsigned)tmk_get_count(in, 2 | HEAD_ZIGZAG);
     values[0] = tmk_get_signed(in);
     if (head != HEAD_LINEAR) {
-        decode_steps(in, head, (uint64_t *)values, count);
-        return;
+        decode_steps(in, head, (uint64_t *)values, count - 1);
+    } else {
+        fill_line(values, count, values[0], tmk_get_signed(in));
     }
-    int64_t step = tmk_get_signed(in);
-    int64_t value = values[0];
-    for (size_t i = 1; i < count; i++) {
-        values[i] = value = tmk_wrapping_add(value, step);
+}
+
+/* Reads the column only if it has one value throughout. */
+static bool take_constant(tmk_reader *in, int64_t *value)
+{
+    tmk_reader ahead = *in;
+    if (tmk_get_varint(&ahead) != HEAD_LINEAR) {
+        return false;
     }
+    *value = tmk_get_signed(&ahead);
+    if (tmk_get_varint(&ahead) != 0 || ahead.failed) {
+        return false;
+    }
+    *in = ahead;
+    return true;
 }
 
 /* The fewest decimal places that suit the column, or -1 if too many of its values have no short
@@ -302,11 +369,29 @@ static int decimal_places(const int64_t *bits, size_t count)
     return misfits > changes / 2 ? -1 : places;
 }
 
+/* The usual case: every value is exactly a decimal, of no more places than a few of them have. */
+static bool encode_exact_decimals(GString *out, const int64_t *bits, size_t count)
+{
+    count = memcmp(bits, bits + 1, (count - 1) * sizeof *bits) == 0 ? 1 : count;
+    int places = 0;
+    for (size_t i = 0; i < count && places >= 0; i += count / 4 + 1) {
+        places = tmk_decimal_places(bits[i], places, 0);
+    }
+    g_autofree int64_t *digits = g_new(int64_t, count);
+    if (places < 0 || !tmk_kernels_here()->bits_to_decimals(bits, digits, count, places)) {
+        return false;
+    }
+    tmk_put_varint(out, (unsigned)(places + 1));
+    tmk_column_encode(out, digits, count);
+    put_line(out, 0, 0);
+    return true;
+}
+
 /* Each double is a decimal, plus a correction to its bits that is 0 or 1 for most and makes the
  * rest exact. */
 void tmk_column_encode_reals(GString *out, const int64_t *bits, size_t count)
 {
-    if (count == 0) {
+    if (count == 0 || encode_exact_decimals(out, bits, count)) {
         return;
     }
     int places = decimal_places(bits, count);
@@ -338,20 +423,32 @@ void tmk_column_decode_reals(tmk_reader *in, int64_t *bits, size_t count)
         return;
     }
     int places = (int)tmk_get_count(in, TMK_DECIMAL_MAX_PLACES + 1) - 1;
-    tmk_column_decode(in, bits, count);
-    if (places < 0) {
+    int64_t constant;
+    if (places >= 0 && take_constant(in, &constant)) {
+        fill_line(bits, count, tmk_decimal_bits(constant, places), 0);
+    } else {
+        tmk_column_decode(in, bits, count);
+        if (places < 0) {
+            return;
+        }
+        tmk_kernels_here()->decimals_to_bits(bits, count, places);
+    }
+    tmk_reader ahead = *in;
+    if (take_constant(&ahead, &constant) && constant == 0) {
+        *in = ahead;
         return;
     }
     g_autofree int64_t *corrections = g_new(int64_t, count);
     tmk_column_decode(in, corrections, count);
     for (size_t i = 0; i < count; i++) {
-        bits[i] = tmk_wrapping_add(tmk_decimal_bits(bits[i], places), corrections[i]);
+        bits[i] = tmk_wrapping_add(bits[i], corrections[i]);
     }
 }
 
 void tmk_column_encode_runs(GString *out, const uint8_t *values, size_t count)
 {
     for (size_t start = 0, end = 0; start < count; start = end) {
+        end = start == 0 && memcmp(values, values + 1, count - 1) == 0 ? count : end;
         while (end < count && values[end] == values[start]) {
             end++;
         }

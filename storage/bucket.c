@@ -2,8 +2,13 @@
 
 #include "base/clock.h"
 #include "schema/bytes.h"
+#include "schema/kernels.h"
 
 #include <math.h>
+
+enum {
+    MOST_PLAIN_ROWS = 4096
+};
 
 double tmk_sum_as_double(tmk_sum sum)
 {
@@ -110,34 +115,48 @@ static void add_sample(tmk_bucket *bucket, tmk_stream_kind kind, tmk_previous *p
     *previous = sample;
 }
 
-/* The usual case, from `row` on for as long as it lasts: integers that follow an integer, with no
- * flag and no fall in a total. Their increases telescope. Gives the row that it stopped at. */
-static size_t add_plain_integers(tmk_bucket *bucket, tmk_stream_kind kind, tmk_previous *previous,
-                                 const tmk_sample_run *run, size_t row)
+static bool all_are(const uint8_t *bytes, size_t count, uint8_t value)
 {
-    size_t first = row;
-    int64_t last = previous->value.integer;
-    int64_t min = INT64_MAX;
-    int64_t max = INT64_MIN;
-    __int128 sum = 0;
-    for (; row < run->count && run->types[row] == TMK_INTEGER && run->flags[row] == 0 &&
-           (kind != TMK_CUMULATIVE || run->values[row] >= last);
-         row++) {
-        last = run->values[row];
-        min = MIN(min, last);
-        max = MAX(max, last);
-        sum += last;
+    return bytes[0] == value && memcmp(bytes, bytes + 1, count - 1) == 0;
+}
+
+/* The usual case: the rows, a multiple of the kernels' lanes, follow one of their type that has
+ * been added, and have no flag, no NaN and no fall in a total. Their increases telescope. */
+static bool add_plain(tmk_bucket *bucket, tmk_stream_kind kind, tmk_previous *previous,
+                      const tmk_sample_run *run, size_t row, size_t count)
+{
+    tmk_cell_type type = previous->type;
+    if (!all_are(run->types + row - 1, count + 1, type) || !all_are(run->flags + row, count, 0) ||
+        run->values[row - 1] != previous->value.integer) {
+        return false;
     }
-    if (row > first) {
-        widen(bucket, (int64_t)(row - first), integer_sum(min), integer_sum(max));
-        bucket->last = integer_sum(last);
-        bucket->sum.integer += sum;
-        bucket->rated.integer += kind == TMK_DELTA ? sum : (__int128)last - previous->value.integer;
-        bucket->covered_ns += (uint64_t)run->ts[row - 1] - (uint64_t)previous->ts;
-        bucket->has_delta = true;
-        *previous = (tmk_previous){TMK_INTEGER, run->ts[row - 1], {.integer = last}};
+    tmk_previous last = {type, run->ts[row + count - 1], {.integer = run->values[row + count - 1]}};
+    tmk_sum sum;
+    tmk_sum rise;
+    if (type == TMK_INTEGER) {
+        tmk_integer_totals totals = tmk_kernels_here()->total_integers(run->values + row, count);
+        if (kind == TMK_CUMULATIVE && totals.falls) {
+            return false;
+        }
+        widen(bucket, (int64_t)count, integer_sum(totals.min), integer_sum(totals.max));
+        sum = integer_sum(totals.sum);
+        rise = integer_sum((__int128)last.value.integer - previous->value.integer);
+    } else {
+        tmk_real_totals totals = tmk_kernels_here()->total_reals(run->values + row, count);
+        if ((kind == TMK_CUMULATIVE && totals.falls) || !isfinite(totals.sum)) {
+            return false;
+        }
+        widen(bucket, (int64_t)count, real_sum(totals.min), real_sum(totals.max));
+        sum = real_sum(totals.sum);
+        rise = real_sum(last.value.real - previous->value.real);
     }
-    return row;
+    bucket->last = tmk_sum_of(type, last.value);
+    add(&bucket->sum, sum);
+    add(&bucket->rated, kind == TMK_DELTA ? sum : rise);
+    bucket->covered_ns += (uint64_t)last.ts - (uint64_t)previous->ts;
+    bucket->has_delta = true;
+    *previous = last;
+    return true;
 }
 
 static bool lies_before(int64_t ts, const tmk_previous *previous)
@@ -191,6 +210,10 @@ void tmk_bucket_add_partial(tmk_bucket *bucket, tmk_stream_kind kind, tmk_previo
 void tmk_bucket_add(tmk_bucket *bucket, tmk_stream_kind kind, tmk_previous *previous,
                     const tmk_sample_run *run)
 {
+    if (run->count > 0 && all_are(run->types, run->count, TMK_ABSENT) &&
+        all_are(run->flags, run->count, 0)) {
+        return;
+    }
     size_t row = 0;
     for (; row < run->count && lies_before(run->ts[row], previous); row++) {
         tmk_partial inner = {0};
@@ -198,12 +221,14 @@ void tmk_bucket_add(tmk_bucket *bucket, tmk_stream_kind kind, tmk_previous *prev
         inner.first = inner.last;
         tmk_bucket_add_partial(bucket, kind, previous, &inner);
     }
-    for (; row < run->count; row++) {
-        if (previous->type == TMK_INTEGER) {
-            row = add_plain_integers(bucket, kind, previous, run, row);
-        }
-        if (row < run->count) {
-            add_sample(bucket, kind, previous, run, row);
+    /* After rows that are not plain, it tries fewer at once. */
+    for (size_t reach = MOST_PLAIN_ROWS; row < run->count;) {
+        add_sample(bucket, kind, previous, run, row++);
+        size_t count = MIN(run->count - row, reach) / TMK_KERNEL_LANES * TMK_KERNEL_LANES;
+        if (count > 0 && previous->type != TMK_ABSENT) {
+            bool added = add_plain(bucket, kind, previous, run, row, count);
+            row += added ? count : 0;
+            reach = added ? MIN(4 * reach, MOST_PLAIN_ROWS) : MAX(count / 4, TMK_KERNEL_LANES);
         }
     }
 }

@@ -3,7 +3,7 @@
 #include "base/json.h"
 
 enum {
-    BLOCK_BYTES = 32 << 10,
+    BLOCK_BYTES = 128 << 10,
     CLIENT_CLOSED_REQUEST = 499
 };
 

@@ -5,7 +5,7 @@
 #include "base/text_file.h"
 #include "collector/http/bridge.h"
 #include "collector/http/content_coding.h"
-#include "query/results/printer.h"
+#include "query/results/row.h"
 #include "rpc/metadata.h"
 #include "schema/limits.h"
 
@@ -18,15 +18,17 @@ enum {
 
 typedef struct {
     tmk_bridge *bridge;
-    const tmk_printer *printer;
-    void *state; /* The printer's, once it has begun. */
     Telemark__V1__SqlResponse *first;
 } result;
+
+typedef struct {
+    const tmk_exchange *exchange;
+    Telemark__V1__RowFormat format;
+} question;
 
 static void free_result(void *data)
 {
     result *self = data;
-    g_clear_pointer(&self->state, self->printer->release);
     tmk_message_free(self->first);
     tmk_bridge_free(self->bridge);
     g_free(self);
@@ -34,7 +36,8 @@ static void free_result(void *data)
 
 static GBytes *read_request(void *data, GError **error)
 {
-    const tmk_exchange *exchange = data;
+    const question *asked = data;
+    const tmk_exchange *exchange = asked->exchange;
     g_autoptr(GBytes) body =
         tmk_coding_undo(tmk_exchange_header(exchange, MHD_HTTP_HEADER_CONTENT_ENCODING),
                         exchange->body->data, exchange->body->len, TMK_MAX_MESSAGE_BYTES, error);
@@ -52,6 +55,7 @@ static GBytes *read_request(void *data, GError **error)
     g_autofree char *text = g_strndup(bytes, size);
     Telemark__V1__SqlRequest request = TELEMARK__V1__SQL_REQUEST__INIT;
     request.sql = (char *)tmk_text_skip_bom(text);
+    request.format = asked->format;
     return tmk_message_pack(&request.base);
 }
 
@@ -72,15 +76,9 @@ static tmk_body_state write_rows(void *data, GString *out)
         return TMK_BODY_BREAKS;
     }
     if (part == NULL) {
-        if (self->printer->end != NULL) {
-            self->printer->end(self->state, out);
-        }
         return TMK_BODY_ENDS;
     }
-    self->state = self->state ?: self->printer->begin(part->columns, part->n_columns, out);
-    for (size_t i = 0; i < part->n_rows; i++) {
-        self->printer->add_row(self->state, part->rows[i], out);
-    }
+    g_string_append_len(out, (const char *)part->text.data, (gssize)part->text.len);
     return TMK_BODY_GOES_ON;
 }
 
@@ -128,8 +126,10 @@ static void serve(tmk_exchange *exchange)
                             "Accept must allow " TMK_HTTP_JSON " or " CSV);
         return;
     }
+    question asked = {exchange, csv > json ? TELEMARK__V1__ROW_FORMAT__ROW_FORMAT_CSV
+                                           : TELEMARK__V1__ROW_FORMAT__ROW_FORMAT_JSON};
     g_autoptr(tmk_bridge) bridge =
-        tmk_bridge_call(exchange, "telemark.v1.Query/Sql", read_request, exchange);
+        tmk_bridge_call(exchange, "telemark.v1.Query/Sql", read_request, &asked);
     g_autoptr(GError) error = NULL;
     Telemark__V1__SqlResponse *first = next_part(bridge, &error);
     if (first == NULL) { /* A result has at least one part. */
@@ -138,9 +138,7 @@ static void serve(tmk_exchange *exchange)
     }
     g_autoptr(GPtrArray) headers = warnings_as_headers(first);
     result *self = g_new(result, 1);
-    *self = (result){.bridge = g_steal_pointer(&bridge),
-                     .printer = csv > json ? &tmk_printer_csv : &tmk_printer_json,
-                     .first = first};
+    *self = (result){.bridge = g_steal_pointer(&bridge), .first = first};
     tmk_exchange_stream(exchange, csv > json ? CSV "; charset=utf-8" : TMK_HTTP_JSON, headers,
                         write_rows, self, free_result);
 }

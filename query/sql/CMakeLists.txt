@@ -1,6 +1,7 @@
 tmk_library(tmk_sql
   SOURCES
     arguments.c
+    bucket_columns.c
     counter_functions.c
     engine.c
     filter.c
@@ -31,6 +32,7 @@ tmk_library(tmk_sql
     table_samples.c
     table_schema.c
     table_series.c
+    table_series_stats.c
     table_sketch.c
     table_span_stats.c
     table_span_time.c

@@ -2,6 +2,7 @@
 #include "query/sql/table.h"
 
 #include "base/values.h"
+#include "query/sql/bucket_columns.h"
 #include "query/sql/functions.h"
 #include "query/sql/host_series.h"
 
@@ -9,14 +10,8 @@ enum {
     TS,
     HOST,
     TILE,
-    COUNT,
-    LEAST,
-    MOST,
-    AVG,
-    LAST,
-    DELTA,
-    RATE,
-    NAME,
+    FIRST_OF_BUCKET,
+    NAME = FIRST_OF_BUCKET + TMK_BUCKET_COLUMN_COUNT,
     STEP,
     SINCE,
     UNTIL,
@@ -27,13 +22,7 @@ static const tmk_column columns[] = {
     [TS] = {.name = "ts", .type = TMK_SQL_TIMESTAMP, .use = TMK_BY_INTEGER, .gain = 100},
     [HOST] = {.name = "host", .type = TMK_SQL_TEXT, .use = TMK_BY_TEXT, .gain = 100},
     [TILE] = {.name = "tile", .type = TMK_SQL_TEXT, .use = TMK_BY_TEXT, .gain = 2},
-    [COUNT] = {.name = "count", .type = TMK_SQL_INT},
-    [LEAST] = {.name = "min", .type = TMK_SQL_QUANTITY},
-    [MOST] = {.name = "max", .type = TMK_SQL_QUANTITY},
-    [AVG] = {.name = "avg", .type = TMK_SQL_QUANTITY},
-    [LAST] = {.name = "last", .type = TMK_SQL_QUANTITY},
-    [DELTA] = {.name = "delta", .type = TMK_SQL_QUANTITY},
-    [RATE] = {.name = "rate", .type = TMK_SQL_RATE},
+    [FIRST_OF_BUCKET] = TMK_BUCKET_COLUMNS,
     [NAME] = {.name = "name", .type = TMK_SQL_TEXT, .use = TMK_AS_ARGUMENT, .gain = 100},
     [STEP] = {.name = "step", .type = "", .use = TMK_AS_ARGUMENT, .gain = 10},
     [SINCE] = {.name = "since", .type = TMK_SQL_TIMESTAMP, .use = TMK_AS_ARGUMENT, .gain = 2},
@@ -283,34 +272,16 @@ static bool next(void *data)
     return true;
 }
 
-static void give_sum(sqlite3_context *result, tmk_sum sum)
-{
-    if (sum.is_real || sum.integer > INT64_MAX || sum.integer < INT64_MIN) {
-        sqlite3_result_double(result, tmk_sum_as_double(sum));
-    } else {
-        sqlite3_result_int64(result, (int64_t)sum.integer);
-    }
-}
-
 static void column(void *data, int which, sqlite3_context *result)
 {
     const series_cursor *cursor = data;
-    const tmk_bucket *bucket = &cursor->row.bucket;
-    if (which == TS || which == COUNT) {
-        sqlite3_result_int64(result, which == TS ? cursor->row.ts : bucket->count);
+    if (which == TS) {
+        sqlite3_result_int64(result, cursor->row.ts);
     } else if (which == HOST || which == TILE) {
         sqlite3_result_text(result, which == HOST ? cursor->host : cursor->tile, -1,
                             SQLITE_TRANSIENT);
-    } else if (which == LEAST || which == MOST) {
-        give_sum(result, which == LEAST ? bucket->min : bucket->max);
-    } else if (which == AVG) {
-        sqlite3_result_double(result, tmk_sum_as_double(bucket->sum) / (double)bucket->count);
-    } else if (which == LAST) {
-        give_sum(result, bucket->last);
-    } else if (which == DELTA && bucket->has_delta) {
-        give_sum(result, bucket->delta);
-    } else if (which == RATE && bucket->has_rate) {
-        sqlite3_result_double(result, bucket->rate);
+    } else {
+        tmk_bucket_column(&cursor->row.bucket, which - FIRST_OF_BUCKET, result);
     }
 }
 

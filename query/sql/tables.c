@@ -3,6 +3,7 @@
 
 extern const tmk_table tmk_table_samples;
 extern const tmk_table tmk_table_series;
+extern const tmk_table tmk_table_series_stats;
 extern const tmk_table tmk_table_spans;
 extern const tmk_table tmk_table_events;
 extern const tmk_table tmk_table_entities;
@@ -36,6 +37,7 @@ extern const tmk_table tmk_table_schema;
 const tmk_table *const tmk_tables[] = {
     &tmk_table_samples,
     &tmk_table_series,
+    &tmk_table_series_stats,
     &tmk_table_spans,
     &tmk_table_events,
     &tmk_table_entities,

@@ -23,6 +23,7 @@ static void free_draft(void *data)
 static void clear_column(void *column)
 {
     g_array_unref(((corpus_column *)column)->values);
+    g_strfreev(((corpus_column *)column)->labels);
 }
 
 static void clear_space(void *data)
@@ -78,7 +79,39 @@ static size_t index_of(GPtrArray *names, const char *name)
     return index;
 }
 
-static bool add_column(GTree *drafts, const char *heading, GArray *values, GError **error)
+static int compare_names(const void *a, const void *b, G_GNUC_UNUSED void *data)
+{
+    return strcmp(a, b);
+}
+
+static gboolean add_label(void *name, void *value, void *builder)
+{
+    g_strv_builder_add_many(builder, name, value, NULL);
+    return FALSE;
+}
+
+static GStrv labels_of(const char *heading, unsigned copy)
+{
+    g_autoptr(GTree) sorted = g_tree_new_full(compare_names, NULL, g_free, g_free);
+    heading += *heading == '"';
+    g_tree_insert(sorted, g_strdup("__name__"), g_strndup(heading, strcspn(heading, "{\"")));
+    g_tree_insert(sorted, g_strdup("host"), g_strdup(""));
+    if (copy > 0) {
+        g_tree_insert(sorted, g_strdup("copy"), g_strdup_printf("%u", copy));
+    }
+    g_autoptr(GRegex) pair = g_regex_new("(\\w+)=\"+([^\",}]+)", 0, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    for (g_regex_match(pair, heading, 0, &match); g_match_info_matches(match);
+         g_match_info_next(match, NULL)) {
+        g_tree_insert(sorted, g_match_info_fetch(match, 1), g_match_info_fetch(match, 2));
+    }
+    g_autoptr(GStrvBuilder) labels = g_strv_builder_new();
+    g_tree_foreach(sorted, add_label, labels);
+    return g_strv_builder_end(labels);
+}
+
+static bool add_column(GTree *drafts, const char *heading, GArray *values, unsigned copy,
+                       GError **error)
 {
     g_auto(GStrv) parts = g_regex_split_simple("^\"?node_([a-z]+)_?(\\w+)", heading, 0, 0);
     if (g_strv_length(parts) < 3) {
@@ -87,8 +120,10 @@ static bool add_column(GTree *drafts, const char *heading, GArray *values, GErro
     const char *space = parts[1];
     const char *stream = parts[2];
     g_autoptr(GRegex) punctuation = g_regex_new("\\w+=|[\"{}]", 0, 0, NULL);
-    g_autofree char *tile =
+    g_autofree char *first_tile =
         g_regex_replace_literal(punctuation, parts[3] != NULL ? parts[3] : "", -1, 0, "", 0, NULL);
+    g_autofree char *tile =
+        copy > 0 ? g_strdup_printf("%s#%u", first_tile, copy) : g_strdup(first_tile);
     g_autofree char *name = g_strconcat(space, ".", stream, NULL);
 
     space_draft *draft = g_tree_lookup(drafts, space);
@@ -103,6 +138,8 @@ static bool add_column(GTree *drafts, const char *heading, GArray *values, GErro
     corpus_column column = {.tile = index_of(draft->tiles, tile),
                             .stream = index_of(draft->streams, stream),
                             .series = digest_series(name, tile),
+                            .labels = labels_of(heading, copy),
+                            .first_row = (uint64_t)copy * 211,
                             .values = g_array_ref(values),
                             .counter = g_str_has_suffix(stream, "_total") || only_grows(values),
                             .scale = find_scale(values)};
@@ -158,17 +195,15 @@ static GPtrArray *read_columns(char **lines, guint count, GError **error)
     return g_steal_pointer(&columns);
 }
 
-static int compare_names(const void *a, const void *b, G_GNUC_UNUSED void *data)
-{
-    return strcmp(a, b);
-}
-
-static bool add_spaces(host_corpus *corpus, char **headings, GPtrArray *columns, GError **error)
+static bool add_spaces(host_corpus *corpus, char **headings, GPtrArray *columns, unsigned copies,
+                       GError **error)
 {
     g_autoptr(GTree) drafts = g_tree_new_full(compare_names, NULL, g_free, free_draft);
-    for (guint i = 1; i < columns->len; i++) {
-        if (!add_column(drafts, headings[i], columns->pdata[i], error)) {
-            return false;
+    for (unsigned copy = 0; copy < copies; copy++) {
+        for (guint i = 1; i < columns->len; i++) {
+            if (!add_column(drafts, headings[i], columns->pdata[i], copy, error)) {
+                return false;
+            }
         }
     }
     for (GTreeNode *at = g_tree_node_first(drafts); at != NULL; at = g_tree_node_next(at)) {
@@ -179,7 +214,7 @@ static bool add_spaces(host_corpus *corpus, char **headings, GPtrArray *columns,
     return true;
 }
 
-host_corpus *corpus_read(const char *path, GError **error)
+host_corpus *corpus_read(const char *path, unsigned copies, GError **error)
 {
     g_autofree char *text = NULL;
     if (!g_file_get_contents(path, &text, NULL, error)) {
@@ -203,12 +238,13 @@ host_corpus *corpus_read(const char *path, GError **error)
     for (guint row = 0; row < corpus->times_ms->len; row++) {
         corpus->phase_ms = MIN(corpus->phase_ms, (int64_t)value_at(corpus->times_ms, row) % 1000);
     }
-    return add_spaces(corpus, headings, columns, error) ? g_steal_pointer(&corpus) : NULL;
+    return add_spaces(corpus, headings, columns, copies, error) ? g_steal_pointer(&corpus) : NULL;
 }
 
 double corpus_value(const corpus_column *column, uint64_t row, double offset)
 {
     const GArray *values = column->values;
+    row += column->first_row;
     double value = value_at(values, row % values->len);
     uint64_t laps = row / values->len;
     if (!column->counter || (laps == 0 && offset == 0)) {

@@ -9,7 +9,9 @@
 typedef struct {
     size_t tile, stream;
     uint64_t series; /* From digest_series. */
+    GStrv labels;    /* In Prometheus, sorted: name, value, name, value. `host` has no value yet. */
     GArray *values;  /* Of double: one for each row. */
+    uint64_t first_row;
     bool counter;
     double scale; /* The power of ten that makes every value whole, or 0. */
 } corpus_column;
@@ -25,7 +27,8 @@ typedef struct {
     int64_t phase_ms; /* How far into its second a row is read when it is on time. */
 } host_corpus;
 
-host_corpus *corpus_read(const char *path, GError **error);
+/* With several `copies`, each tile comes so many times, from other rows, as on a larger host. */
+host_corpus *corpus_read(const char *path, unsigned copies, GError **error);
 void corpus_free(host_corpus *corpus);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(host_corpus, corpus_free)
 

@@ -1,5 +1,5 @@
 /* bench-events: times a span of libtelemark's and of LTTng-UST's, turn by turn, and prints the
- * medians as JSON. An agent and an LTTng session must be recording. */
+ * quartiles as JSON. An agent and an LTTng session must be recording. */
 #define LTTNG_UST_TRACEPOINT_CREATE_PROBES
 #define LTTNG_UST_TRACEPOINT_DEFINE
 #include "tests/bench/tracepoints.h"
@@ -57,6 +57,19 @@ static void lttng_disabled(int count)
     }
 }
 
+/* The least that any tracer could do. */
+static void bare_clock(int count)
+{
+    for (int i = 0; i < 2 * count; i++) {
+#ifdef __x86_64__
+        (void)__builtin_ia32_rdtsc();
+#else
+        (void)tmk_clock_boot_ns();
+#endif
+        WORK();
+    }
+}
+
 static struct {
     const char *name;
     void (*write_spans)(int count);
@@ -65,6 +78,7 @@ static struct {
 } loops[] = {
     {"ours_enabled", ours_enabled, ENABLED_SPANS, {0}},
     {"lttng_enabled", lttng_enabled, ENABLED_SPANS, {0}},
+    {"bare_clock", bare_clock, ENABLED_SPANS, {0}},
     {"ours_disabled", ours_disabled, DISABLED_SPANS, {0}},
     {"lttng_disabled", lttng_disabled, DISABLED_SPANS, {0}},
 };
@@ -105,7 +119,9 @@ int main(void)
     printf("{\"spans\": %d", TURNS * ENABLED_SPANS);
     for (size_t i = 0; i < sizeof loops / sizeof *loops; i++) {
         qsort(loops[i].span_ns, TURNS, sizeof(double), compare);
-        printf(", \"%s\": %f", loops[i].name, loops[i].span_ns[TURNS / 2]);
+        const double *sorted = loops[i].span_ns;
+        printf(", \"%s\": [%f, %f, %f]", loops[i].name, sorted[TURNS / 4], sorted[TURNS / 2],
+               sorted[3 * TURNS / 4]);
     }
     puts("}");
     tmk_shutdown();

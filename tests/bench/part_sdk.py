@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 from harness import Bench, BenchError, run, running
 from recording import recording
 
-MAX_RATIO = 0.4
+MAX_RATIO = 0.3
 MAX_DISABLED_NS = 1.0
 LEAST_LTTNG_EVENT_BYTES = 4  # Its compact header.
 
@@ -62,16 +62,15 @@ def measure(bench: Bench) -> None:
         if lttng.discarded() > 0 or written_bytes < 2 * spans * LEAST_LTTNG_EVENT_BYTES:
             raise BenchError("LTTng did not keep every event; run it on an idle machine")
 
-        bench.figure("an event, libtelemark", f"{span_ns['ours_enabled'] / 2:.1f} ns")
-        bench.figure("an event, LTTng-UST", f"{span_ns['lttng_enabled'] / 2:.1f} ns")
-        ratio = span_ns["ours_enabled"] / span_ns["lttng_enabled"]
-        bench.target("their ratio", f"{ratio:.2f}", f"at most {MAX_RATIO}", ratio <= MAX_RATIO)
+        names = {"Telemark": "ours_enabled", "LTTng-UST": "lttng_enabled", "bare clock": "bare_clock"}
+        events = {name: [ns / 2 for ns in span_ns[key]] for name, key in names.items()}
+        bench.table("An event, with the quartiles", "ns", dict(events))
+        bench.ratio("over LTTng-UST", events["Telemark"], events["LTTng-UST"], MAX_RATIO)
+        bench.ratio("over the bare clock", events["Telemark"], events["bare clock"])
+        disabled = span_ns["ours_disabled"][1]
         bench.target(
-            "a disabled span, libtelemark",
-            f"{span_ns['ours_disabled']:.2f} ns",
-            f"under {MAX_DISABLED_NS:g} ns",
-            span_ns["ours_disabled"] < MAX_DISABLED_NS,
+            "A disabled span", f"{disabled:.2f} ns", f"under {MAX_DISABLED_NS:g} ns", disabled < MAX_DISABLED_NS
         )
-        bench.figure("a disabled span, LTTng-UST", f"{span_ns['lttng_disabled']:.2f} ns")
+        bench.figure("LTTng-UST's", f"{span_ns['lttng_disabled'][1]:.2f} ns")
         ours.wait_until_stored(spans)
         ours.check_stored(spans)

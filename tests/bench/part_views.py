@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 from urllib.request import urlopen
 
-from harness import Bench, BenchError, Collector, free_port, run
+from harness import Bench, BenchError, Server, run
 
 SPANS = 10_000_000
 SPAN_LOAD = ("--hosts=8", "--seconds=12500", "--requests=20")
@@ -52,7 +52,7 @@ def measure_timeline(bench: Bench, port: int) -> None:
     bench.target("the slowest", f"{max(times) * 1000:.0f} ms", target, max(times) < SMOOTH_SECONDS)
 
 
-def measure_fleet(bench: Bench, collector: Collector, port: int) -> None:
+def measure_fleet(bench: Bench, collector: Server, port: int) -> None:
     """Once a second, for the last 70 of the load: the journal is at its longest in that time."""
     series = "series('cpu.seconds_total', '1s', ago('80s'), NULL, 'host')"
     heatmap = f"SELECT host, group_concat(rate) FROM {series} GROUP BY host"
@@ -74,11 +74,9 @@ def measure_fleet(bench: Bench, collector: Collector, port: int) -> None:
 
 
 def measure(bench: Bench) -> None:
-    port = free_port()
-    http = f"--http=127.0.0.1:{port}"
     with bench.collector(bench.folder / "spans.db", "--tidy-time=5m") as collector:
         bench.load(collector, *SPAN_LOAD)
-    with bench.collector(bench.folder / "spans.db", http):
-        measure_timeline(bench, port)
-    with bench.collector(bench.folder / "fleet.db", http) as collector:
-        measure_fleet(bench, collector, port)
+    with bench.collector(bench.folder / "spans.db") as collector:
+        measure_timeline(bench, collector.http_port)
+    with bench.collector(bench.folder / "fleet.db") as collector:
+        measure_fleet(bench, collector, collector.http_port)

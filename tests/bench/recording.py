@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness import Bench, Collector, run, running
+from harness import Bench, Server, run, running
 
 PATIENCE_SECONDS = 60
 
@@ -17,7 +17,7 @@ PATIENCE_SECONDS = 60
 @dataclass
 class Recording:
     bench: Bench
-    collector: Collector
+    collector: Server
     agent_pid: int
     socket: Path
 

@@ -1,7 +1,7 @@
 #include "tests/bench/simulated_host.h"
 
 #include "base/clock.h"
-#include "schema/message.h"
+#include "collector/forward/write_request.h"
 #include "tests/bench/simulated_service.h"
 
 static const int64_t uptime_at_start_ns = 100 * TMK_HOUR;
@@ -22,6 +22,58 @@ void simulated_host_clear(simulated_host *host)
     g_rand_free(host->random);
 }
 
+static uint64_t next_row(const simulated_host *host)
+{
+    const replay_plan *plan = host->plan;
+    return (uint64_t)host->index * plan->corpus->times_ms->len / plan->host_count + host->batches;
+}
+
+static double value_of(const simulated_host *host, const corpus_column *column, uint64_t row)
+{
+    return corpus_value(column, row, host->index * (double)(1 + column->series % 10000));
+}
+
+int64_t simulated_host_due_ns(const simulated_host *host, uint32_t second)
+{
+    const replay_plan *plan = host->plan;
+    return plan->first_wall_ns + second * TMK_SECOND + 25 * TMK_MS +
+           225 * TMK_MS * host->index / plan->host_count;
+}
+
+Telemark__V1__ClockReading simulated_host_clock(const simulated_host *host)
+{
+    Telemark__V1__ClockReading reading = TELEMARK__V1__CLOCK_READING__INIT;
+    reading.wall_offset = host->plan->first_wall_ns - uptime_at_start_ns;
+    reading.time = tmk_clock_wall_ns() - reading.wall_offset;
+    reading.error = 100 * TMK_US;
+    memcpy(&reading.boot, host->agent_id, sizeof reading.boot);
+    return reading;
+}
+
+GBytes *simulated_host_next_write(simulated_host *host)
+{
+    replay_plan *plan = host->plan;
+    uint64_t row = next_row(host);
+    int64_t ts = plan->first_wall_ns + host->batches++ * TMK_SECOND;
+    ts += plan->times != TIMES_GRID ? corpus_lateness_ns(plan->corpus, row) : 0;
+    g_autoptr(GString) request = g_string_sized_new(64 << 10);
+    g_autoptr(GString) series = g_string_new(NULL);
+    for (guint i = 0; i < plan->corpus->spaces->len; i++) {
+        const GArray *columns = g_array_index(plan->corpus->spaces, corpus_space, i).columns;
+        for (guint j = 0; j < columns->len; j++) {
+            const corpus_column *column = &g_array_index(columns, corpus_column, j);
+            g_string_truncate(series, 0);
+            for (char **label = column->labels; *label != NULL; label += 2) {
+                tmk_series_add_label(series, label[0], *label[1] != '\0' ? label[1] : host->name);
+            }
+            tmk_series_add_sample(series, ts / TMK_MS, value_of(host, column, row));
+            tmk_write_request_add(request, series);
+            plan->made.samples++;
+        }
+    }
+    return tmk_write_request_compress(request);
+}
+
 static void add_frame(simulated_host *host, const corpus_space *space, uint64_t row, int64_t ts,
                       tmk_frame_writer *writer)
 {
@@ -31,8 +83,7 @@ static void add_frame(simulated_host *host, const corpus_space *space, uint64_t 
     frame->ts = uptime_at_start_ns + ts;
     for (guint i = 0; i < space->columns->len; i++) {
         const corpus_column *column = &g_array_index(space->columns, corpus_column, i);
-        double offset = host->index * (double)(1 + column->series % 10000);
-        double value = corpus_value(column, row, offset);
+        double value = value_of(host, column, row);
         tmk_frame_set(frame, column->tile, column->stream, (tmk_cell){.real = value});
         digest_add(&plan->made, host_hash, column->series, plan->first_wall_ns + ts, value);
     }
@@ -44,7 +95,7 @@ static GBytes *read_spaces(simulated_host *host, int64_t *ts)
 {
     const replay_plan *plan = host->plan;
     const host_corpus *corpus = plan->corpus;
-    uint64_t row = (uint64_t)host->index * corpus->times_ms->len / plan->host_count + host->batches;
+    uint64_t row = next_row(host);
     *ts += plan->times != TIMES_GRID ? corpus_lateness_ns(corpus, row) : 0;
     g_autoptr(tmk_frame_writer) writer = tmk_frame_writer_new();
     for (guint i = 0; i < corpus->spaces->len; i++) {

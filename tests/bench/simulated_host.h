@@ -5,6 +5,7 @@
 #pragma once
 
 #include "schema/frame.h"
+#include "schema/message.h"
 #include "tests/bench/corpus.h"
 #include "tests/bench/digest.h"
 
@@ -20,6 +21,7 @@ typedef struct {
     int64_t first_wall_ns;
     uint32_t host_count;
     uint32_t seconds;
+    bool real_time;
     uint32_t requests;  /* A second on each host, as in simulated_service.h. */
     sample_digest made; /* Of every batch so far. */
 } replay_plan;
@@ -36,6 +38,15 @@ typedef struct {
 
 void simulated_host_init(simulated_host *host, replay_plan *plan, uint32_t index);
 void simulated_host_clear(simulated_host *host);
+
+/* When that second's batch is sent in real time. As agents do, hosts spread over 25 to 250 ms. */
+int64_t simulated_host_due_ns(const simulated_host *host, uint32_t second);
+
+/* That of a clock which agrees with the collector's. */
+Telemark__V1__ClockReading simulated_host_clock(const simulated_host *host);
+
+/* The same samples as its next batch would have, as the body of a remote write. */
+GBytes *simulated_host_next_write(simulated_host *host);
 
 /* The packed batch of its next second: one frame of each space, and the requests of the second
  * before. The caller owns it. */

@@ -1,5 +1,6 @@
-/* bench-spans SECONDS: writes a million spans a second by the clock, never waiting for the agent,
- * and prints what it wrote as JSON. */
+/* bench-spans SECONDS MILLIONS: writes so many million spans a second by the clock, never waiting
+ * for the agent, and prints what it wrote as JSON. With 0 it writes as many as there is room for.
+ */
 #include "base/clock.h"
 
 #include <err.h>
@@ -15,10 +16,9 @@ enum {
     PATIENCE_MS = 30000
 };
 
-static void serve_request(int64_t number)
+static void serve_request(void)
 {
-    TMK_SPAN_AS(request, "bench", "request");
-    TMK_SPAN_ARGS(request, tmk_arg_int("shard", number % 64));
+    TMK_SPAN("bench", "request");
     {
         TMK_SPAN("bench", "parse");
     }
@@ -34,19 +34,25 @@ static void sleep_until(int64_t boot_ns)
 
 int main(int argc, char **argv)
 {
-    long seconds = argc == 2 ? strtol(argv[1], NULL, 10) : 0;
+    long seconds = argc == 3 ? strtol(argv[1], NULL, 10) : 0;
     if (seconds < 1) {
-        errx(2, "usage: bench-spans SECONDS");
+        errx(2, "usage: bench-spans SECONDS MILLIONS");
     }
+    long millions = strtol(argv[2], NULL, 10);
     if (tmk_init(NULL) != 0 || tmk_flush(PATIENCE_MS) != 0) {
         errx(1, "no agent is recording");
     }
     int64_t requests = 0;
     int64_t start_ns = tmk_clock_boot_ns();
     for (int64_t ms = 0; ms < seconds * 1000; ms++) {
-        sleep_until(start_ns + ms * TMK_MS);
-        for (int i = 0; i < REQUESTS_PER_MS; i++) {
-            serve_request(requests++);
+        if (millions > 0) {
+            sleep_until(start_ns + ms * TMK_MS);
+        } else {
+            tmk_wait_for_room(PATIENCE_MS);
+            ms = (tmk_clock_boot_ns() - start_ns) / TMK_MS;
+        }
+        for (int i = 0; i < REQUESTS_PER_MS * (millions ?: 4); i++, requests++) {
+            serve_request();
         }
     }
     printf("{\"spans\": %" PRId64 ", \"dropped\": %" PRIu64 ", \"elapsed_ns\": %" PRId64 "}\n",
