@@ -4,6 +4,7 @@
 #include "base/log.h"
 
 #include <locale.h>
+#include <malloc.h>
 #include <sched.h>
 
 /* Threads inherit this. If only isolated CPUs are allowed, someone chose that, and it stays. */
@@ -31,6 +32,7 @@ int main(int argc, char **argv)
         return tmk_module_runner_main(argv);
     }
     (void)setlocale(LC_CTYPE, "");
+    mallopt(M_ARENA_MAX, 2); /* An arena for each thread would double the heap. */
     int status;
     g_autoptr(tmk_options) options = tmk_program_start(&tmk_agent_program, argv, &status);
     if (options == NULL) {

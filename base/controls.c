@@ -10,9 +10,15 @@ typedef struct {
     void *data;
 } live_part;
 
+/* Unlike g_source_set_ready_time, setting it does not wake the loop for nothing. */
+typedef struct {
+    GSource base;
+    int64_t due_us;
+} alarm_source;
+
 struct tmk_controls {
     GHookList debug_hooks;
-    GSource *timer;
+    alarm_source *timer;
     bool debugging;
     int changed; /* Atomic. Ends a wait. */
     GMutex lock; /* Held for a whole change, and guards what follows. */
@@ -300,20 +306,33 @@ static void debug(void *data)
     g_hook_list_invoke(&self->debug_hooks, FALSE);
 }
 
+static gboolean is_due(GSource *timer, int *timeout_ms)
+{
+    int64_t left_us = ((alarm_source *)timer)->due_us - g_source_get_time(timer);
+    *timeout_ms = (int)CLAMP((left_us - 1) / 1000 + 1, 0, INT_MAX);
+    return left_us <= 0;
+}
+
+static gboolean has_come(GSource *timer)
+{
+    return is_due(timer, &(int){0});
+}
+
 static gboolean ring(GSource *timer, GSourceFunc callback G_GNUC_UNUSED, void *data G_GNUC_UNUSED)
 {
-    g_source_set_ready_time(timer, -1);
+    ((alarm_source *)timer)->due_us = INT64_MAX;
     return G_SOURCE_CONTINUE;
 }
 
 tmk_controls *tmk_controls_new(const tmk_options *options, GError **error)
 {
-    static GSourceFuncs timer_functions = {.dispatch = ring};
+    static GSourceFuncs timer_functions = {.prepare = is_due, .check = has_come, .dispatch = ring};
     g_autoptr(tmk_controls) self = g_new0(tmk_controls, 1);
     g_mutex_init(&self->lock);
     g_hook_list_init(&self->debug_hooks, sizeof(GHook));
-    self->timer = g_source_new(&timer_functions, sizeof(GSource));
-    g_source_attach(self->timer, NULL);
+    self->timer = (alarm_source *)g_source_new(&timer_functions, sizeof *self->timer);
+    self->timer->due_us = INT64_MAX;
+    g_source_attach(&self->timer->base, NULL);
     self->parts = g_array_new(FALSE, FALSE, sizeof(live_part));
     self->current = tmk_options_clone(options);
     self->configured = tmk_options_clone(options);
@@ -330,8 +349,8 @@ tmk_controls *tmk_controls_new(const tmk_options *options, GError **error)
 void tmk_controls_free(tmk_controls *controls)
 {
     tmk_signals_close();
-    g_source_destroy(controls->timer);
-    g_source_unref(controls->timer);
+    g_source_destroy(&controls->timer->base);
+    g_source_unref(&controls->timer->base);
     g_hook_list_clear(&controls->debug_hooks);
     g_array_unref(controls->parts);
     tmk_options_free(controls->current);
@@ -342,9 +361,8 @@ void tmk_controls_free(tmk_controls *controls)
 
 bool tmk_controls_wait(tmk_controls *controls, int64_t timeout_ns)
 {
-    g_source_set_ready_time(controls->timer,
-                            timeout_ns < 0 ? -1 : g_get_monotonic_time() + timeout_ns / 1000 + 1);
-    /* Setting the timer wakes the context too, so an iteration may end with nothing to show. */
+    controls->timer->due_us =
+        timeout_ns < 0 ? INT64_MAX : g_get_monotonic_time() + timeout_ns / 1000 + 1;
     while (!g_main_context_iteration(NULL, TRUE) &&
            !g_atomic_int_compare_and_exchange(&controls->changed, true, false)) {
     }

@@ -103,11 +103,15 @@ void tmk_json_bool(tmk_json_writer *json, bool value)
  * most of the cost of a result, or of a span with arguments. */
 static char *write_digits(char *end, uint64_t digits)
 {
+    static const char pairs[] = "00010203040506070809101112131415161718192021222324"
+                                "25262728293031323334353637383940414243444546474849"
+                                "50515253545556575859606162636465666768697071727374"
+                                "75767778798081828384858687888990919293949596979899";
     for (; digits >= 10000; digits /= 10000) {
-        unsigned four = (unsigned)(digits % 10000);
-        for (int i = 0; i < 4; i++, four /= 10) {
-            *--end = (char)('0' + four % 10);
-        }
+        size_t four = digits % 10000;
+        end -= 4;
+        memcpy(end, pairs + four / 100 * 2, 2);
+        memcpy(end + 2, pairs + four % 100 * 2, 2);
     }
     do {
         *--end = (char)('0' + digits % 10);
@@ -180,7 +184,12 @@ static bool find_short_decimal(double size, uint64_t *digits, int *places)
     return false;
 }
 
-static void format_without_exponent(char buffer[G_ASCII_DTOSTR_BUF_SIZE], double value)
+static bool needs_no_exponent(double value)
+{
+    return value == 0 || (fabs(value) >= 1e-4 && fabs(value) < 1e15);
+}
+
+static char *write_without_exponent(char *end, double value)
 {
     int places;
     uint64_t digits;
@@ -190,11 +199,7 @@ static void format_without_exponent(char buffer[G_ASCII_DTOSTR_BUF_SIZE], double
     for (; places > 1 && digits % 10 == 0; places--) {
         digits /= 10;
     }
-    char *end = buffer + G_ASCII_DTOSTR_BUF_SIZE - 1;
-    *end = '\0';
-    bool negative = signbit(value);
-    char *start = write_decimal(end, negative, places != 0 ? digits : 10 * digits, MAX(places, 1));
-    memmove(buffer, start, (size_t)(end - start) + 1);
+    return write_decimal(end, signbit(value), places != 0 ? digits : 10 * digits, MAX(places, 1));
 }
 
 char *tmk_json_format_double(char buffer[G_ASCII_DTOSTR_BUF_SIZE], double value)
@@ -204,9 +209,11 @@ char *tmk_json_format_double(char buffer[G_ASCII_DTOSTR_BUF_SIZE], double value)
         g_strlcpy(buffer, isnan(value) ? "NaN" : infinity, G_ASCII_DTOSTR_BUF_SIZE);
         return buffer;
     }
-    if (value == 0 || (fabs(value) >= 1e-4 && fabs(value) < 1e15)) {
-        format_without_exponent(buffer, value);
-        return buffer;
+    if (needs_no_exponent(value)) {
+        char *end = buffer + G_ASCII_DTOSTR_BUF_SIZE - 1;
+        *end = '\0';
+        const char *start = write_without_exponent(end, value);
+        return memmove(buffer, start, (size_t)(end - start) + 1);
     }
     /* %g drops trailing zeros, so 15 digits also find any shorter text of a normal double. */
     for (int digits = isnormal(value) ? DBL_DIG : 1; digits <= DBL_DECIMAL_DIG; digits++) {
@@ -226,11 +233,13 @@ char *tmk_json_format_double(char buffer[G_ASCII_DTOSTR_BUF_SIZE], double value)
 void tmk_json_double(tmk_json_writer *json, double value)
 {
     char text[G_ASCII_DTOSTR_BUF_SIZE];
-    tmk_json_format_double(text, value);
-    if (isfinite(value)) {
-        tmk_json_raw(json, text);
+    if (needs_no_exponent(value)) {
+        const char *start = write_without_exponent(text + sizeof text, value);
+        tmk_json_raw_sized(json, start, (size_t)(text + sizeof text - start));
+    } else if (isfinite(value)) {
+        tmk_json_raw(json, tmk_json_format_double(text, value));
     } else {
-        tmk_json_string(json, text);
+        tmk_json_string(json, tmk_json_format_double(text, value));
     }
 }
 

@@ -10,6 +10,7 @@
 #include "collector/services.h"
 #include "collector/settings.h"
 #include "rpc/server.h"
+#include "rpc/spare_threads.h"
 #include "schema/change_event.h"
 #include "schema/limits.h"
 
@@ -324,6 +325,7 @@ static bool start_server(tmk_collector *collector, const tmk_options *options, G
         !tmk_exposure_secure(options, &collector->listeners, error)) {
         return false;
     }
+    tmk_rpc_hold_spare_threads();
     g_autoptr(GPtrArray) bound = g_ptr_array_new();
     for (const char *const *urls = tmk_options_list(options, "listen"); *urls != NULL; urls++) {
         const char *url = tmk_rpc_server_listen(collector->listeners.rpc, *urls, error);

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/values.h"
 #include "collector/stats.h"
+#include "rpc/timer.h"
 #include "sdk/include/telemark.h"
 
 #define STOPPING "the collector is stopping"
@@ -26,7 +27,7 @@ struct tmk_queries {
 typedef struct {
     tmk_queries *pool;
     const ProtobufCMessage *request;
-    GSource *timer;
+    tmk_rpc_timer timer;
     tmk_queries_settings settings; /* As they were when it came. */
     /* Under the pool's lock. */
     tmk_rpc_call *call; /* NULL once it is being ended. */
@@ -40,8 +41,7 @@ static void end_query(query *job, const GError *status)
     g_mutex_lock(&job->pool->lock);
     tmk_rpc_call *call = g_steal_pointer(&job->call);
     g_mutex_unlock(&job->pool->lock);
-    g_source_destroy(job->timer);
-    g_source_unref(job->timer);
+    tmk_rpc_timer_stop(&job->timer);
     tmk_rpc_call_finish(call, status);
     g_atomic_rc_box_release(job);
 }
@@ -62,7 +62,7 @@ static void on_cancel(tmk_rpc_call *call G_GNUC_UNUSED, const GError *reason, vo
     }
 }
 
-static gboolean on_timeout(void *data)
+static void on_timeout(void *data)
 {
     query *job = data;
     g_autofree char *limit = tmk_print_duration(job->settings.timeout_ns);
@@ -74,7 +74,6 @@ static gboolean on_timeout(void *data)
     if (job->call != NULL) {
         tmk_rpc_call_cancel(job->call, reason);
     }
-    return G_SOURCE_REMOVE;
 }
 
 static tmk_worker *find_worker(tmk_queries *pool, const tmk_worker_limits *limits, GError **error)
@@ -196,7 +195,7 @@ static bool enqueue(tmk_queries *pool, query *job, GError **error)
     if (!tmk_rpc_call_on_cancel(job->call, on_cancel, job)) {
         return tmk_fail(error, TMK_CANCELLED, "the query was cancelled");
     }
-    g_source_attach(job->timer, NULL);
+    tmk_rpc_timer_start(&job->timer, tmk_rpc_time_after(job->settings.timeout_ns));
     g_queue_push_tail(&pool->waiting, job);
     pool->accepted++;
     g_cond_signal(&pool->changed);
@@ -213,9 +212,7 @@ void tmk_queries_submit(tmk_queries *queries, tmk_rpc_call *call, const Protobuf
                    .request = request,
                    .call = call,
                    .settings = settings,
-                   .timer = g_timeout_source_new((guint)(settings.timeout_ns / TMK_MS))};
-    g_source_set_callback(job->timer, on_timeout, g_atomic_rc_box_acquire(job),
-                          g_atomic_rc_box_release);
+                   .timer = {.owner = job, .fire = on_timeout, .unref = g_atomic_rc_box_release}};
     g_autoptr(GError) error = NULL;
     if (!enqueue(queries, job, &error)) {
         end_query(job, error);

@@ -131,6 +131,7 @@ static bool take_end(tmk_code code, GBytes *message, GError **error)
 bool tmk_worker_run(tmk_worker *worker, const ProtobufCMessage *request, tmk_rpc_call *call,
                     GError **error)
 {
+    int64_t began_ns = tmk_clock_boot_ns();
     g_autoptr(GBytes) packed = tmk_message_pack(request);
     tmk_worker_header header = {.kind = TMK_WORKER_JOB,
                                 .job = tmk_worker_job_for(request->descriptor),
@@ -144,7 +145,9 @@ bool tmk_worker_run(tmk_worker *worker, const ProtobufCMessage *request, tmk_rpc
             return fail_for_death(worker, error);
         }
         if (header.kind == TMK_WORKER_END) {
-            tmk_worker_stats_note(worker->pid);
+            if (tmk_clock_boot_ns() - began_ns > TMK_WORKER_BRIEF_NS) {
+                tmk_worker_stats_note(worker->pid);
+            }
             return take_end(header.code, payload, error);
         }
         static const tmk_memory_owner owner = {.name = "query results"};

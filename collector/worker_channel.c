@@ -5,18 +5,6 @@
 #include <errno.h>
 #include <sys/socket.h>
 
-static bool send_all(int channel, const uint8_t *data, size_t size)
-{
-    for (size_t done = 0; done < size;) {
-        ssize_t count = send(channel, data + done, size - done, MSG_NOSIGNAL);
-        if (count < 0 && errno != EINTR) {
-            return false;
-        }
-        done += (size_t)MAX(count, 0);
-    }
-    return true;
-}
-
 static bool receive_all(int channel, uint8_t *data, size_t size)
 {
     for (size_t done = 0; done < size;) {
@@ -31,8 +19,20 @@ static bool receive_all(int channel, uint8_t *data, size_t size)
 
 bool tmk_worker_send(int channel, tmk_worker_header header, const void *payload)
 {
-    return send_all(channel, (const uint8_t *)&header, sizeof header) &&
-           send_all(channel, payload, header.size);
+    struct iovec parts[] = {{&header, sizeof header}, {(void *)payload, header.size}};
+    while (parts[0].iov_len + parts[1].iov_len > 0) {
+        ssize_t count =
+            sendmsg(channel, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, MSG_NOSIGNAL);
+        if (count < 0 && errno != EINTR) {
+            return false;
+        }
+        for (struct iovec *part = parts; count > 0; part++) {
+            size_t done = MIN((size_t)count, part->iov_len);
+            *part = (struct iovec){(char *)part->iov_base + done, part->iov_len - done};
+            count -= (ssize_t)done;
+        }
+    }
+    return true;
 }
 
 GBytes *tmk_worker_receive(int channel, tmk_worker_header *header)

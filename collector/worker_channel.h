@@ -2,6 +2,7 @@
  * binary, so the format has no version. The calls wait, and fail if the other side is gone. */
 #pragma once
 
+#include "base/clock.h"
 #include "base/error.h"
 
 #include <stdint.h>
@@ -14,6 +15,9 @@ enum {
     TMK_WORKER_OUT_OF_MEMORY = 3,
     TMK_WORKER_OUT_OF_DISK = 4
 };
+
+/* A query that is done so soon cannot have taken much memory. */
+#define TMK_WORKER_BRIEF_NS (20 * TMK_MS)
 
 typedef enum {
     TMK_WORKER_JOB,  /* With `job`, and its packed request. */

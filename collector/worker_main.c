@@ -19,6 +19,7 @@
 
 enum {
     MEMORY_CHECK_PERIOD_US = 5000,
+    KEPT_BYTES = 4 << 20,
     NICER_BY = 10,
     LOWEST_IO_LEVEL = 7,
     MAX_ERROR_BYTES = 4096
@@ -77,6 +78,13 @@ static void yield_to_ingest(void)
             IOPRIO_PRIO_VALUE(IOPRIO_CLASS_BE, LOWEST_IO_LEVEL));
 }
 
+/* Else a query would spend a fifth of its time in faulting in what it has just freed. */
+static void keep_some_memory(void)
+{
+    mallopt(M_MMAP_THRESHOLD, KEPT_BYTES / 2);
+    mallopt(M_TRIM_THRESHOLD, KEPT_BYTES);
+}
+
 static bool tie_to_collector(void)
 {
     struct ucred collector;
@@ -101,6 +109,7 @@ int tmk_worker_main(const char *store_path, int64_t memory_bytes, int64_t disk_b
     signal(SIGINT, SIG_IGN); /* Ctrl-C reaches the whole group; the collector ends its workers. */
     volunteer_for_oom_killer();
     yield_to_ingest();
+    keep_some_memory();
     if (!tie_to_collector() || setrlimit(RLIMIT_CORE, &(struct rlimit){0}) != 0 ||
         !limit_memory(memory_bytes) || !tmk_worker_limit_disk(disk_bytes)) {
         return TMK_EXIT_FAILURE;
@@ -112,6 +121,7 @@ int tmk_worker_main(const char *store_path, int64_t memory_bytes, int64_t disk_b
         if (request == NULL) {
             return TMK_EXIT_OK;
         }
+        int64_t began_ns = tmk_clock_boot_ns();
         g_autoptr(GError) error = NULL;
         if (engine == NULL) {
             engine = tmk_engine_open(store_path, &error);
@@ -122,6 +132,8 @@ int tmk_worker_main(const char *store_path, int64_t memory_bytes, int64_t disk_b
         if (!send_end(error)) {
             return TMK_EXIT_OK;
         }
-        malloc_trim(0);
+        if (tmk_clock_boot_ns() - began_ns > TMK_WORKER_BRIEF_NS) {
+            malloc_trim(0);
+        }
     }
 }

@@ -12,12 +12,12 @@
 #include "sdk/include/telemark.h"
 #include "storage/reserve.h"
 
-/* A commit costs about as much CPU as fifteen batches, so while calls overlap the writer waits for
- * more: until none has come for LINGER_STEP_NS, or it has waited LINGER_STEPS times, or the calls
- * hold enough to make the commit's own cost small. */
-#define LINGER_STEP_NS (5 * TMK_MS)
+/* A commit costs about as much CPU as twenty batches, so while calls overlap the writer waits for
+ * more, twice as long each time: until none has come, or it has waited about as long as a fleet
+ * takes to publish, or the calls hold enough to make the commit's own cost small. */
+#define FIRST_LINGER_NS (4 * TMK_MS)
+#define LAST_LINGER_NS (128 * TMK_MS)
 enum {
-    LINGER_STEPS = 10,
     ENOUGH_BYTES = 1 << 20,
     /* A call waits for the commit that is under way, so a flood must not make that long. */
     MAX_GROUP_BYTES = 4 << 20,
@@ -78,15 +78,19 @@ static void wait_for_change(tmk_writer *writer, int64_t timeout_ns)
                       g_get_monotonic_time() + timeout_ns / TMK_US + 1);
 }
 
+static bool has_enough(const tmk_writer *writer)
+{
+    return tmk_fair_queue_bytes(writer->queue) >= MIN(ENOUGH_BYTES, writer->queue_limit_bytes / 4);
+}
+
 static void linger(tmk_writer *writer)
 {
     size_t seen = 0;
-    for (int step = 0;
-         step < LINGER_STEPS && waiting(writer) > seen && !writer->stopping &&
-         tmk_fair_queue_bytes(writer->queue) < MIN(ENOUGH_BYTES, writer->queue_limit_bytes / 4);
-         step++) {
+    for (int64_t step_ns = FIRST_LINGER_NS; step_ns <= LAST_LINGER_NS && waiting(writer) > seen &&
+                                            !writer->stopping && !has_enough(writer);
+         step_ns *= 2) {
         seen = waiting(writer);
-        wait_for_change(writer, LINGER_STEP_NS);
+        wait_for_change(writer, step_ns);
     }
 }
 
@@ -398,7 +402,7 @@ static const char *enqueue(tmk_writer *writer, tmk_publication *publication, GQu
     for (const GList *link = refused->head; link != NULL; link = link->next) {
         writer->backlog_bytes -= backlog_bytes_of(link->data);
     }
-    if (waiting(writer) == 1 || tmk_fair_queue_bytes(writer->queue) >= ENOUGH_BYTES) {
+    if (waiting(writer) == 1 || has_enough(writer)) {
         g_cond_signal(&writer->changed);
     }
     return "the collector's queue is full (--queue-size); send it again shortly";

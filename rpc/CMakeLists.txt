@@ -6,7 +6,7 @@ tmk_library(tmk_rpc
   SOURCES
     call.c dispatcher.c health.c metadata.c stats.c timer.c
     broken_pipe.c envelope.c lost_callback.c pem.c socket.c tls.c url.c
-    peer.c precedent.c serve.c server.c
+    peer.c precedent.c serve.c server.c spare_threads.c
     client.c link.c stream.c stub.c
     catalog.c describe.c from_json.c to_json.c types.c
   USES tmk_base tmk_rpc_services tmk_rpc_wire nng::nng PkgConfig::zstd ${MBEDTLS} ${MBEDX509} ${MBEDCRYPTO}

@@ -34,6 +34,10 @@ tmk_frame *tmk_frame_new(tmk_layout *layout);
 void tmk_frame_free(tmk_frame *frame);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(tmk_frame, tmk_frame_free)
 
+/* The same in the caller's memory, and with no reference. */
+size_t tmk_frame_room_bytes(const tmk_layout *layout);
+tmk_frame tmk_frame_in(void *room, tmk_layout *layout);
+
 /* Makes every cell absent, and drops the flags and the note. */
 void tmk_frame_clear(tmk_frame *frame);
 

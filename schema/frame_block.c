@@ -7,7 +7,8 @@
 #include "schema/limits.h"
 
 enum {
-    BLOCK_VERSION = 1
+    BLOCK_VERSION = 1,
+    STACK_CELLS = 1024
 };
 enum {
     HAS_ABSENT = 1,
@@ -92,7 +93,7 @@ static void put_real(GString *out, int64_t bits, int64_t last_bits)
     }
 }
 
-static int64_t get_real(tmk_reader *in, int64_t last_bits)
+static inline int64_t get_real(tmk_reader *in, int64_t last_bits)
 {
     uint64_t tag = tmk_get_varint(in);
     if (tag % 16 != REAL_AS_BITS) {
@@ -120,19 +121,23 @@ static void put_cells(GString *out, const tmk_frame *frame, tmk_frame *last)
     }
 }
 
-static void get_cells(tmk_reader *in, tmk_frame *frame)
+/* It reads through a copy, which the compiler can keep in registers. */
+static void get_cells(tmk_reader *reader, tmk_frame *frame)
 {
-    const tmk_space *space = frame->layout->space;
-    for (size_t tile = 0, i = 0; tile < frame->layout->tile_count; tile++) {
-        for (size_t stream = 0; stream < space->stream_count; stream++, i++) {
-            if (frame->present[i]) {
-                int64_t last = frame->cells[i].integer;
-                frame->cells[i].integer = space->streams[stream].real
-                                              ? get_real(in, last)
-                                              : tmk_wrapping_add(last, tmk_get_signed(in));
+    tmk_reader in = *reader;
+    const tmk_stream *streams = frame->layout->space->streams;
+    const tmk_stream *end = streams + frame->layout->space->stream_count;
+    const uint8_t *present = frame->present;
+    tmk_cell *cell = frame->cells;
+    for (size_t tiles = frame->layout->tile_count; tiles > 0; tiles--) {
+        for (const tmk_stream *stream = streams; stream < end; stream++, cell++) {
+            if (*present++) {
+                cell->integer = stream->real ? get_real(&in, cell->integer)
+                                             : tmk_wrapping_add(cell->integer, tmk_get_signed(&in));
             }
         }
     }
+    *reader = in;
 }
 
 static bool any_set(const uint8_t *bytes, size_t count)
@@ -272,14 +277,18 @@ static void get_frame(tmk_reader *in, tmk_frame *frame)
 bool tmk_frame_group_decode(const tmk_frame_group *group, tmk_layout *layout,
                             tmk_frame_visitor visit, void *data, GError **error)
 {
-    g_autoptr(tmk_frame) frame = tmk_frame_new(layout);
+    tmk_cell room[STACK_CELLS];
+    size_t size = tmk_frame_room_bytes(layout);
+    g_autofree void *more_room = size > sizeof room ? g_malloc(size) : NULL;
+    tmk_frame frame = tmk_frame_in(more_room ?: room, layout);
     tmk_reader in = tmk_reader_over(group->data, group->size);
     for (size_t i = 0; i < group->frame_count && !in.failed; i++) {
-        get_frame(&in, frame);
+        get_frame(&in, &frame);
         if (!in.failed) {
-            visit(frame, data);
+            visit(&frame, data);
         }
     }
+    g_clear_pointer(&frame.note, g_bytes_unref);
     return tmk_reader_done(&in) ||
            tmk_fail(error, TMK_INVALID_ARGUMENT, "the frames of space '%s' do not fit their layout",
                     layout->space->name);

@@ -7,6 +7,7 @@
 
 enum {
     ID_BYTES = 16,
+    USUAL_SPACES = 32,
     MAX_LABELS = 256,
     MAX_SOURCES = 1024,
     MAX_BATCH_RECORDS = 1 << 20
@@ -134,7 +135,8 @@ static GBytes *bend_frames(const tmk_checked_batch *checked)
 
 static bool check_frames(tmk_checked_batch *checked, tmk_receipt *receipt, GError **fault)
 {
-    g_autoptr(GArray) groups = g_array_new(FALSE, FALSE, sizeof(tmk_frame_group));
+    g_autoptr(GArray) groups =
+        g_array_sized_new(FALSE, FALSE, sizeof(tmk_frame_group), USUAL_SPACES);
     if (!tmk_frame_block_split(checked->batch->frames.data, checked->batch->frames.len, groups,
                                fault)) {
         return false;
@@ -229,7 +231,7 @@ static void clear_block(void *block)
 
 bool tmk_batch_check(tmk_checked_batch *checked, tmk_receipt *receipt, GError **fault)
 {
-    checked->spaces = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    checked->spaces = g_array_sized_new(FALSE, FALSE, sizeof(int64_t), USUAL_SPACES);
     checked->frame_ts = TMK_RANGE_NONE;
     checked->blocks = g_array_new(FALSE, FALSE, sizeof(tmk_checked_block));
     g_array_set_clear_func(checked->blocks, clear_block);

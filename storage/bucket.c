@@ -7,8 +7,12 @@
 #include <math.h>
 
 enum {
+    LEAST_PLAIN_ROWS = 1 + TMK_KERNEL_LANES,
     MOST_PLAIN_ROWS = 4096
 };
+
+/* Passing a tmk_sum through memory costs more than anything that is done with it. */
+#define HOT static inline __attribute__((always_inline))
 
 double tmk_sum_as_double(tmk_sum sum)
 {
@@ -25,7 +29,7 @@ static tmk_sum real_sum(double value)
     return (tmk_sum){.real = value, .is_real = true};
 }
 
-static void add(tmk_sum *to, tmk_sum more)
+HOT void add(tmk_sum *to, tmk_sum more)
 {
     to->integer += more.integer;
     to->real += more.real;
@@ -33,7 +37,7 @@ static void add(tmk_sum *to, tmk_sum more)
 }
 
 /* For single values, which have only one part. A long double holds any int64 exactly. */
-static bool is_less(tmk_sum a, tmk_sum b)
+HOT bool is_less(tmk_sum a, tmk_sum b)
 {
     if (a.is_real == b.is_real) {
         return a.is_real ? a.real < b.real : a.integer < b.integer;
@@ -41,7 +45,7 @@ static bool is_less(tmk_sum a, tmk_sum b)
     return (long double)a.integer + a.real < (long double)b.integer + b.real;
 }
 
-static void widen(tmk_bucket *bucket, int64_t count, tmk_sum min, tmk_sum max)
+HOT void widen(tmk_bucket *bucket, int64_t count, tmk_sum min, tmk_sum max)
 {
     if (bucket->count == 0 || is_less(min, bucket->min)) {
         bucket->min = min;
@@ -57,8 +61,8 @@ tmk_sum tmk_sum_of(tmk_cell_type type, tmk_cell cell)
     return type == TMK_REAL ? real_sum(cell.real) : integer_sum(cell.integer);
 }
 
-static void add_increase(tmk_bucket *bucket, tmk_stream_kind kind, const tmk_previous *from,
-                         const tmk_previous *to)
+HOT void add_increase(tmk_bucket *bucket, tmk_stream_kind kind, const tmk_previous *from,
+                      const tmk_previous *to)
 {
     tmk_sum before = tmk_sum_of(from->type, from->value);
     tmk_sum after = tmk_sum_of(to->type, to->value);
@@ -120,40 +124,78 @@ static bool all_are(const uint8_t *bytes, size_t count, uint8_t value)
     return bytes[0] == value && memcmp(bytes, bytes + 1, count - 1) == 0;
 }
 
-/* The usual case: the rows, a multiple of the kernels' lanes, follow one of their type that has
- * been added, and have no flag, no NaN and no fall in a total. Their increases telescope. */
+/* Of some rows, with the sum of all but the first. */
+typedef struct {
+    tmk_sum min, max, sum_after_first;
+    bool usable;
+} plain_totals;
+
+HOT plain_totals total_integers(const int64_t *values, size_t count, tmk_stream_kind kind)
+{
+    size_t whole = (count - 1) / TMK_KERNEL_LANES * TMK_KERNEL_LANES;
+    tmk_integer_totals totals = tmk_kernels_here()->total_integers(values + 1, whole);
+    for (size_t i = 1 + whole; i < count; i++) {
+        totals.sum += values[i];
+        totals.min = MIN(values[i], totals.min);
+        totals.max = MAX(values[i], totals.max);
+        totals.falls |= values[i] < values[i - 1];
+    }
+    return (plain_totals){integer_sum(MIN(values[0], totals.min)),
+                          integer_sum(MAX(values[0], totals.max)), integer_sum(totals.sum),
+                          kind != TMK_CUMULATIVE || !totals.falls};
+}
+
+static double real_of(int64_t bits)
+{
+    return (tmk_cell){.integer = bits}.real;
+}
+
+HOT plain_totals total_reals(const int64_t *values, size_t count, tmk_stream_kind kind)
+{
+    size_t whole = (count - 1) / TMK_KERNEL_LANES * TMK_KERNEL_LANES;
+    tmk_real_totals totals = tmk_kernels_here()->total_reals(values + 1, whole);
+    for (size_t i = 1 + whole; i < count; i++) {
+        double value = real_of(values[i]);
+        totals.sum += value;
+        totals.min = MIN(value, totals.min);
+        totals.max = MAX(value, totals.max);
+        totals.falls |= value < real_of(values[i - 1]);
+    }
+    double first = real_of(values[0]);
+    return (plain_totals){
+        real_sum(MIN(first, totals.min)), real_sum(MAX(first, totals.max)), real_sum(totals.sum),
+        isfinite(first + totals.sum) && (kind != TMK_CUMULATIVE || !totals.falls)};
+}
+
+/* The usual case: more rows than the kernels have lanes, of one type, with no flag, no NaN and no
+ * fall in a total. Their increases telescope. */
 static bool add_plain(tmk_bucket *bucket, tmk_stream_kind kind, tmk_previous *previous,
                       const tmk_sample_run *run, size_t row, size_t count)
 {
-    tmk_cell_type type = previous->type;
-    if (!all_are(run->types + row - 1, count + 1, type) || !all_are(run->flags + row, count, 0) ||
-        run->values[row - 1] != previous->value.integer) {
+    tmk_cell_type type = run->types[row];
+    if (type == TMK_ABSENT || !all_are(run->types + row, count, type) ||
+        !all_are(run->flags + row, count, 0)) {
         return false;
     }
-    tmk_previous last = {type, run->ts[row + count - 1], {.integer = run->values[row + count - 1]}};
-    tmk_sum sum;
-    tmk_sum rise;
-    if (type == TMK_INTEGER) {
-        tmk_integer_totals totals = tmk_kernels_here()->total_integers(run->values + row, count);
-        if (kind == TMK_CUMULATIVE && totals.falls) {
-            return false;
-        }
-        widen(bucket, (int64_t)count, integer_sum(totals.min), integer_sum(totals.max));
-        sum = integer_sum(totals.sum);
-        rise = integer_sum((__int128)last.value.integer - previous->value.integer);
-    } else {
-        tmk_real_totals totals = tmk_kernels_here()->total_reals(run->values + row, count);
-        if ((kind == TMK_CUMULATIVE && totals.falls) || !isfinite(totals.sum)) {
-            return false;
-        }
-        widen(bucket, (int64_t)count, real_sum(totals.min), real_sum(totals.max));
-        sum = real_sum(totals.sum);
-        rise = real_sum(last.value.real - previous->value.real);
+    const int64_t *values = run->values + row;
+    plain_totals totals = type == TMK_INTEGER ? total_integers(values, count, kind)
+                                              : total_reals(values, count, kind);
+    if (!totals.usable) {
+        return false;
     }
+    tmk_previous first = {type, run->ts[row], {.integer = values[0]}};
+    tmk_previous last = {type, run->ts[row + count - 1], {.integer = values[count - 1]}};
+    if (previous->type != TMK_ABSENT) {
+        add_increase(bucket, kind, previous, &first);
+    }
+    widen(bucket, (int64_t)count, totals.min, totals.max);
     bucket->last = tmk_sum_of(type, last.value);
-    add(&bucket->sum, sum);
-    add(&bucket->rated, kind == TMK_DELTA ? sum : rise);
-    bucket->covered_ns += (uint64_t)last.ts - (uint64_t)previous->ts;
+    add(&bucket->sum, tmk_sum_of(type, first.value));
+    add(&bucket->sum, totals.sum_after_first);
+    tmk_sum rise = type == TMK_INTEGER ? integer_sum((__int128)values[count - 1] - values[0])
+                                       : real_sum(last.value.real - first.value.real);
+    add(&bucket->rated, kind == TMK_DELTA ? totals.sum_after_first : rise);
+    bucket->covered_ns += (uint64_t)last.ts - (uint64_t)first.ts;
     bucket->has_delta = true;
     *previous = last;
     return true;
@@ -223,12 +265,13 @@ void tmk_bucket_add(tmk_bucket *bucket, tmk_stream_kind kind, tmk_previous *prev
     }
     /* After rows that are not plain, it tries fewer at once. */
     for (size_t reach = MOST_PLAIN_ROWS; row < run->count;) {
-        add_sample(bucket, kind, previous, run, row++);
-        size_t count = MIN(run->count - row, reach) / TMK_KERNEL_LANES * TMK_KERNEL_LANES;
-        if (count > 0 && previous->type != TMK_ABSENT) {
-            bool added = add_plain(bucket, kind, previous, run, row, count);
-            row += added ? count : 0;
-            reach = added ? MIN(4 * reach, MOST_PLAIN_ROWS) : MAX(count / 4, TMK_KERNEL_LANES);
+        size_t count = MIN(run->count - row, reach);
+        if (count >= LEAST_PLAIN_ROWS && add_plain(bucket, kind, previous, run, row, count)) {
+            row += count;
+            reach = MIN(4 * reach, MOST_PLAIN_ROWS);
+        } else {
+            add_sample(bucket, kind, previous, run, row++);
+            reach = MAX(count / 4, LEAST_PLAIN_ROWS);
         }
     }
 }

@@ -172,8 +172,9 @@ static int64_t add_space(tmk_db *db, const tmk_space *space)
     size_t size;
     const void *body = g_bytes_get_data(space->packed, &size);
     uint64_t hash = XXH3_64bits(body, size);
-    int64_t id = tmk_db_run(db, "SELECT id FROM tmk_spaces WHERE hash = ? AND body = ?",
-                            TMK_INT(hash), TMK_BLOB(body, size));
+    int64_t id =
+        tmk_db_run(db, "SELECT id FROM tmk_spaces WHERE name = ? AND hash = ? AND body = ?",
+                   TMK_TEXT(space->name), TMK_INT(hash), TMK_BLOB(body, size));
     if (id != 0) {
         return id;
     }

@@ -47,7 +47,7 @@ CREATE TABLE tmk_clocks(
 CREATE INDEX tmk_clocks_by_arrival ON tmk_clocks(host, arrival);
 
 CREATE TABLE tmk_spaces(id INTEGER PRIMARY KEY, name TEXT, hash INT, body BLOB);
-CREATE INDEX tmk_spaces_by_hash ON tmk_spaces(hash);
+CREATE INDEX tmk_spaces_by_name ON tmk_spaces(name, hash);
 
 CREATE TABLE tmk_streams(
   space INT, name TEXT, unit TEXT, kind TEXT, type TEXT, description TEXT,

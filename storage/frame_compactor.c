@@ -4,6 +4,8 @@
 #include "storage/frame_scan.h"
 
 enum {
+    USUAL_ROWS = 72, /* A table starts with room for these, unless it is wide. */
+    USUAL_CELLS = 1 << 15,
     FINAL_ROWS = 900, /* A chunk with this many rows or cells is final. */
     FINAL_CELLS = 1 << 20,
     FULL_ROWS = 4096, /* It takes no more rows past these. */
@@ -38,11 +40,13 @@ tmk_frame_compactor *tmk_frame_compactor_new(const tmk_compaction *job)
 }
 
 static tmk_frame_table *table_for(tmk_frame_compactor *compactor, int64_t id,
-                                  const tmk_space *space)
+                                  const tmk_space *space, size_t tiles)
 {
     tmk_frame_table *table = g_hash_table_lookup(compactor->tables, GSIZE_TO_POINTER(id));
     if (table == NULL) {
         table = tmk_frame_table_new(space->stream_count, NULL);
+        tmk_frame_table_reserve(table,
+                                MIN(USUAL_ROWS, USUAL_CELLS / (space->stream_count * tiles + 1)));
         g_hash_table_insert(compactor->tables, GSIZE_TO_POINTER(id), table);
     }
     return table;
@@ -129,7 +133,8 @@ tmk_frame_table *tmk_frame_compactor_table(tmk_frame_compactor *compactor, int64
                                            size_t rows, size_t tiles)
 {
     const tmk_space *described = tmk_catalog_space(compactor->job->catalog, space);
-    tmk_frame_table *table = described != NULL ? table_for(compactor, space, described) : NULL;
+    tmk_frame_table *table =
+        described != NULL ? table_for(compactor, space, described, tiles) : NULL;
     if (table != NULL && table->rows > 0 && !has_room(table, rows, tiles)) {
         flush(compactor, space, table, true);
     }

@@ -22,13 +22,20 @@ struct tmk_frame_scan {
     size_t handed_out;
 };
 
+#define SPACES_OF_NAME                                                                             \
+    " FROM tmk_spaces s CROSS JOIN tmk_host_spaces ON host = ?1 AND space = s.id WHERE s.name = "  \
+    "?2"
+
 void tmk_frame_scan_spaces(tmk_db *db, int64_t host, const char *name, GArray *ids)
 {
-    g_autoptr(tmk_rows) rows = tmk_db_query(
-        db,
-        "SELECT space FROM tmk_host_spaces CROSS JOIN tmk_spaces s ON s.id = space"
-        " WHERE host = ?1 AND space > 0 AND (?2 IS NULL OR s.name = ?2) ORDER BY space",
-        TMK_INT(host), TMK_TEXT(name));
+    g_autoptr(tmk_rows) rows =
+        name == NULL
+            ? tmk_db_query(
+                  db,
+                  "SELECT space FROM tmk_host_spaces WHERE host = ? AND space > 0 ORDER BY space",
+                  TMK_INT(host))
+            : tmk_db_query(db, "SELECT space" SPACES_OF_NAME " ORDER BY space", TMK_INT(host),
+                           TMK_TEXT(name));
     while (tmk_db_next(db, rows)) {
         int64_t id = sqlite3_column_int64(rows, 0);
         g_array_append_val(ids, id);
@@ -38,9 +45,7 @@ void tmk_frame_scan_spaces(tmk_db *db, int64_t host, const char *name, GArray *i
 tmk_frame_marks tmk_frame_scan_marks(tmk_db *db, int64_t host, const char *name)
 {
     g_autoptr(tmk_rows) row =
-        tmk_db_query(db,
-                     "SELECT max(rolled), max(expired) FROM tmk_host_spaces CROSS JOIN tmk_spaces s"
-                     " ON s.id = space WHERE host = ? AND space > 0 AND rolled > 0 AND s.name = ?",
+        tmk_db_query(db, "SELECT max(rolled), max(expired)" SPACES_OF_NAME " AND rolled > 0",
                      TMK_INT(host), TMK_TEXT(name));
     if (!tmk_db_next(db, row)) {
         return (tmk_frame_marks){0};

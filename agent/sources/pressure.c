@@ -62,11 +62,16 @@ static bool explain_absence(tmk_host *host, GError **error)
 static bool read_pressure(tmk_source_context *context, tmk_reading *reading, GError **error)
 {
     size_t count = 0;
-    for (size_t i = 0; i < G_N_ELEMENTS(resources); i++) {
+    bool lacks_irq = context->state != NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(resources) - lacks_irq; i++) {
         const char *name = resources[i].name;
-        const char *text = tmk_host_read(context->host, resources[i].path, NULL);
+        g_autoptr(GError) problem = NULL;
+        const char *text = tmk_host_read(context->host, resources[i].path, &problem);
         if (text != NULL) {
             count += fill_resource(text, tmk_reading_tile(reading, name, strlen(name)));
+        } else if (count > 0 && i + 1 == G_N_ELEMENTS(resources) &&
+                   tmk_error_code(problem) == TMK_NOT_FOUND) {
+            context->state = context; /* Looking for it costs as much as reading the rest. */
         }
     }
     return count > 0 || explain_absence(context->host, error);

@@ -494,7 +494,9 @@ bool tmk_outbox_settle(tmk_outbox *outbox, tmk_shipment *shipment,
         }
     }
     g_ptr_array_remove_fast(outbox->shipments, shipment);
-    commit(outbox, now_ns);
+    if (outbox->losses->len > 0) {
+        commit(outbox, now_ns);
+    }
     repeat_if_owed(outbox, now_ns);
     return !outbox->offline;
 }

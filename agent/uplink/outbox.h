@@ -36,7 +36,8 @@ int64_t tmk_outbox_backlog_due_ns(const tmk_outbox *outbox);
 const Telemark__V1__PublishRequest *tmk_shipment_request(const tmk_shipment *shipment);
 
 /* Ends a shipment. `response` is NULL if the call failed. False if the shipment failed, which a
- * response that makes no sense, or defers live batches, also causes. */
+ * response that makes no sense, or defers live batches, also causes. What was delivered leaves the
+ * spool with the next tmk_outbox_collect, in the transaction of the next batch. */
 bool tmk_outbox_settle(tmk_outbox *outbox, tmk_shipment *shipment,
                        const Telemark__V1__PublishResponse *response, int64_t now_ns);
 

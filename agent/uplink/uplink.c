@@ -46,6 +46,7 @@ struct tmk_uplink {
     GMutex lock;
     GCond work, progress;
     bool woken, stopped;
+    bool is_routine; /* One call is out, and a good receipt for it can wait for the next turn. */
     int64_t stop_ns; /* When it must have stopped, or 0. */
     GQueue returned; /* Of call. */
     GQueue waiters;
@@ -76,11 +77,20 @@ static void wake_locked(tmk_uplink *uplink)
     g_cond_signal(&uplink->work);
 }
 
+/* The signal comes after the unlocking, or the thread would wake only to wait for the lock. */
 static void wake(void *data)
 {
     tmk_uplink *uplink = data;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&uplink->lock);
-    wake_locked(uplink);
+    g_mutex_lock(&uplink->lock);
+    uplink->woken = true;
+    g_mutex_unlock(&uplink->lock);
+    g_cond_signal(&uplink->work);
+}
+
+static bool is_one_stored(const Telemark__V1__PublishResponse *response)
+{
+    return response != NULL && response->n_receipts == 1 &&
+           response->receipts[0]->outcome == TELEMARK__V1__OUTCOME__OUTCOME_STORED;
 }
 
 static void on_return(void *response, const GError *error, void *data)
@@ -94,7 +104,11 @@ static void on_return(void *response, const GError *error, void *data)
     tmk_uplink *uplink = finished->uplink;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&uplink->lock);
     g_queue_push_tail(&uplink->returned, finished);
-    wake_locked(uplink);
+    if (uplink->is_routine && is_one_stored(response)) {
+        tmk_uplink_stats_set(TMK_UPLINK_SPOOL_BATCHES, 0);
+    } else {
+        wake_locked(uplink);
+    }
 }
 
 static void start_call(tmk_uplink *uplink, tmk_shipment *shipment)
@@ -225,7 +239,12 @@ static void answer_waiters(tmk_uplink *uplink, guint arrivals_known)
         }
         one->done = one->marked && tmk_outbox_has_passed(uplink->outbox, one->mark);
     }
-    g_cond_broadcast(&uplink->progress);
+    if (uplink->waiters.length > 0) {
+        g_cond_broadcast(&uplink->progress);
+    }
+    uplink->is_routine = uplink->waiters.length == 0 && uplink->stop_ns == 0 &&
+                         uplink->ever_answered && uplink->pause_ns == 0 &&
+                         tmk_outbox_batch_count(uplink->outbox) == 1;
 }
 
 static int64_t monotonic_deadline_us(int64_t boot_ns)
@@ -252,6 +271,7 @@ static bool take_turn(tmk_uplink *uplink)
 {
     g_mutex_lock(&uplink->lock);
     wait_for_work(uplink);
+    uplink->is_routine = false;
     GQueue returned = uplink->returned;
     g_queue_init(&uplink->returned);
     int64_t stop_ns = uplink->stop_ns;

@@ -98,7 +98,7 @@ static void add_rows(const tmk_result *result, Telemark__V1__SqlResponse *part, 
     part->n_rows = result->values->len / MAX(result->width, 1);
     part->rows = new_items(owner, part->n_rows, sizeof **part->rows);
     for (size_t i = 0; i < part->n_rows; i++) {
-        telemark__v1__row__init(part->rows[i]);
+        *part->rows[i] = (Telemark__V1__Row)TELEMARK__V1__ROW__INIT;
         part->rows[i]->n_values = result->width;
         part->rows[i]->values = values + i * result->width;
     }
@@ -140,11 +140,11 @@ bool tmk_result_send(tmk_result *result, GError **error)
     return sent;
 }
 
-static void copy_bytes(tmk_result *result, int column, bool is_text, Telemark__V1__Value *value)
+static void copy_bytes(tmk_result *result, sqlite3_value *cell, bool is_text,
+                       Telemark__V1__Value *value)
 {
-    const char *bytes = is_text ? (const char *)sqlite3_column_text(result->statement, column)
-                                : sqlite3_column_blob(result->statement, column);
-    size_t size = bytes != NULL ? (size_t)sqlite3_column_bytes(result->statement, column) : 0;
+    const char *bytes = is_text ? (const char *)sqlite3_value_text(cell) : sqlite3_value_blob(cell);
+    size_t size = bytes != NULL ? (size_t)sqlite3_value_bytes(cell) : 0;
     char *copy = g_string_chunk_insert_len(result->texts, size > 0 ? bytes : "", (gssize)size);
     result->bytes += size;
     if (!is_text) {
@@ -162,19 +162,22 @@ static void copy_bytes(tmk_result *result, int column, bool is_text, Telemark__V
 bool tmk_result_add_row(tmk_result *result, GError **error)
 {
     size_t bytes_before = result->bytes;
-    for (int column = 0; column < (int)result->width; column++) {
-        Telemark__V1__Value value = TELEMARK__V1__VALUE__INIT;
-        int type = sqlite3_column_type(result->statement, column);
+    g_array_set_size(result->values, result->values->len + (guint)result->width);
+    Telemark__V1__Value *value =
+        &g_array_index(result->values, Telemark__V1__Value, result->values->len - result->width);
+    for (int column = 0; column < (int)result->width; column++, value++) {
+        *value = (Telemark__V1__Value)TELEMARK__V1__VALUE__INIT;
+        sqlite3_value *cell = sqlite3_column_value(result->statement, column);
+        int type = sqlite3_value_type(cell);
         if (type == SQLITE_INTEGER) {
-            value.kind_case = TELEMARK__V1__VALUE__KIND_INTEGER;
-            value.integer = sqlite3_column_int64(result->statement, column);
+            value->kind_case = TELEMARK__V1__VALUE__KIND_INTEGER;
+            value->integer = sqlite3_value_int64(cell);
         } else if (type == SQLITE_FLOAT) {
-            value.kind_case = TELEMARK__V1__VALUE__KIND_REAL;
-            value.real = sqlite3_column_double(result->statement, column);
+            value->kind_case = TELEMARK__V1__VALUE__KIND_REAL;
+            value->real = sqlite3_value_double(cell);
         } else if (type != SQLITE_NULL) {
-            copy_bytes(result, column, type == SQLITE_TEXT, &value);
+            copy_bytes(result, cell, type == SQLITE_TEXT, value);
         }
-        g_array_append_val(result->values, value);
         result->bytes += VALUE_BYTES;
         if (result->bytes - bytes_before > MAX_ROW_BYTES) {
             return tmk_fail(error, TMK_RESOURCE_EXHAUSTED,

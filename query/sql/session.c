@@ -130,7 +130,8 @@ GArray *tmk_session_counter_spaces(tmk_session *session, const char *name)
     GArray *ids = g_array_new(FALSE, FALSE, sizeof(int64_t));
     g_autoptr(tmk_rows) rows = tmk_db_query(
         session->db,
-        "SELECT s.id FROM tmk_spaces s CROSS JOIN tmk_streams t ON t.space = s.id AND t.name = ?",
+        "SELECT s.id FROM tmk_spaces s CROSS JOIN tmk_streams t ON t.space = s.id AND t.name = ?1"
+        " WHERE s.name = substr(?1, 1, instr(?1 || '.', '.') - 1) ORDER BY s.id",
         TMK_TEXT(name));
     while (tmk_db_next(session->db, rows)) {
         int64_t id = sqlite3_column_int64(rows, 0);

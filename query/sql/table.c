@@ -85,6 +85,12 @@ static bool can_use(const tmk_column *column, sqlite3_index_info *info, int inde
     }
 }
 
+static bool is_plain_text(sqlite3_value *value)
+{
+    return value != NULL && sqlite3_value_type(value) == SQLITE_TEXT &&
+           strlen((const char *)sqlite3_value_text(value)) == (size_t)sqlite3_value_bytes(value);
+}
+
 static int plan_query(sqlite3_vtab *base, sqlite3_index_info *info)
 {
     const tmk_table *table = ((virtual_table *)base)->table;
@@ -104,13 +110,15 @@ static int plan_query(sqlite3_vtab *base, sqlite3_index_info *info)
             continue;
         }
         given |= bit;
-        sqlite3_value *literal;
+        sqlite3_value *literal = NULL;
         const char *operation = memchr(operations, condition->op, sizeof operations);
         g_string_append_printf(plan, "%c%c%c", 'A' + condition->iColumn,
                                'a' + (int)(operation - operations),
                                sqlite3_vtab_rhs_value(info, i, &literal) == SQLITE_OK ? 'y' : 'n');
         info->aConstraintUsage[i].argvIndex = (int)(plan->len / PLAN_STEP);
-        info->aConstraintUsage[i].omit = bit != 0;
+        info->aConstraintUsage[i].omit =
+            bit != 0 || (column->exact && condition->op == SQLITE_INDEX_CONSTRAINT_EQ &&
+                         is_plain_text(literal));
         double gain = MAX(column->gain, 1);
         rows /= condition->op == SQLITE_INDEX_CONSTRAINT_EQ ? gain : cbrt(gain);
     }

@@ -30,6 +30,7 @@ typedef struct {
     tmk_column_use use;
     int gain;    /* How many times less is read when it is compared for equality; 0 if no less. */
     bool hidden; /* Left out of SELECT *. */
+    bool exact;  /* Of text: no row fails the filter, so SQLite need not check a literal again. */
     int source;  /* For the table's own use, as is the next. */
     const char *const *choices;
 } tmk_column;

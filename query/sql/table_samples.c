@@ -16,8 +16,8 @@ enum {
 
 static const tmk_column columns[] = {
     [TS] = {.name = "ts", .type = TMK_SQL_TIMESTAMP, .use = TMK_BY_INTEGER, .gain = 1000},
-    [HOST] = {.name = "host", .type = TMK_SQL_TEXT, .use = TMK_BY_TEXT, .gain = 100},
-    [NAME] = {.name = "name", .type = TMK_SQL_TEXT, .use = TMK_BY_TEXT, .gain = 100},
+    [HOST] = {.name = "host", .type = TMK_SQL_TEXT, .use = TMK_BY_TEXT, .gain = 100, .exact = true},
+    [NAME] = {.name = "name", .type = TMK_SQL_TEXT, .use = TMK_BY_TEXT, .gain = 100, .exact = true},
     [TILE] = {.name = "tile", .type = TMK_SQL_TEXT, .use = TMK_BY_TEXT, .gain = 2},
     [VALUE] = {.name = "value", .type = TMK_SQL_QUANTITY},
     [FLAGS] = {.name = "flags", .type = TMK_SQL_INT, .hidden = true},

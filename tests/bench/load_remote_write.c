@@ -59,7 +59,10 @@ static bool read_answer(load_run *load, const writer *self, uint32_t second, GEr
            tmk_fail(error, TMK_UNAVAILABLE, "%s was answered: %s", self->host.name, answer);
 }
 
-static bool send_second(load_run *load, writer *writers, uint32_t second, GError **error)
+/* A receiver hangs up on a connection that is silent at first, so each is dialled when it is due.
+ */
+static bool send_second(load_run *load, writer *writers, uint16_t port, uint32_t second,
+                        GError **error)
 {
     uint32_t hosts = load->plan.host_count;
     for (uint32_t i = 0; i < hosts; i++) {
@@ -73,7 +76,8 @@ static bool send_second(load_run *load, writer *writers, uint32_t second, GError
             int64_t left_ns = simulated_host_due_ns(&writers[i].host, second) - tmk_clock_wall_ns();
             g_usleep((gulong)(MAX(left_ns, 0) / TMK_US));
         }
-        if (i < hosts && !send_request(&writers[i], error)) {
+        if (i < hosts && ((second == 0 && !dial(&writers[i], port, error)) ||
+                          !send_request(&writers[i], error))) {
             return false;
         }
     }
@@ -86,11 +90,10 @@ bool load_by_remote_write(load_run *load, uint16_t port, GError **error)
     bool done = true;
     for (uint32_t i = 0; i < load->plan.host_count; i++) {
         simulated_host_init(&writers[i].host, &load->plan, i);
-        done = done && dial(&writers[i], port, error);
     }
     load_begin(load);
     for (uint32_t second = 0; done && second < load->plan.seconds; second++) {
-        done = send_second(load, writers, second, error);
+        done = send_second(load, writers, port, second, error);
     }
     load->wire_bytes = load_count_wire_bytes();
     for (uint32_t i = 0; i < load->plan.host_count; i++) {
