@@ -53,7 +53,8 @@ def parse_arguments() -> tuple[list[str], bool]:
     parser = argparse.ArgumentParser(
         prog="./dev bench",
         description=__doc__,
-        epilog="parts:\n" + "\n".join(f"  {name:<10}{part.__doc__}" for name, part in PARTS.items()),
+        epilog="parts:\n"
+        + "\n".join(f"  {name:<10}{part.__doc__}" for name, part in PARTS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("parts", nargs="*", metavar="PART", help="what to run; by default, all")

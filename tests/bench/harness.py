@@ -132,10 +132,14 @@ def run(*command: object) -> bytes:
 
 
 @contextmanager
-def running(*command: object, ready: Path | None = None) -> Iterator[int]:
+def running(
+    *command: object, ready: Path | None = None, stderr: int | None = None
+) -> Iterator[int]:
     """Gives the pid after a second, or later if the file `ready` does not exist by then."""
     words = [str(word) for word in command]
-    with subprocess.Popen(words, env=ENVIRONMENT, stdin=subprocess.DEVNULL) as process:
+    with subprocess.Popen(
+        words, env=ENVIRONMENT, stdin=subprocess.DEVNULL, stderr=stderr
+    ) as process:
         try:
             for _ in range(30):
                 time.sleep(1)

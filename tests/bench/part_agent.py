@@ -2,6 +2,7 @@
 
 import re
 import socket
+import subprocess
 import time
 import urllib.request
 from collections.abc import Callable
@@ -29,7 +30,9 @@ def start_exporter(bench: Bench, stack: ExitStack, *flags: str) -> tuple[int, Ca
     """Gives its pid, and what scrapes it: uncompressed, which is its cheapest."""
     address = f"127.0.0.1:{free_port()}"
     own = [f"--web.listen-address={address}", "--log.level=error", "--web.disable-exporter-metrics"]
-    pid = stack.enter_context(running(program(bench, "bin/prometheus-node-exporter"), *own, *flags))
+    command = [program(bench, "bin/prometheus-node-exporter"), *own, *flags]
+    # Its defaults complain at every scrape of what a host lacks.
+    pid = stack.enter_context(running(*command, stderr=subprocess.DEVNULL))
     return pid, lambda: bytes(DIRECT.open(f"http://{address}/metrics").read())
 
 
@@ -39,12 +42,17 @@ def start_collectd(bench: Bench, stack: ExitStack, port: int) -> int:
         f'Hostname "bench"\nFQDNLookup false\nInterval 1\nBaseDir "{bench.folder}"',
         f'PluginDir "{program(bench, "lib/collectd")}"',
         f'TypesDB "{program(bench, "share/collectd/types.db")}"',
-        'LoadPlugin logfile\n<Plugin logfile>\nLogLevel err\nFile stderr\n</Plugin>',
+        "LoadPlugin logfile\n<Plugin logfile>\nLogLevel err\nFile stderr\n</Plugin>",
         *(f"LoadPlugin {name}" for name in PLUGINS.split()),
         f'LoadPlugin network\n<Plugin network>\nServer "127.0.0.1" "{port}"\n</Plugin>\n',
     ]
     config.write_text("\n".join(lines))
     return stack.enter_context(running(program(bench, "sbin/collectd"), "-f", "-C", config))
+
+
+def anonymous_bytes(pid: int) -> int:
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.partition("RssAnon:")[2].split()[0]) * 1024
 
 
 def check_answers(collector: Server, scraped: bytes, sink: socket.socket) -> None:
@@ -70,7 +78,9 @@ def measure(bench: Bench) -> None:
             "Telemark": start_agent(bench, stack, collector, "same", f"--sources={SOURCES}"),
             "collectd": start_collectd(bench, stack, sink.getsockname()[1]),
             "node_exporter": exporter,
-            "bare reads": stack.enter_context(running(bench.build / "tests/bench/bench-reads", *files)),
+            "bare reads": stack.enter_context(
+                running(bench.build / "tests/bench/bench-reads", *files)
+            ),
             "Telemark, defaults": start_agent(bench, stack, collector, "all"),
             "node_exporter, defaults": full_exporter,
         }
@@ -85,12 +95,15 @@ def measure(bench: Bench) -> None:
             for name, pid in pids.items():
                 cpu[name].append((cpu_ns(pid) - before[name]) / WINDOW_SECONDS / 1000)
         memory = {name: [peak_rss_bytes(pid) / 1e6] for name, pid in pids.items()}
+        own_memory = {name: [anonymous_bytes(pid) / 1e6] for name, pid in pids.items()}
         check_answers(collector, scrape(), sink)
         counts = collector.sql(
-            "SELECT host, count(*) AS n FROM series_stats('*', ago('3s')) WHERE host IN ('same', 'all')"
-            " GROUP BY host ORDER BY host DESC"
+            "SELECT host, count(*) AS n FROM series_stats('*', ago('3s'))"
+            " WHERE host IN ('same', 'all') GROUP BY host ORDER BY host DESC"
         )
-        theirs = [len(re.findall(rb"^node_", text(), re.MULTILINE)) for text in (scrape, scrape_full)]
+        theirs = [
+            len(re.findall(rb"^node_", text(), re.MULTILINE)) for text in (scrape, scrape_full)
+        ]
 
     bench.figure("Series: ours, and with defaults", ", ".join(str(row["n"]) for row in counts))
     bench.figure("node_exporter's", ", ".join(map(str, theirs)))
@@ -101,3 +114,4 @@ def measure(bench: Bench) -> None:
     ours = memory["Telemark, defaults"]
     bench.ratio("defaults, over node_exporter's", ours, memory["node_exporter, defaults"], 0.35)
     bench.ratio("defaults, over collectd", ours, memory["collectd"])
+    bench.table("Memory that is not a file's", "MB", dict(own_memory))

@@ -12,7 +12,9 @@ from part_agent import WINDOW_SECONDS, start_agent
 from part_cgroups import advance, make_tree
 
 CPUS, DISKS, INTERRUPTS = 256, 100, 100
-COPIED = "meminfo vmstat loadavg net/dev net/snmp net/netstat pressure/cpu pressure/memory pressure/io"
+COPIED = (
+    "meminfo vmstat loadavg net/dev net/snmp net/netstat pressure/cpu pressure/memory pressure/io"
+)
 SOFTIRQS = "HI TIMER NET_TX NET_RX BLOCK IRQ_POLL TASKLET SCHED HRTIMER RCU"
 
 
@@ -38,7 +40,9 @@ def write_counters(root: Path, tick: int) -> None:
     lines = [f"{name}: {totals(CPUS, 99)}\n" for name in SOFTIRQS.split()]
     overwrite(root / "proc/softirqs", head + "".join(lines))
     zeros = f"{0:>10} " * (CPUS - 1)
-    lines = [f"{n}: {totals(1, 99)} {zeros} PCI-MSI {n}-edge nvme{n}q1\n" for n in range(INTERRUPTS)]
+    lines = [
+        f"{n}: {totals(1, 99)} {zeros} PCI-MSI {n}-edge nvme{n}q1\n" for n in range(INTERRUPTS)
+    ]
     overwrite(root / "proc/interrupts", head + "".join(lines))
 
 
@@ -72,7 +76,9 @@ def measure(bench: Bench) -> None:
         }
     if (tiles.get("cpu.user"), tiles.get("disk.reads")) != (CPUS, DISKS):
         raise BenchError("the agent did not read every CPU and disk")
-    bench.figure("Series, and the cgroups among them", f"{sum(tiles.values()):,}, {tiles['cgroup.cpu_time']}")
+    bench.figure(
+        "Series, and the cgroups among them", f"{sum(tiles.values()):,}, {tiles['cgroup.cpu_time']}"
+    )
     met = statistics.median(shares[1:]) < 1
     bench.target("Share of a core", describe(shares[1:], "%"), "under 1%", met)
     bench.target("Peak memory", f"{megabytes:.1f} MB", "under 30 MB", megabytes < 30)

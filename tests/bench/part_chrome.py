@@ -33,14 +33,18 @@ def measure(bench: Bench) -> None:
         store = f"--store={bench.folder / str(turn)}.db"
         parses.append(timed(program, "parse", trace))
         imports.append(timed(telemark, store, "import", trace))
-    [row] = json.loads(run(telemark, store, "--format=json", "query", "SELECT count(dur) n FROM spans"))
+    [row] = json.loads(
+        run(telemark, store, "--format=json", "query", "SELECT count(dur) n FROM spans")
+    )
     bench.target("Spans counted by SQL", f"{row['n']:,}", f"all {spans:,}", row["n"] == spans)
 
     runs = {"Import": imports, "YAJL alone": parses}
     speeds = {name: [size / 1e6 / each[0] for each in turns] for name, turns in runs.items()}
     bench.table("Speed", "MB/s", dict(speeds))
     ratio = statistics.median(speeds["Import"]) / statistics.median(speeds["YAJL alone"])
-    bench.target("  their ratio", f"{ratio:.2f} x", f"at least {LEAST_SPEED} x", ratio >= LEAST_SPEED)
+    bench.target(
+        "  their ratio", f"{ratio:.2f} x", f"at least {LEAST_SPEED} x", ratio >= LEAST_SPEED
+    )
     bench.table("CPU", "s", {name: [each[1] for each in turns] for name, turns in runs.items()})
     peak = max(each[2] for each in imports)
     bench.target("Peak memory", f"{peak:.0f} MB", f"under {MAX_MEGABYTES} MB", peak < MAX_MEGABYTES)

@@ -41,8 +41,12 @@ def forward(bench: Bench, store: Path, flag: str, peer: Server) -> int:
                 raise BenchError(f"nothing reached {peer.name}")
             time.sleep(0.2)
         millions = rows[0]["sent"] / 1e6
-        bench.figure(f"To {peer.name}, samples a second", f"{millions / (time.monotonic() - start):.1f} million")
-        costs = f"{ours.cpu_seconds() / millions:.2f} s, {(peer.cpu_seconds() - before) / millions:.2f} s"
+        bench.figure(
+            f"To {peer.name}, samples a second",
+            f"{millions / (time.monotonic() - start):.1f} million",
+        )
+        theirs = peer.cpu_seconds() - before
+        costs = f"{ours.cpu_seconds() / millions:.2f} s, {theirs / millions:.2f} s"
         bench.figure("  CPU for a million: ours, and its own", costs)
         bench.figure("  our peak memory", f"{ours.peak_rss_bytes() / 1e6:.0f} MB")
     return int(rows[0]["sent"])
@@ -53,11 +57,14 @@ def measure_live(bench: Bench) -> None:
     with servers.victoria(bench, bench.folder / "live") as peer:
         url = f"--remote-write=http://127.0.0.1:{peer.port}/api/v1/write"
         costs = []
-        for flags in ([], [url]):
+        for flags in (list[str](), [url]):
             with bench.collector(bench.folder / f"live-{len(flags)}.db", *flags) as ours:
                 sent = bench.load(ours, "--hosts=1000", "--seconds=40", "--real-time")
                 costs.append(ours.cpu_seconds() / sent["samples"] * 1e6)
-        bench.figure("Live, CPU for a million: alone, with remote write", f"{costs[0]:.2f} s, {costs[1]:.2f} s")
+        bench.figure(
+            "Live, CPU for a million: alone, with remote write",
+            f"{costs[0]:.2f} s, {costs[1]:.2f} s",
+        )
 
 
 def measure_scrape(bench: Bench) -> None:
@@ -82,7 +89,11 @@ def measure(bench: Bench) -> None:
         ask("OPTIMIZE TABLE samples_all FINAL")
         count = int(ask("SELECT count() FROM samples_all FINAL WHERE host LIKE 'host-%'"))
         bench.target("  rows there", f"{count:,}", "all", count == sent["samples"])
-        size = int(ask("SELECT sum(bytes_on_disk) FROM system.parts WHERE active AND table = 'samples_all'"))
+        size = int(
+            ask(
+                "SELECT sum(bytes_on_disk) FROM system.parts WHERE active AND table = 'samples_all'"
+            )
+        )
         bench.figure("  its bytes a sample", f"{size / count:.1f}")
         seconds = peer.cpu_of(partial(ask, "SELECT max(value) FROM samples_all FINAL"), turns=1)[0]
         bench.figure("  its CPU to read a million through FINAL", f"{seconds / count * 1e6:.3f} s")

@@ -22,7 +22,8 @@ def measure_history(bench: Bench) -> None:
     queries = {
         "one series": "SELECT ts, value FROM samples"
         f" WHERE host = 'host-0003' AND name = 'memory.MemFree_bytes' AND ts >= {since}",
-        "the rate by host": f"SELECT * FROM series('cpu.seconds_total', '1m', {since}, NULL, 'host')",
+        "the rate by host": "SELECT *"
+        f" FROM series('cpu.seconds_total', '1m', {since}, NULL, 'host')",
         "spans": f"SELECT max(dur) FROM spans WHERE name = 'request' AND ts >= {since}",
     }
     costs: dict[str, dict[str, list[float]]] = {key: {} for key in [*queries, "start", "memory"]}
@@ -43,7 +44,9 @@ def measure_history(bench: Bench) -> None:
             for name, sql in queries.items():
                 if None in ours.sql(sql)[0].values() and name == "spans":
                     raise BenchError(f"no answer to {sql}")
-                costs[name][title] = [c * 1000 for c in ours.cpu_of(partial(ours.fetch, "/query", sql))]
+                costs[name][title] = [
+                    c * 1000 for c in ours.cpu_of(partial(ours.fetch, "/query", sql))
+                ]
     for key, readings in costs.items():
         titles = {"start": "From the start to a first answer", "memory": "Memory then"}
         heading = titles.get(key, f"CPU for the last 10 minutes: {key}")
@@ -79,7 +82,8 @@ def measure_churn(bench: Bench) -> None:
                 readings[name].append(rss_bytes(pid) / 1e6)
             time.sleep(max(start + tick * 0.05 - time.monotonic(), 0))
         [seen] = ours.sql(
-            "SELECT (SELECT count(*) FROM series_stats('net.rx_bytes') WHERE host = 'net') AS tiles,"
+            "SELECT"
+            " (SELECT count(*) FROM series_stats('net.rx_bytes') WHERE host = 'net') AS tiles,"
             " (SELECT count(*) FROM spans WHERE kind = 'process') AS processes"
         )
     bench.figure("Interfaces and processes recorded", f"{seen['tiles']:,}, {seen['processes']:,}")

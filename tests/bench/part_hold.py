@@ -32,7 +32,9 @@ def measure(bench: Bench) -> None:
         bench.figure("Samples a second", f"{sent['samples'] / seconds:,.0f}")
         slow, met = f"{sent['p99_ms']:.0f} ms", sent["p99_ms"] < INTERVAL_MS
         bench.target("Durable after, 99th percentile", slow, "before the host's next batch", met)
-        bench.figure("The median, and the slowest", f"{sent['p50_ms']:.0f}, {sent['p100_ms']:.0f} ms")
+        bench.figure(
+            "The median, and the slowest", f"{sent['p50_ms']:.0f}, {sent['p100_ms']:.0f} ms"
+        )
         bench.figure("Share of a core, with the queries", f"{ours.cpu_seconds() / seconds:.0%}")
         bench.figure("Peak memory, with the query worker", f"{ours.peak_rss_bytes() / 1e6:.0f} MB")
         for title, times in waits.items():

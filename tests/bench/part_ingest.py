@@ -27,7 +27,9 @@ class Outcome:
 def feed(bench: Bench, server: Server, hosts: int, first: int, minutes: int) -> Outcome:
     flags = [f"--hosts={hosts}", f"--seconds={WARM_UP_SECONDS + 60 * minutes}", "--real-time"]
     with ThreadPoolExecutor() as pool:
-        load = pool.submit(bench.load, server, *flags, f"--first-second={first}", "--times=jittered")
+        load = pool.submit(
+            bench.load, server, *flags, f"--first-second={first}", "--times=jittered"
+        )
         readings = []
         for minute in range(minutes + 1):
             time.sleep(max(first + WARM_UP_SECONDS + 60 * minute - time.time(), 0))
@@ -36,7 +38,9 @@ def feed(bench: Bench, server: Server, hosts: int, first: int, minutes: int) -> 
     if sent["p99_ms"] > 3000:
         raise BenchError(f"{server.name} fell {sent['p99_ms']:.0f} ms behind; is the machine idle?")
     millions = hosts * SERIES * 60 / 1e6
-    cpu = [(after - before) / millions for before, after in zip(readings, readings[1:], strict=False)]
+    cpu = [
+        (after - before) / millions for before, after in zip(readings, readings[1:], strict=False)
+    ]
     return Outcome(sent, cpu, server.peak_rss_bytes() / 1e6)
 
 
@@ -68,11 +72,15 @@ def compare(bench: Bench, hosts: int) -> float:
         victoria = stack.enter_context(servers.victoria(bench, bench.folder / f"vm-{hosts}"))
         peers = [victoria]
         if hosts == 100:  # Two cores cannot feed Prometheus ten times as much.
-            peers.append(stack.enter_context(servers.prometheus(bench, bench.folder / "prometheus")))
+            peers.append(
+                stack.enter_context(servers.prometheus(bench, bench.folder / "prometheus"))
+            )
         first = int(time.time()) + 5
         end = first + WARM_UP_SECONDS + 60 * minutes
         with ThreadPoolExecutor() as pool:
-            runs = {s.name: pool.submit(feed, bench, s, hosts, first, minutes) for s in (ours, *peers)}
+            runs = {
+                s.name: pool.submit(feed, bench, s, hosts, first, minutes) for s in (ours, *peers)
+            }
         outcomes = {name: run.result() for name, run in runs.items()}
         own, best = outcomes[ours.name], outcomes[victoria.name]
 

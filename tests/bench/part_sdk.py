@@ -62,14 +62,21 @@ def measure(bench: Bench) -> None:
         if lttng.discarded() > 0 or written_bytes < 2 * spans * LEAST_LTTNG_EVENT_BYTES:
             raise BenchError("LTTng did not keep every event; run it on an idle machine")
 
-        names = {"Telemark": "ours_enabled", "LTTng-UST": "lttng_enabled", "bare clock": "bare_clock"}
+        names = {
+            "Telemark": "ours_enabled",
+            "LTTng-UST": "lttng_enabled",
+            "bare clock": "bare_clock",
+        }
         events = {name: [ns / 2 for ns in span_ns[key]] for name, key in names.items()}
         bench.table("An event, with the quartiles", "ns", dict(events))
         bench.ratio("over LTTng-UST", events["Telemark"], events["LTTng-UST"], MAX_RATIO)
         bench.ratio("over the bare clock", events["Telemark"], events["bare clock"])
         disabled = span_ns["ours_disabled"][1]
         bench.target(
-            "A disabled span", f"{disabled:.2f} ns", f"under {MAX_DISABLED_NS:g} ns", disabled < MAX_DISABLED_NS
+            "A disabled span",
+            f"{disabled:.2f} ns",
+            f"under {MAX_DISABLED_NS:g} ns",
+            disabled < MAX_DISABLED_NS,
         )
         bench.figure("LTTng-UST's", f"{span_ns['lttng_disabled'][1]:.2f} ns")
         ours.wait_until_stored(spans)

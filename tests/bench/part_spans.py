@@ -1,4 +1,4 @@
-"""Spans from a program to the store: two million a second, then as many as go, beside SQLite rows."""
+"""Spans from a program to the store: two million a second, then flat out, beside SQLite rows."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""100 hosts for 20 minutes, beside VictoriaMetrics and Prometheus: size on disk, and three queries."""
+"""100 hosts for 20 minutes, beside VictoriaMetrics and Prometheus: size, and three queries."""
 
 import json
 import time
@@ -34,7 +34,8 @@ def questions(first: int) -> list[Question]:
         Question(
             "one series",
             1.0,
-            "SELECT ts, value FROM samples WHERE host = 'host-0050' AND name = 'memory.MemFree_bytes'",
+            "SELECT ts, value FROM samples"
+            " WHERE host = 'host-0050' AND name = 'memory.MemFree_bytes'",
             lambda peer: servers.history_path(peer, one, first, CORPUS_SECONDS),
             servers.history_values,
         ),
@@ -102,7 +103,9 @@ def measure(bench: Bench) -> None:
         ours = stack.enter_context(bench.collector(bench.folder / "grid.db"))
         peers = [stack.enter_context(servers.victoria(bench, bench.folder / "vm-grid"))]
         if not bench.quick:
-            peers.append(stack.enter_context(servers.prometheus(bench, bench.folder / "prometheus")))
+            peers.append(
+                stack.enter_context(servers.prometheus(bench, bench.folder / "prometheus"))
+            )
             bench.load(peers[1], *load, "--times=grid")
         for question in questions(first):
             # Prometheus refuses series that differ only in a name which the function drops.

@@ -75,7 +75,8 @@ def check_agree(what: str, peer: Server, ours: list[float], theirs: list[float])
     wrong = [(a, b) for a, b in pairs if abs(a - b) > 1e-9 * max(abs(a), abs(b))]
     if len(ours) != len(theirs) or wrong or not ours:
         raise BenchError(
-            f"{peer.name} disagrees on {what}: {len(theirs)} values for our {len(ours)}, {wrong[:3]}"
+            f"{peer.name} disagrees on {what}: "
+            f"{len(theirs)} values for our {len(ours)}, {wrong[:3]}"
         )
 
 

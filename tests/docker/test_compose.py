@@ -117,7 +117,7 @@ def test_containers_have_no_more_than_they_need(fleet):
     assert privileges(collector) == ({USER}, 0)
     assert inspect(collector)["State"]["Health"]["Status"] == "healthy"
     published = inspect(collector)["NetworkSettings"]["Ports"].values()
-    assert [port["HostIp"] for ports in published for port in ports] == ["127.0.0.1"]
+    assert [port["HostIp"] for ports in published for port in ports] == ["127.0.0.1"] * 2
     for host in STAGES:
         container = fleet.container(host)
         assert privileges(container) == ({USER}, CAPABILITY_BIT | IPC_LOCK)

@@ -131,6 +131,33 @@ static void arguments_may_come_from_a_join(void **state)
                        "SELECT name, count(value) FROM cells GROUP BY 1");
 }
 
+/* Only increases between two samples of the range count. */
+static void series_stats_gives_a_row_for_each_series(void **state)
+{
+    store_twins *twins = *state;
+    static const char *const globs[] = {"tame.*", "tame.t*", "solo"};
+    int with_rows = 0;
+    for (int query = 0; query < 40; query++) {
+        g_autofree char *since = twins_pick_value(twins, "cells", "ts");
+        const char *first = query % 4 == 0 ? "NULL" : since;
+        const char *glob = PICK(twins->random, globs);
+        g_autofree char *sql = g_strdup_printf("SELECT name, host, tile, count, min, max, avg, "
+                                               "last, delta FROM series_stats('%s', %s)",
+                                               glob, first);
+        g_autofree char *plain_sql = g_strdup_printf(
+            "SELECT name, host, tile, count(*), min(value), max(value), avg(value), min(newest),"
+            "  sum(iif(place > 1 OR name = 'tame.steps', increase, NULL))"
+            " FROM (SELECT *, row_number() OVER (w ORDER BY ts) AS place,"
+            "         first_value(value) OVER (w ORDER BY ts DESC) AS newest"
+            "       FROM increases WHERE name GLOB '%s' AND ifnull(ts >= %s, 1)"
+            "       WINDOW w AS (PARTITION BY name, host, tile))"
+            " GROUP BY 1, 2, 3",
+            glob, first);
+        with_rows += assert_twins_match(twins, sql, plain_sql) > 0;
+    }
+    assert_true(with_rows > 20);
+}
+
 static void bad_arguments_are_explained(void **state)
 {
     tmk_engine *engine = ((store_twins *)*state)->engines[LIFE_RUNNING];
@@ -194,6 +221,7 @@ int main(void)
         cmocka_unit_test(rollups_alone_give_the_same_for_whole_minutes),
         cmocka_unit_test(a_step_may_be_text_and_the_rest_left_out),
         cmocka_unit_test(arguments_may_come_from_a_join),
+        cmocka_unit_test(series_stats_gives_a_row_for_each_series),
         cmocka_unit_test(bad_arguments_are_explained),
     };
     return cmocka_run_group_tests(tests, set_up, twins_tear_down);
