@@ -9,7 +9,7 @@ RUN apt-get -qq update \
  && apt-get -qq install --no-install-recommends \
       libcap2-bin libedit2 libglib2.0-0 libmbedtls14 libmicrohttpd12 libnng1 libprotobuf-c1 \
       libcurl3-gnutls libsnappy1v5 libgnutls30 libncursesw6 libsqlite3-0 libxxhash0 libyajl2 libzstd1 zlib1g >/dev/null \
- && rm -rf /var/lib/apt/lists/*
+ && apt-get clean && rm -rf /var/lib/apt/lists/*
 
 FROM libraries AS tools
 ARG DEBIAN_FRONTEND=noninteractive
