@@ -28,8 +28,21 @@ static int pass_mended(tmk_json_reader *reader, tmk_json_kind kind, const char *
     return pass_on(reader, kind, valid, strlen(valid));
 }
 
+/* Most texts are a few letters, for which calling GLib costs more than the check. */
+static inline bool is_ascii(const char *text, size_t size)
+{
+    unsigned char any = 0;
+    for (size_t i = 0; i < size; i++) {
+        any |= (unsigned char)text[i];
+    }
+    return any < 0x80;
+}
+
 static int pass_text(tmk_json_reader *reader, tmk_json_kind kind, const char *text, size_t size)
 {
+    if (is_ascii(text, size)) {
+        return pass_on(reader, kind, text, size);
+    }
     const char *stop = NULL;
     for (const char *rest = text; !g_utf8_validate_len(rest, size - (size_t)(rest - text), &stop);
          rest = stop + 1) {

@@ -175,11 +175,12 @@ static uint64_t round_to_decimal(double size, int *places)
 static bool find_short_decimal(double size, uint64_t *digits, int *places)
 {
     double scale = 10;
-    for (*places = 1; *places <= 6 && size * scale < 1e15; ++*places, scale *= 10) {
+    for (*places = 1; *places <= 6 && size * scale < 1e15; ++*places) {
         *digits = (uint64_t)(size * scale + 0.5);
         if ((double)*digits / scale == size) {
             return true;
         }
+        scale *= 10;
     }
     return false;
 }

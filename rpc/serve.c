@@ -286,7 +286,7 @@ static void on_received(tmk_rpc_slot *slot, nng_msg *message)
         peer->heard_ns = tmk_clock_boot_ns();
         is_lost = request != NULL &&
                   !tmk_rpc_precedent_expand(&peer->precedent, request, &expanded, &error);
-        entry = error == NULL ? admit_locked(peer, slot, request, &error) : NULL;
+        entry = request != NULL && !is_lost ? admit_locked(peer, slot, request, &error) : NULL;
     } else {
         g_ptr_array_add(server->idle_slots, slot);
     }
@@ -295,7 +295,7 @@ static void on_received(tmk_rpc_slot *slot, nng_msg *message)
 
     if (peer != NULL && error != NULL) {
         send_end(peer, slot, error);
-    } else if (peer != NULL) {
+    } else if (peer != NULL && request != NULL) {
         carry_out(peer, slot, request, entry);
     }
     if (is_lost) {

@@ -94,8 +94,8 @@ static int64_t typical(const int64_t *values, size_t count)
 
 static int64_t smallest(const int64_t *values, size_t count)
 {
-    int64_t least = values[0];
-    for (size_t i = 1; i < count; i++) {
+    int64_t least = INT64_MAX;
+    for (size_t i = 0; i < count; i++) {
         least = MIN(least, values[i]);
     }
     return least;

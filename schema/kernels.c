@@ -84,8 +84,12 @@ const tmk_kernels *tmk_kernels_here(void)
 {
     static const tmk_kernels *_Atomic chosen;
     const tmk_kernels *found = atomic_load_explicit(&chosen, memory_order_relaxed);
-    for (size_t i = 0; found == NULL; i++) {
-        chosen = found = tmk_kernel_sets[i]->is_usable() ? tmk_kernel_sets[i] : NULL;
+    if (found == NULL) {
+        const tmk_kernels *const *set = tmk_kernel_sets;
+        while (*set != &tmk_kernels_portable && !(*set)->is_usable()) {
+            set++;
+        }
+        chosen = found = *set;
     }
     return found;
 }

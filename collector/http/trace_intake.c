@@ -99,7 +99,7 @@ static uint64_t name_batch(tmk_trace_intake *intake, ProtobufCBinaryData block,
 
 static bool seal(conversion *self, GError **error)
 {
-    if (tmk_timeline_records(self->block) == 0) {
+    if (self->host == NULL || tmk_timeline_records(self->block) == 0) {
         return true;
     }
     self->text_bytes += tmk_timeline_text_bytes(self->block);

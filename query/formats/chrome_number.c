@@ -66,8 +66,34 @@ static bool append_digit(uint64_t *magnitude, int digit)
     return true;
 }
 
+/* The usual number: no sign or exponent, nothing to round, and too few digits to overflow. */
+static bool read_plain(const char *text, int scale, int64_t *value)
+{
+    uint64_t magnitude = 0;
+    const char *at = text;
+    for (; is_digit(*at); at++) {
+        magnitude = magnitude * 10 + (uint64_t)(*at - '0');
+    }
+    if (at == text || at - text + scale > 18) {
+        return false;
+    }
+    bool has_point = *at == '.';
+    at += has_point;
+    for (; scale > 0; scale--) {
+        magnitude = magnitude * 10 + (uint64_t)(has_point && is_digit(*at) ? *at++ - '0' : 0);
+    }
+    if (*at != '\0') {
+        return false;
+    }
+    *value = (int64_t)magnitude;
+    return true;
+}
+
 tmk_number_fit tmk_chrome_number(const char *text, int scale, int64_t *value)
 {
+    if (scale >= 0 && read_plain(text, scale, value)) {
+        return TMK_NUMBER_EXACT;
+    }
     decimal number;
     if (!split(text, &number)) {
         return TMK_NUMBER_INVALID;

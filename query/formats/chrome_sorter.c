@@ -1,5 +1,7 @@
 #include "query/formats/chrome_sorter.h"
 
+#include "base/append.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -151,8 +153,8 @@ static bool spill(tmk_sorter *sorter, GError **error)
     size_t count = sorter->entries->len;
     for (size_t i = 0; i < count; i++) {
         __builtin_prefetch(records + entries[MIN(i + PREFETCH_DISTANCE, count - 1)].offset);
-        g_string_append_len(bytes, (const char *)&entries[i], sizeof(entry));
-        g_string_append_len(bytes, records + entries[i].offset, entries[i].size);
+        tmk_append(bytes, (const char *)&entries[i], sizeof(entry));
+        tmk_append(bytes, records + entries[i].offset, entries[i].size);
         if ((bytes->len >= WRITE_BYTES || i == count - 1) && !write_out(sorter, bytes, error)) {
             return false;
         }

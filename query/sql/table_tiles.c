@@ -244,8 +244,9 @@ static bool fill_tiles(const tmk_arguments *arguments, tmk_table_rows *rows, GEr
     g_autoptr(Telemark__V1__FrameNote) note = note_of(frame);
     size_t count = frame->space->stream_count;
     for (size_t i = 0; i < 2 * count; i++) { /* The summaries come last. */
-        const tmk_stream *stream = &frame->space->streams[i % count];
-        g_autofree char *counter = tmk_space_counter_name(frame->space, i % count);
+        size_t index = i < count ? i : i - count;
+        const tmk_stream *stream = &frame->space->streams[index];
+        g_autofree char *counter = tmk_space_counter_name(frame->space, index);
         shown_stream shown = {rows, reel, frame, note, counter, tmk_look_of(reel, frame, stream)};
         if (shown.look.floats) {
             shown.look.min = fmin(shown.look.min, low);

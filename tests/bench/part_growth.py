@@ -22,9 +22,9 @@ def measure_history(bench: Bench) -> None:
     queries = {
         "one series": "SELECT ts, value FROM samples"
         f" WHERE host = 'host-0003' AND name = 'memory.MemFree_bytes' AND ts >= {since}",
-        "the rate by host": "SELECT *"
+        "the rate by host": "SELECT host, ts, rate AS value"
         f" FROM series('cpu.seconds_total', '1m', {since}, NULL, 'host')",
-        "spans": f"SELECT max(dur) FROM spans WHERE name = 'request' AND ts >= {since}",
+        "spans": f"SELECT max(dur) AS value FROM spans WHERE name = 'request' AND ts >= {since}",
     }
     costs: dict[str, dict[str, list[float]]] = {key: {} for key in [*queries, "start", "memory"]}
     for title, seconds in (("1 hour", SECONDS), ("10 hours", 10 * SECONDS)):
@@ -42,7 +42,7 @@ def measure_history(bench: Bench) -> None:
                 costs["memory"][title].append(ours.peak_rss_bytes() / 1e6)
         with bench.collector(store) as ours:
             for name, sql in queries.items():
-                if None in ours.sql(sql)[0].values() and name == "spans":
+                if not any(row["value"] for row in ours.sql(sql)):
                     raise BenchError(f"no answer to {sql}")
                 costs[name][title] = [
                     c * 1000 for c in ours.cpu_of(partial(ours.fetch, "/query", sql))
@@ -60,7 +60,7 @@ def measure_churn(bench: Bench) -> None:
     devices = bench.folder / "root/proc/net/dev"
 
     def replace_interfaces(tick: int) -> None:
-        lines = [f"veth{tick * 20 + n:08}: {' 1' * 16}\n" for n in range(20)]
+        lines = [f"tap{tick * 20 + n:08}: {' 1' * 16}\n" for n in range(20)]
         overwrite(devices, "Inter-|\n face |\n" + "".join(lines))
 
     replace_interfaces(0)
@@ -86,6 +86,8 @@ def measure_churn(bench: Bench) -> None:
             " (SELECT count(*) FROM series_stats('net.rx_bytes') WHERE host = 'net') AS tiles,"
             " (SELECT count(*) FROM spans WHERE kind = 'process') AS processes"
         )
+    if 0 in seen.values():
+        raise BenchError(f"the churn was not recorded: {seen}")
     bench.figure("Interfaces and processes recorded", f"{seen['tiles']:,}, {seen['processes']:,}")
     for name, values in readings.items():
         middle, last = values[tick // 3 : 2 * tick // 3], values[2 * tick // 3 :]

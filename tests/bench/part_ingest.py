@@ -35,8 +35,8 @@ def feed(bench: Bench, server: Server, hosts: int, first: int, minutes: int) -> 
             time.sleep(max(first + WARM_UP_SECONDS + 60 * minute - time.time(), 0))
             readings.append(server.cpu_seconds())
         sent = load.result()
-    if sent["p99_ms"] > 3000:
-        raise BenchError(f"{server.name} fell {sent['p99_ms']:.0f} ms behind; is the machine idle?")
+    if sent["p50_ms"] > 1000:  # The median, since a peer lags while it indexes new series.
+        raise BenchError(f"{server.name} fell {sent['p50_ms']:.0f} ms behind; is the machine idle?")
     millions = hosts * SERIES * 60 / 1e6
     cpu = [
         (after - before) / millions for before, after in zip(readings, readings[1:], strict=False)

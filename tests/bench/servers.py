@@ -20,7 +20,7 @@ def victoria(bench: Bench, folder: Path) -> AbstractContextManager[Server]:
     port = free_port()
     flags = [f"-storageDataPath={folder}", f"-httpListenAddr=127.0.0.1:{port}"]
     flags += ["-search.disableCache", "-search.latencyOffset=1ms", "-loggerLevel=ERROR"]
-    flags += ["-http.connTimeout=0"]  # Or it would have to accept each host anew every 2 minutes.
+    flags += ["-http.connTimeout=24h"]  # Or it would accept each host anew every 2 minutes.
     return serving("VictoriaMetrics", port, port, program(bench, "bin/victoria-metrics"), *flags)
 
 
