@@ -224,6 +224,19 @@ void tmk_column_encode(GString *out, const int64_t *values, size_t count)
 static inline void unpack_block(const uint8_t *bytes, unsigned width, uint64_t residuals[BLOCK])
 {
     uint64_t mask = UINT64_MAX >> (64 - width);
+    if (width <= 8) { /* Each half of the block is within one word. */
+        uint64_t words[2];
+        memcpy(&words[0], bytes, sizeof *words);
+        memcpy(&words[1], bytes + width, sizeof *words);
+        uint64_t low = GUINT64_FROM_LE(words[0]);
+        uint64_t high = GUINT64_FROM_LE(words[1]);
+#pragma GCC unroll 8
+        for (unsigned i = 0; i < BLOCK / 2; i++, low >>= width, high >>= width) {
+            residuals[i] = low & mask;
+            residuals[BLOCK / 2 + i] = high & mask;
+        }
+        return;
+    }
     for (unsigned i = 0, bit = 0; i < BLOCK; i++, bit += width) {
         uint64_t word;
         memcpy(&word, bytes + bit / 8, sizeof word);
@@ -276,14 +289,20 @@ static inline __attribute__((always_inline)) void add_steps(tmk_reader *in, unsi
             get_block(in, width, unpacked);
         }
         const uint64_t *residuals = width > 0 ? unpacked : zeros;
-        for (size_t i = 0, size = MIN(BLOCK, count - start); i < size; i++) {
+        uint64_t last_block[BLOCK];
+        uint64_t *out = start + BLOCK <= count ? values + start : last_block;
+#pragma GCC unroll 16
+        for (size_t i = 0; i < BLOCK; i++) {
             uint64_t part =
                 head & HEAD_ZIGZAG ? (uint64_t)tmk_unzigzag(residuals[i]) : residuals[i];
             part = part * divisor + bias;
             step += (head & HEAD_ORDER) == 2 ? part : 0;
             value = (head & HEAD_ORDER) == 0 ? first + part
                                              : value + ((head & HEAD_ORDER) == 1 ? part : step);
-            values[start + i] = value;
+            out[i] = value;
+        }
+        if (out == last_block) {
+            memcpy(values + start, last_block, (count - start) * sizeof *values);
         }
     }
 }

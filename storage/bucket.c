@@ -169,8 +169,8 @@ HOT plain_totals total_reals(const int64_t *values, size_t count, tmk_stream_kin
 
 /* The usual case: more rows than the kernels have lanes, of one type, with no flag, no NaN and no
  * fall in a total. Their increases telescope. */
-static bool add_plain(tmk_bucket *bucket, tmk_stream_kind kind, tmk_previous *previous,
-                      const tmk_sample_run *run, size_t row, size_t count)
+HOT bool add_plain(tmk_bucket *bucket, tmk_stream_kind kind, tmk_previous *previous,
+                   const tmk_sample_run *run, size_t row, size_t count)
 {
     tmk_cell_type type = run->types[row];
     if (type == TMK_ABSENT || !all_are(run->types + row, count, type) ||

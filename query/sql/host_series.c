@@ -14,9 +14,15 @@
 
 typedef struct {
     tmk_tile_bucket current; /* First, so that a tile is its tmk_tile_bucket. */
+    size_t name_size;
     tmk_previous previous;
     bool settled; /* `previous` is right: a sample or a new baseline has been seen. */
 } tile_state;
+
+typedef struct {
+    tile_state *state;
+    const tmk_tile_rows *rows;
+} slice_tile;
 
 struct tmk_host_series {
     tmk_session *session;
@@ -28,9 +34,9 @@ struct tmk_host_series {
     tmk_frame_scan *frames; /* One of these two, by the step. */
     tmk_minute_scan *minutes;
     tmk_frame_slice slice;
-    GHashTable *tiles;      /* Of tile_state. */
-    GPtrArray *slice_tiles; /* The state of each tile of the slice. */
-    GPtrArray *filled;      /* The tiles that have samples in the current bucket. */
+    GHashTable *tiles;   /* Of tile_state. */
+    GArray *slice_tiles; /* Of slice_tile, by name, so that `filled` seldom needs sorting. */
+    GPtrArray *filled;   /* The tiles that have samples in the current bucket. */
 
     GHashTable *earlier; /* Of tile_state: the last of each tile before the scan's start. */
     int64_t searched_from;
@@ -55,6 +61,7 @@ static tile_state *tile_named(GHashTable *tiles, const char *name)
     if (tile == NULL) {
         tile = g_new0(tile_state, 1);
         tile->current.tile = g_strdup(name);
+        tile->name_size = strlen(name);
         g_hash_table_insert(tiles, (char *)tile->current.tile, tile);
     }
     return tile;
@@ -122,7 +129,7 @@ tmk_host_series *tmk_host_series_new(tmk_session *session, const tmk_series_requ
                       .tile = request->tile,
                       .window = {.ts = {from, request->ts.last}, .arrival = TMK_RANGE_ALL}},
         .tiles = new_tiles(),
-        .slice_tiles = g_ptr_array_new(),
+        .slice_tiles = g_array_new(FALSE, FALSE, sizeof(slice_tile)),
         .filled = g_ptr_array_new(),
         .earlier = new_tiles(),
         .searched_from = from,
@@ -143,7 +150,7 @@ void tmk_host_series_free(tmk_host_series *series)
     g_clear_pointer(&series->frames, tmk_frame_scan_free);
     g_clear_pointer(&series->minutes, tmk_minute_scan_free);
     g_ptr_array_unref(series->filled);
-    g_ptr_array_unref(series->slice_tiles);
+    g_array_unref(series->slice_tiles);
     g_hash_table_unref(series->tiles);
     g_hash_table_unref(series->earlier);
     g_free(series);
@@ -273,8 +280,9 @@ static void take_rows(tmk_host_series *series, int64_t last, bool counted)
         end++;
     }
     for (size_t i = 0; i < series->slice_tiles->len && end > slice->first; i++) {
-        tile_state *tile = series->slice_tiles->pdata[i];
-        tile_rows rows = {*slice, slice->table->tiles->pdata[i]};
+        const slice_tile *each = &g_array_index(series->slice_tiles, slice_tile, i);
+        tile_state *tile = each->state;
+        tile_rows rows = {*slice, each->rows};
         rows.slice.end = end;
         if (!counted) {
             pass_over(tile, &rows);
@@ -292,6 +300,15 @@ static void take_rows(tmk_host_series *series, int64_t last, bool counted)
     slice->first = end;
 }
 
+/* Shorter names first, which puts CPU 9 before CPU 10. Each side starts with a tile_state *. */
+static int by_tile(const void *left, const void *right)
+{
+    const tile_state *a = *(const tile_state *const *)left;
+    const tile_state *b = *(const tile_state *const *)right;
+    int longer = (int)a->name_size - (int)b->name_size;
+    return longer != 0 ? longer : strcmp(a->current.tile, b->current.tile);
+}
+
 /* Gets to the next row in the range, and gives its time. */
 static bool peek(tmk_host_series *series, int64_t *ts)
 {
@@ -302,26 +319,19 @@ static bool peek(tmk_host_series *series, int64_t *ts)
             *slice = (tmk_frame_slice){0};
             return false;
         }
-        g_ptr_array_set_size(series->slice_tiles, 0);
+        g_array_set_size(series->slice_tiles, 0);
         for (size_t i = 0; i < slice->table->tiles->len; i++) {
             const tmk_tile_rows *rows = slice->table->tiles->pdata[i];
-            g_ptr_array_add(series->slice_tiles, tile_named(series->tiles, rows->name));
+            slice_tile tile = {tile_named(series->tiles, rows->name), rows};
+            g_array_append_val(series->slice_tiles, tile);
         }
+        g_array_sort(series->slice_tiles, by_tile);
         if (series->request.ts.first > INT64_MIN) {
             take_rows(series, series->request.ts.first - 1, false);
         }
     }
     *ts = slice->table->keys[TMK_KEY_TS][slice->first];
     return true;
-}
-
-/* Shorter names first, which puts CPU 9 before CPU 10. */
-static int by_tile(const void *left, const void *right)
-{
-    const char *a = (*(const tmk_tile_bucket *const *)left)->tile;
-    const char *b = (*(const tmk_tile_bucket *const *)right)->tile;
-    int longer = (int)strlen(a) - (int)strlen(b);
-    return longer != 0 ? longer : strcmp(a, b);
 }
 
 const GPtrArray *tmk_host_series_next(tmk_host_series *series, int64_t *start)
