@@ -86,7 +86,7 @@ const tmk_kernels *tmk_kernels_here(void)
     const tmk_kernels *found = atomic_load_explicit(&chosen, memory_order_relaxed);
     if (found == NULL) {
         const tmk_kernels *const *set = tmk_kernel_sets;
-        while (*set != &tmk_kernels_portable && !(*set)->is_usable()) {
+        while (set[1] != NULL && !(*set)->is_usable()) {
             set++;
         }
         chosen = found = *set;
