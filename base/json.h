@@ -84,6 +84,9 @@ bool tmk_json_reader_feed(tmk_json_reader *reader, const char *bytes, size_t siz
 /* Fails if the document is incomplete. */
 bool tmk_json_reader_finish(tmk_json_reader *reader, GError **error);
 
+/* For a visitor: where in the document its token ends. */
+uint64_t tmk_json_reader_offset(const tmk_json_reader *reader);
+
 /* A value in a tree. */
 typedef struct tmk_json {
     tmk_json_kind kind;

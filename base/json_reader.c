@@ -147,6 +147,11 @@ void tmk_json_reader_mend_text(tmk_json_reader *reader, uint64_t *count)
     reader->mended = count;
 }
 
+uint64_t tmk_json_reader_offset(const tmk_json_reader *reader)
+{
+    return reader->offset + yajl_get_bytes_consumed(reader->parser);
+}
+
 static bool fail_at(tmk_json_reader *reader, uint64_t offset, GError **error)
 {
     if (reader->error != NULL) {
@@ -178,7 +183,7 @@ bool tmk_json_reader_feed(tmk_json_reader *reader, const char *bytes, size_t siz
                         "bad JSON at byte 0: it is not UTF-8; save it as that");
     }
     if (yajl_parse(reader->parser, (const unsigned char *)bytes, size) != yajl_status_ok) {
-        return fail_at(reader, reader->offset + yajl_get_bytes_consumed(reader->parser), error);
+        return fail_at(reader, tmk_json_reader_offset(reader), error);
     }
     reader->offset += size;
     return true;

@@ -10,6 +10,7 @@ enum {
     FINAL_CELLS = 1 << 20,
     FULL_ROWS = 4096, /* It takes no more rows past these. */
     FULL_CELLS = 8 << 20,
+    SPARSE = 8, /* A table with so many times the tiles of its newest frame is mostly holes. */
 };
 
 struct tmk_frame_compactor {
@@ -61,6 +62,12 @@ static bool has_room(const tmk_frame_table *table, size_t rows, size_t tiles)
 static bool is_final(const tmk_frame_table *table)
 {
     return table->rows >= FINAL_ROWS || tmk_frame_table_cells(table, 0, 0) >= FINAL_CELLS;
+}
+
+/* Where tiles come and go, the cells grow with the square of the rows. */
+static bool is_final_and_sparse(const tmk_frame_table *table, size_t tiles)
+{
+    return tmk_frame_table_cells(table, 0, 0) >= FINAL_CELLS && table->tiles->len > SPARSE * tiles;
 }
 
 static GArray *list_small_chunks(const tmk_frame_compactor *compactor, int64_t space)
@@ -135,7 +142,8 @@ tmk_frame_table *tmk_frame_compactor_table(tmk_frame_compactor *compactor, int64
     const tmk_space *described = tmk_catalog_space(compactor->job->catalog, space);
     tmk_frame_table *table =
         described != NULL ? table_for(compactor, space, described, tiles) : NULL;
-    if (table != NULL && table->rows > 0 && !has_room(table, rows, tiles)) {
+    if (table != NULL && table->rows > 0 &&
+        (!has_room(table, rows, tiles) || is_final_and_sparse(table, tiles))) {
         flush(compactor, space, table, true);
     }
     return table;

@@ -66,7 +66,7 @@ static bool append_digit(uint64_t *magnitude, int digit)
     return true;
 }
 
-/* The usual number: no sign or exponent, nothing to round, and too few digits to overflow. */
+/* The usual number: no sign or exponent, nothing to round, and too few digits to wrap. */
 static bool read_plain(const char *text, int scale, int64_t *value)
 {
     uint64_t magnitude = 0;
@@ -74,7 +74,7 @@ static bool read_plain(const char *text, int scale, int64_t *value)
     for (; is_digit(*at); at++) {
         magnitude = magnitude * 10 + (uint64_t)(*at - '0');
     }
-    if (at == text || at - text + scale > 18) {
+    if (at == text || at - text + scale > 19) {
         return false;
     }
     bool has_point = *at == '.';
@@ -82,7 +82,7 @@ static bool read_plain(const char *text, int scale, int64_t *value)
     for (; scale > 0; scale--) {
         magnitude = magnitude * 10 + (uint64_t)(has_point && is_digit(*at) ? *at++ - '0' : 0);
     }
-    if (*at != '\0') {
+    if (*at != '\0' || magnitude > INT64_MAX) {
         return false;
     }
     *value = (int64_t)magnitude;

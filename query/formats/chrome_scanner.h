@@ -1,6 +1,6 @@
 /* Reads a Chrome JSON trace as a stream of events, each with the keys that the importer uses.
  *
- * Threads: one at a time. */
+ * Threads: the visitor is called on the caller's. */
 #pragma once
 
 #include "query/formats/input.h"

@@ -7,7 +7,7 @@ import socket
 import statistics
 import subprocess
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +21,9 @@ CORPUS_SECONDS = 1200
 # Every program runs with its defaults, whatever the caller has set.
 ENVIRONMENT = {key: value for key, value in os.environ.items() if not key.startswith("TELEMARK_")}
 ENVIRONMENT["TELEMARK_CONFIG"] = os.devnull
+
+
+Request = tuple[str, str | None]  # A path, and a body to post.
 
 
 class BenchError(Exception):
@@ -76,17 +79,14 @@ class Server:
     def sql(self, statement: str) -> Any:
         return json.loads(self.fetch("/query", statement))
 
-    def cpu_of(self, work: Callable[[], object], turns: int = 5) -> list[float]:
-        """Its CPU seconds for each time that `work` is done, in turns of half a second."""
-        work()
-        costs = []
-        for _ in range(turns):
-            before, start, count = self.cpu_seconds(), time.monotonic(), 0
-            while time.monotonic() < start + 0.5:
-                work()
-                count += 1
-            costs.append((self.cpu_seconds() - before) / count)
-        return costs
+    def cpu_ms_of(self, request: Request, seconds: float) -> float:
+        """For each time that it answers, when asked again and again for so long."""
+        self.fetch(*request)
+        before, start, count = self.cpu_seconds(), time.monotonic(), 0
+        while time.monotonic() < start + seconds:
+            self.fetch(*request)
+            count += 1
+        return (self.cpu_seconds() - before) / count * 1000
 
     def wait_until_listening(self) -> None:
         deadline = time.monotonic() + 30
@@ -96,6 +96,15 @@ class Server:
                     return
             time.sleep(0.002)
         raise BenchError(f"{self.name} did not start")
+
+
+def cpu_ms_in_turn(requests: dict[str, tuple[Server, Request]]) -> dict[str, Sequence[float]]:
+    """The servers take turns, so that a change in the machine's speed meets them all."""
+    turns = [
+        {name: server.cpu_ms_of(request, 0.3) for name, (server, request) in requests.items()}
+        for _ in range(15)
+    ]
+    return {name: [turn[name] for turn in turns] for name in requests}
 
 
 def cpu_ns(pid: int) -> int:

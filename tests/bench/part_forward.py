@@ -95,7 +95,7 @@ def measure(bench: Bench) -> None:
             )
         )
         bench.figure("  its bytes a sample", f"{size / count:.1f}")
-        seconds = peer.cpu_of(partial(ask, "SELECT max(value) FROM samples_all FINAL"), turns=1)[0]
-        bench.figure("  its CPU to read a million through FINAL", f"{seconds / count * 1e6:.3f} s")
+        ms = peer.cpu_ms_of(("/?database=telemark", "SELECT max(value) FROM samples_all FINAL"), 1)
+        bench.figure("  its CPU to read a million through FINAL", f"{ms / count * 1000:.3f} s")
     measure_live(bench)
     measure_scrape(bench)

@@ -3,10 +3,11 @@
 import statistics
 import subprocess
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack
-from functools import partial
+from pathlib import Path
 
-from harness import Bench, BenchError, rss_bytes
+from harness import Bench, BenchError, cpu_ms_in_turn, rss_bytes
 from part_agent import start_agent
 from part_big_host import overwrite
 
@@ -14,6 +15,26 @@ HOSTS = 20
 SECONDS = 3600
 MAX_GROWTH = 1.3
 NOISE = 1.1  # What "does not grow" allows for.
+
+
+def report(
+    bench: Bench, title: str, unit: str, readings: dict[str, Sequence[float]], most: float
+) -> None:
+    bench.table(title, unit, readings)
+    bench.ratio("their ratio", readings["10 hours"], readings["1 hour"], most)
+
+
+def measure_start(bench: Bench, stores: dict[str, Path]) -> None:
+    waits: dict[str, list[float]] = {title: [] for title in stores}
+    memory: dict[str, list[float]] = {title: [] for title in stores}
+    for title, store in list(stores.items()) * 15:
+        start = time.monotonic()
+        with bench.collector(store) as ours:
+            ours.sql("SELECT * FROM hosts")
+            waits[title].append((time.monotonic() - start) * 1000)
+            memory[title].append(ours.peak_rss_bytes() / 1e6)
+    report(bench, "From the start to a first answer", "ms", dict(waits), NOISE)
+    report(bench, "Memory then", "MB", dict(memory), NOISE)
 
 
 def measure_history(bench: Bench) -> None:
@@ -26,33 +47,19 @@ def measure_history(bench: Bench) -> None:
         f" FROM series('cpu.seconds_total', '1m', {since}, NULL, 'host')",
         "spans": f"SELECT max(dur) AS value FROM spans WHERE name = 'request' AND ts >= {since}",
     }
-    costs: dict[str, dict[str, list[float]]] = {key: {} for key in [*queries, "start", "memory"]}
-    for title, seconds in (("1 hour", SECONDS), ("10 hours", 10 * SECONDS)):
-        store = bench.folder / f"{seconds}.db"
+    stores = {"1 hour": bench.folder / "1.db", "10 hours": bench.folder / "10.db"}
+    for store, seconds in zip(stores.values(), (SECONDS, 10 * SECONDS), strict=True):
         with bench.collector(store, "--tidy-time=5m") as ours:
             flags = [f"--hosts={HOSTS}", f"--seconds={seconds}", f"--first-second={end - seconds}"]
             bench.load(ours, *flags, "--requests=2")
-        for key in ("start", "memory"):
-            costs[key][title] = []
-        for _ in range(9):
-            start = time.monotonic()
-            with bench.collector(store) as ours:
-                ours.sql("SELECT * FROM hosts")
-                costs["start"][title].append((time.monotonic() - start) * 1000)
-                costs["memory"][title].append(ours.peak_rss_bytes() / 1e6)
-        with bench.collector(store) as ours:
-            for name, sql in queries.items():
-                if not any(row["value"] for row in ours.sql(sql)):
-                    raise BenchError(f"no answer to {sql}")
-                costs[name][title] = [
-                    c * 1000 for c in ours.cpu_of(partial(ours.fetch, "/query", sql))
-                ]
-    for key, readings in costs.items():
-        titles = {"start": "From the start to a first answer", "memory": "Memory then"}
-        heading = titles.get(key, f"CPU for the last 10 minutes: {key}")
-        bench.table(heading, "MB" if key == "memory" else "ms", dict(readings))
-        most = MAX_GROWTH if key in queries else NOISE
-        bench.ratio("their ratio", readings["10 hours"], readings["1 hour"], most)
+    measure_start(bench, stores)
+    with ExitStack() as stack:
+        both = {title: stack.enter_context(bench.collector(path)) for title, path in stores.items()}
+        for name, sql in queries.items():
+            if not all(any(row["value"] for row in ours.sql(sql)) for ours in both.values()):
+                raise BenchError(f"no answer to {sql}")
+            costs = cpu_ms_in_turn({title: (ours, ("/query", sql)) for title, ours in both.items()})
+            report(bench, f"CPU for the last 10 minutes: {name}", "ms", costs, MAX_GROWTH)
 
 
 def measure_churn(bench: Bench) -> None:

@@ -6,11 +6,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import servers
-from harness import Bench, BenchError, Server
+from harness import Bench, BenchError, Server, cpu_ms_in_turn
 
 SERIES = 354
 WARM_UP_SECONDS = 30  # Each minute after that has one round of our compaction.
@@ -56,11 +55,10 @@ def ask_last_minute(bench: Bench, ours: Server, peer: Server, end: int) -> None:
         path = servers.history_path(peer, selector, end - 60, 60)
         values = [row["value"] for row in json.loads(ours.fetch("/query", sql))]
         servers.check_agree(title, peer, values, servers.history_values(peer, peer.fetch(path)))
-        costs = {
-            server.name: [cost * 1000 for cost in server.cpu_of(partial(server.fetch, *request))]
-            for server, request in ((ours, ("/query", sql)), (peer, (path,)))
-        }
-        bench.table(f"CPU for the last minute of one host among 1,000, {title}", "ms", dict(costs))
+        costs = cpu_ms_in_turn(
+            {ours.name: (ours, ("/query", sql)), peer.name: (peer, (path, None))}
+        )
+        bench.table(f"CPU for the last minute of one host among 1,000, {title}", "ms", costs)
         bench.ratio("over VictoriaMetrics", costs[ours.name], costs[peer.name], QUERY_TARGET)
 
 

@@ -5,11 +5,10 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import servers
-from harness import CORPUS_SECONDS, Bench, Server, size_of
+from harness import CORPUS_SECONDS, Bench, Request, Server, cpu_ms_in_turn, size_of
 
 HOSTS = 100
 SIZE_TARGET = 0.85
@@ -59,13 +58,13 @@ def questions(first: int) -> list[Question]:
 
 def ask(bench: Bench, question: Question, ours: Server, peers: list[Server]) -> None:
     values = [row["value"] for row in json.loads(ours.fetch("/query", question.sql))]
-    costs = {ours.name: ours.cpu_of(partial(ours.fetch, "/query", question.sql))}
+    requests: dict[str, tuple[Server, Request]] = {ours.name: (ours, ("/query", question.sql))}
     for peer in peers:
         path = question.path(peer)
         servers.check_agree(question.title, peer, values, question.values(peer, peer.fetch(path)))
-        costs[peer.name] = peer.cpu_of(partial(peer.fetch, path))
-    in_ms = {name: [cost * 1000 for cost in each] for name, each in costs.items()}
-    bench.table(f"CPU for {question.title}", "ms", dict(in_ms))
+        requests[peer.name] = peer, (path, None)
+    costs = cpu_ms_in_turn(requests)
+    bench.table(f"CPU for {question.title}", "ms", costs)
     bench.ratio("over VictoriaMetrics", costs[ours.name], costs[peers[0].name], question.target)
 
 
@@ -110,3 +109,5 @@ def measure(bench: Bench) -> None:
         for question in questions(first):
             # Prometheus refuses series that differ only in a name which the function drops.
             ask(bench, question, ours, peers[:1] if "maximum" in question.title else peers)
+        empty = cpu_ms_in_turn({ours.name: (ours, ("/query", "SELECT 1"))})
+        bench.table("CPU for SELECT 1", "ms", empty)

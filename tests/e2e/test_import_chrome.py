@@ -182,6 +182,16 @@ def test_nothing_of_a_long_file_goes_in_if_its_end_is_cut(tmp_path):
     assert Imported(tmp_path, text[:-5], status=1).rows("SELECT name FROM events") == [("kept",)]
 
 
+def test_events_keep_their_order_and_place_across_the_pieces_of_a_large_file(tmp_path):
+    padded = [event("i", f"e{n}", n, unknown="x" * 100_000) for n in range(400)]
+    names = Imported(tmp_path, padded).rows("SELECT name FROM events ORDER BY id")
+    assert names == [(f"e{n}",) for n in range(400)]
+
+    whole = json.dumps([*padded, event("X", "a", "soon", 1)])
+    said = Imported(tmp_path, whole[:-1] + ", broken]", status=1).said
+    assert f'at byte {len(whole) - 1}: the "ts" of event 401' in said
+
+
 def test_a_missing_temporary_folder_is_named(tmp_path):
     large = [event("X", "x" * 1_000_000, 1, 1)] * 18
     said = Imported(tmp_path, large, status=1, env={"TMPDIR": tmp_path / "absent"}).said
