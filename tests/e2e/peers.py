@@ -3,6 +3,7 @@
 import json
 import signal
 import socket
+import time
 import urllib.error
 import urllib.parse
 import urllib.request
@@ -95,7 +96,8 @@ class VictoriaMetrics(Prometheus):
 
     def history(self, selector):
         fetch(self.url + "/internal/force_flush")
-        question = urllib.parse.urlencode({"match[]": selector})
+        # Its own default for the end is now, cut to a whole second.
+        question = urllib.parse.urlencode({"match[]": selector, "end": int(time.time()) + 2})
         lines = map(json.loads, fetch(f"{self.url}/api/v1/export?{question}").splitlines())
         return [
             (line["metric"], list(zip(line["timestamps"], line["values"], strict=True)))
