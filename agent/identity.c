@@ -131,7 +131,7 @@ static void describe_host(tmk_identity *identity, const tmk_options *options)
     info->architecture = keep(identity, system.machine);
     info->cpus = tmk_host_online_cpus(host, &online, NULL) ? tmk_cpu_set_count(&online) : 0;
     info->agent_version = keep(identity, TMK_VERSION);
-    info->publish_interval = tmk_options_int(options, "publish-interval");
+    info->publish_interval_ns = tmk_options_int(options, "publish-interval");
     add_labels(identity, tmk_options_list(options, "labels"));
 }
 

@@ -76,7 +76,7 @@ static const tmk_option reading[] = {
      .help = "How often to read counters"},
     {.name = "intervals",
      .type = TMK_OPTION_LIST,
-     .placeholder = "SOURCE=TIME,...",
+     .placeholder = "SOURCE=DURATION,...",
      .help = "Sources with an interval of their own, such as cpu=10ms,disk=5s"},
     {.name = "events",
      .placeholder = "LIST",

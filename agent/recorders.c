@@ -310,7 +310,7 @@ bool tmk_recorders_capture(tmk_recorders *recorders, tmk_window window,
         return tmk_fail(error, TMK_ABORTED, "the agent stopped before the window's end");
     }
     result->began_wall = now_ns + tmk_batcher_collector_offset(recorders->batcher);
-    result->sched_held = sched.held_ns;
+    result->sched_held_ns = sched.held_ns;
     result->sched_rows = sched.rows;
     result->sched_problem = g_utf8_make_valid(problem != NULL ? problem->message : "", -1);
     return true;

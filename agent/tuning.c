@@ -74,7 +74,7 @@ static Telemark__V1__TuneResult *report(tmk_controls *controls, const tmk_option
     Telemark__V1__Setting *pointers[G_N_ELEMENTS(allowed)];
     Telemark__V1__TuneResult result = TELEMARK__V1__TUNE_RESULT__INIT;
     result.settings = pointers;
-    result.delay = (char *)delay;
+    result.pending = (char *)delay;
     for (const char *const *name = allowed; *name != NULL; name++) {
         Telemark__V1__Setting *setting = &settings[result.n_settings];
         telemark__v1__setting__init(setting);

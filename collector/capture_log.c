@@ -61,7 +61,7 @@ static void write_outcome(tmk_store *store, const tmk_capture *capture,
     outcome.outcome = tmk_capture_outcome_of(answer, capture->duration_ns, &outcome.reason);
     const Telemark__V1__CaptureResult *result = answer->code == TMK_OK ? answer->capture : NULL;
     if (result != NULL) {
-        outcome.held_ns = MIN(result->sched_held, capture->duration_ns);
+        outcome.held_ns = MIN(result->sched_held_ns, capture->duration_ns);
         outcome.rows = (int64_t)result->sched_rows;
         outcome.frames = (int64_t)result->frames;
         if (result->began_wall != 0) {

@@ -71,8 +71,8 @@ static void take_answers(Telemark__V1__HostAnswer **answers, size_t count, void 
     Telemark__V1__CaptureResponse response = TELEMARK__V1__CAPTURE_RESPONSE__INIT;
     response.answers = answers;
     response.n_answers = count;
-    response.start_wall = capture->ts;
-    response.end_wall = capture->ts + capture->duration_ns;
+    response.since = capture->ts;
+    response.until = capture->ts + capture->duration_ns;
     closing->entry->response = tmk_message_copy(&response.base, NULL);
     if (!submit(closing->captures, *closing)) {
         close_entry(closing->captures, closing);
@@ -115,8 +115,8 @@ static void start_manual(tmk_captures *captures, const task *self)
     g_autoptr(tmk_capture_entry) entry = tmk_capture_entry_new();
     int64_t now_ns = tmk_clock_wall_ns();
     entry->call = self->call;
-    entry->capture = (tmk_capture){.ts = now_ns - request->before,
-                                   .duration_ns = request->before + request->after,
+    entry->capture = (tmk_capture){.ts = now_ns - request->before_ns,
+                                   .duration_ns = request->before_ns + request->after_ns,
                                    .fired_ts = now_ns,
                                    .cause = "manual",
                                    .scope = g_strdup(glob)};
@@ -137,8 +137,9 @@ static void start_manual(tmk_captures *captures, const task *self)
 void tmk_captures_start(tmk_captures *captures, tmk_rpc_call *call,
                         const Telemark__V1__CaptureRequest *request)
 {
-    if (MIN(request->before, request->after) < 0 || MAX(request->before, request->after) == 0 ||
-        MAX(request->before, request->after) > TMK_MAX_CAPTURE_SECONDS * TMK_SECOND) {
+    if (MIN(request->before_ns, request->after_ns) < 0 ||
+        MAX(request->before_ns, request->after_ns) == 0 ||
+        MAX(request->before_ns, request->after_ns) > TMK_MAX_CAPTURE_SECONDS * TMK_SECOND) {
         tmk_rpc_call_fail(call, TMK_INVALID_ARGUMENT,
                           "before and after are nanoseconds, each from 0 to %d s, and not both 0",
                           TMK_MAX_CAPTURE_SECONDS);
@@ -218,7 +219,7 @@ static bool fire(tmk_captures *captures, const Telemark__V1__TriggerRequest *req
     if (!tmk_db_check(captures->db, error) || !launch(captures, entry, dispatch, error)) {
         return false;
     }
-    response->capture = capture->id;
+    response->capture_id = capture->id;
     tmk_trigger_limits_charge(captures->limits, capture, firing, tmk_clock_boot_ns());
     return true;
 }
@@ -230,13 +231,13 @@ static void answer_trigger(tmk_captures *captures, const task *self)
     g_autoptr(GError) error = NULL;
     if (request->firing == NULL) {
         tmk_capture_log_count(captures->writer, request, 0, request->suppressed);
-    } else if ((response.capture = tmk_trigger_limits_find(captures->limits, request)) == 0) {
+    } else if ((response.capture_id = tmk_trigger_limits_find(captures->limits, request)) == 0) {
         if (!fire(captures, request, &response, &error)) {
             tmk_rpc_call_finish(self->call, error);
             return;
         }
-        tmk_capture_log_count(captures->writer, request, response.capture != 0,
-                              (int64_t)request->suppressed + (response.capture == 0));
+        tmk_capture_log_count(captures->writer, request, response.capture_id != 0,
+                              (int64_t)request->suppressed + (response.capture_id == 0));
     }
     tmk_rpc_call_reply(self->call, &response.base);
 }

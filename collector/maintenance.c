@@ -36,10 +36,10 @@ struct tmk_maintenance {
 typedef struct {
     tmk_rpc_call *call;
     tmk_writer *writer;
-    Telemark__V1__CheckResponse totals;
+    Telemark__V1__CheckStoreResponse totals;
 } check_relay;
 
-static bool relay_fault(const Telemark__V1__CheckResponse *part, void *data, GError **error)
+static bool relay_fault(const Telemark__V1__CheckStoreResponse *part, void *data, GError **error)
 {
     check_relay *relay = data;
     relay->totals = *part;
@@ -58,7 +58,7 @@ static bool check(job *task, GError **error)
 {
     check_relay relay = {.call = task->call,
                          .writer = task->owner->writer,
-                         .totals = TELEMARK__V1__CHECK_RESPONSE__INIT};
+                         .totals = TELEMARK__V1__CHECK_STORE_RESPONSE__INIT};
     return tmk_check_store(task->owner->store_path, true, relay_fault, &relay, error) &&
            tmk_rpc_call_send(task->call, &relay.totals.base, error);
 }

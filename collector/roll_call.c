@@ -112,7 +112,7 @@ void tmk_roll_call_record(tmk_roll_call *roll, const Telemark__V1__AnswerRequest
     }
     if (roll->action == TELEMARK__V1__ORDER__ACTION_CAPTURE && answer->capture != NULL) {
         telemark__v1__capture_result__init(&item->capture);
-        item->capture.sched_held = answer->capture->sched_held;
+        item->capture.sched_held_ns = answer->capture->sched_held_ns;
         item->capture.sched_rows = answer->capture->sched_rows;
         item->capture.frames = answer->capture->frames;
         item->capture.began_wall = answer->capture->began_wall;

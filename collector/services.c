@@ -122,7 +122,7 @@ static void on_status(tmk_rpc_call *call, const void *request G_GNUC_UNUSED, voi
     Telemark__V1__StatusResponse response = TELEMARK__V1__STATUS_RESPONSE__INIT;
     response.version = TMK_VERSION;
     response.store = store;
-    response.started_wall = services->started_wall_ns;
+    response.started_ts = services->started_wall_ns;
     response.connected_agents = tmk_orders_count_agents(services->orders);
     response.batches_stored = batches.stored;
     response.batches_duplicate = batches.duplicate;

@@ -42,10 +42,10 @@ void tmk_trigger_limits_free(tmk_trigger_limits *limits)
 void tmk_trigger_bound_window(tmk_trigger_settings settings, const Telemark__V1__Firing *firing,
                               int64_t now_wall_ns, tmk_capture *capture)
 {
-    int64_t before_ns = CLAMP(firing->before, 1, settings.window_ns);
+    int64_t before_ns = CLAMP(firing->before_ns, 1, settings.window_ns);
     capture->fired_ts = CLAMP(firing->fired_wall, 0, now_wall_ns);
     capture->ts = capture->fired_ts - before_ns;
-    capture->duration_ns = before_ns + CLAMP(firing->after, 0, settings.window_ns);
+    capture->duration_ns = before_ns + CLAMP(firing->after_ns, 0, settings.window_ns);
 }
 
 int64_t tmk_trigger_limits_find(const tmk_trigger_limits *limits,
@@ -82,7 +82,7 @@ const char *tmk_trigger_limits_check(const tmk_trigger_limits *limits,
 void tmk_trigger_limits_charge(tmk_trigger_limits *limits, const tmk_capture *capture,
                                const Telemark__V1__Firing *firing, int64_t now_ns)
 {
-    int64_t pause_ns = CLAMP(firing->pause, 0, MAX_PAUSE_NS);
+    int64_t pause_ns = CLAMP(firing->pause_ns, 0, MAX_PAUSE_NS);
     started one = {.id = capture->id,
                    .started_ns = now_ns,
                    .claimed_ts = firing->fired_wall,

@@ -8,7 +8,7 @@ const char *tmk_capture_outcome_of(const Telemark__V1__HostAnswer *answer, int64
         *reason = answer->message;
         return "failed";
     }
-    if (result->sched_held >= window_ns) {
+    if (result->sched_held_ns >= window_ns) {
         *reason = "";
         return "saved";
     }

@@ -88,7 +88,7 @@ typedef struct {
     int64_t comm; /* A text. */
     int64_t preempted;
     int64_t blocked_in, blocked_on; /* Texts, 0 unless it is known to have blocked at the end. */
-    int64_t queued;                 /* From its wake-up until `ts`; negative if unknown. */
+    int64_t queued_ns;              /* From its wake-up until `ts`; negative if unknown. */
     int64_t waker_tid;              /* 0 if unknown, or if no thread woke it. */
     int64_t faults;                 /* Negative if unknown. */
 } tmk_sched_record;

@@ -51,7 +51,7 @@ static bool parse_trigger(const char *text, trigger *result, GError **error)
     }
     return result->exit ||
            tmk_fail(error, TMK_INVALID_ARGUMENT,
-                    "expected exit, timer:TIME or signal:NAME, such as timer:10s,exit");
+                    "expected exit, timer:DURATION or signal:NAME, such as timer:10s,exit");
 }
 
 static bool check_triggers(const char *text, GError **error)
@@ -91,7 +91,7 @@ const tmk_option tmk_monitor_options[] = {
      .type = TMK_OPTION_LIST,
      .initial = "exit",
      .check = check_triggers,
-     .help = "When to report them: any of exit, timer:TIME and signal:NAME"},
+     .help = "When to report them: any of exit, timer:DURATION and signal:NAME"},
     {.name = "stats-filter",
      .type = TMK_OPTION_LIST,
      .initial = "*",

@@ -14,7 +14,7 @@ typedef struct {
     tmk_catalog *catalog;
     tmk_check_sink sink;
     void *data;
-    Telemark__V1__CheckResponse progress;
+    Telemark__V1__CheckStoreResponse progress;
     GError *failure; /* What ended the check. */
 } checker;
 
@@ -222,7 +222,7 @@ bool tmk_check_store(const char *path, bool in_use, tmk_check_sink sink, void *d
     }
     g_autoptr(tmk_catalog) catalog = tmk_catalog_new(db);
     checker check = {.db = db, .catalog = catalog, .sink = sink, .data = data};
-    telemark__v1__check_response__init(&check.progress);
+    telemark__v1__check_store_response__init(&check.progress);
     check.progress.in_parts =
         in_use && tmk_db_run(db, "PRAGMA page_count") * TMK_STORE_PAGE_BYTES > SNAPSHOT_BYTES;
     (check.progress.in_parts ? check_small_tables : check_whole_file)(&check);

@@ -8,7 +8,8 @@
 #include "telemark/v1/admin.pb-c.h"
 
 /* Gets each fault as it is found, and a part with none after each piece. False ends the check. */
-typedef bool (*tmk_check_sink)(const Telemark__V1__CheckResponse *part, void *data, GError **error);
+typedef bool (*tmk_check_sink)(const Telemark__V1__CheckStoreResponse *part, void *data,
+                               GError **error);
 
 /* True if the check ran to its end, whatever it found. `in_use` says that something may be writing:
  * a large store is then spared the one test that needs a snapshot of the whole file. */

@@ -11,7 +11,7 @@ CREATE TABLE tmk_openings(arrival INTEGER PRIMARY KEY, wall INT);
 CREATE TABLE tmk_hosts(
   id INTEGER PRIMARY KEY, name TEXT UNIQUE, first_seen INT TIMESTAMP, compacted INT DEFAULT 0,
   labels TEXT DEFAULT '{}', cpu_model TEXT, kernel TEXT, architecture TEXT, cpus INT,
-  agent_version TEXT, publish_interval INT DURATION,
+  agent_version TEXT, publish_interval_ns INT DURATION,
   info_started INT, info_sequence INT, sources_started INT, sources_sequence INT, holder INT);
 
 CREATE TABLE tmk_runs(
@@ -183,18 +183,18 @@ END;
 CREATE VIEW tmk_holders AS
 SELECT h.id AS host, r.id AS run, r.name, agent_id, seat, started, joined, sealed, stopped,
   (SELECT max(seen) FROM tmk_received WHERE run = r.id) AS seen,
-  3 * ifnull(publish_interval, 0) + 2000000000 AS patience
+  3 * ifnull(publish_interval_ns, 0) + 2000000000 AS patience
 FROM tmk_hosts h CROSS JOIN tmk_runs r ON r.id = holder CROSS JOIN tmk_received ON run = r.id
   AND first = (SELECT max(first) FROM tmk_received WHERE run = r.id);
 
 CREATE VIEW hosts AS
 SELECT *, CASE WHEN last_seen IS NULL THEN 'no agent' WHEN stopped THEN 'stopped'
-  WHEN (julianday() - 2440587.5) * 86400e9 - last_seen > 3 * ifnull(publish_interval, 0) + 2e9
+  WHEN (julianday() - 2440587.5) * 86400e9 - last_seen > 3 * ifnull(publish_interval_ns, 0) + 2e9
   THEN 'silent' ELSE 'live' END AS state
 FROM (SELECT name AS host, labels,
   (SELECT seen FROM tmk_runs r JOIN tmk_received ON run = r.id
    WHERE r.host = h.id AND kind = 0 ORDER BY seen DESC LIMIT 1) AS last_seen,
-  cpu_model, kernel, architecture, cpus, agent_version, first_seen, publish_interval,
+  cpu_model, kernel, architecture, cpus, agent_version, first_seen, publish_interval_ns,
   (SELECT stopped FROM tmk_runs r JOIN tmk_received ON run = r.id
    WHERE r.host = h.id AND kind = 0 AND r.id = ifnull(holder, r.id)
    ORDER BY started DESC, first DESC LIMIT 1) AS stopped
@@ -244,7 +244,8 @@ SELECT id, ts, dur, cause, rule, detail, fired_by, fired_ts, scope,
 FROM tmk_captures WHERE NOT released;
 
 CREATE VIEW capture_hosts AS
-SELECT capture, host, outcome, ts, dur, held, rows, frames, delay, reason
+SELECT capture AS capture_id, host, outcome, ts, dur, held AS held_ns, rows, frames,
+  delay AS delay_ns, reason
 FROM tmk_capture_hosts JOIN tmk_captures ON id = capture WHERE NOT released;
 
 CREATE VIEW triggers AS
@@ -259,7 +260,7 @@ SELECT kind, bytes, (
 FROM tmk_kept;
 
 CREATE VIEW forwarders AS
-SELECT name, destination, state, lag,
+SELECT name, destination, state, lag AS lag_ns,
   iif(name = 'remote-write', (SELECT count(*) FROM tmk_backlogs
     WHERE first <= f.arrival AND until > f.arrival), 0) AS held_hosts,
   sent, skipped, refused, problem, last_refusal, f.arrival

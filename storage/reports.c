@@ -26,12 +26,12 @@ static void add_host_info(tmk_db *db, int64_t host, const Telemark__V1__Batch *b
         "UPDATE tmk_hosts SET info_started = ?2, info_sequence = ?3, labels = ?4,"
         " cpu_model = nullif(?5, ''), kernel = nullif(?6, ''), architecture = nullif(?7, ''),"
         " cpus = nullif(?8, 0), agent_version = nullif(?9, ''),"
-        " publish_interval = nullif(?10, 0)"
+        " publish_interval_ns = nullif(?10, 0)"
         " WHERE id = ?1 AND (info_started IS NULL OR (info_started, info_sequence) < (?2, ?3))",
         TMK_INT(host), TMK_INT(batch->origin->started_wall), TMK_INT(batch->sequence),
         TMK_TEXT(labels), TMK_TEXT(info->cpu_model), TMK_TEXT(info->kernel),
         TMK_TEXT(info->architecture), TMK_INT(info->cpus), TMK_TEXT(info->agent_version),
-        TMK_INT(info->publish_interval));
+        TMK_INT(info->publish_interval_ns));
 }
 
 static void add_sources(tmk_db *db, int64_t host, const Telemark__V1__Batch *batch)

@@ -6,7 +6,7 @@
 
 #include "perf/record.h"
 
-#define TMK_SCHED_WAKEUP_COLUMNS "queued or waker_tid"
+#define TMK_SCHED_WAKEUP_COLUMNS "queued_ns or waker_tid"
 
 typedef struct {
     tmk_perf_detail found;

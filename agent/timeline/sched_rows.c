@@ -55,10 +55,10 @@ static void add_row(tmk_sched_rows *rows, const tmk_slice *slice, tmk_window par
                             .pid = slice->thread.pid,
                             .tid = slice->thread.tid,
                             .comm = tmk_timeline_intern(rows->block, name),
-                            .queued = -1,
+                            .queued_ns = -1,
                             .faults = MIN(slice->faults, 0)};
     if (part.start_ns == slice->time.start_ns && slice->wakeup.ts != 0) {
-        row.queued = part.start_ns - slice->wakeup.ts;
+        row.queued_ns = part.start_ns - slice->wakeup.ts;
         row.waker_tid = slice->wakeup.waker_tid;
     }
     if (part.end_ns == slice->time.end_ns) {

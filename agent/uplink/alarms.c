@@ -68,15 +68,15 @@ static bool tell(tmk_alarms *alarms, notice *one, int64_t timeout_ns, bool *must
     Telemark__V1__TriggerResponse *response =
         tmk_rpc_unary(alarms->client, &telemark__v1__ingest__descriptor, "Trigger", &request.base,
                       &(tmk_rpc_options){.timeout_ns = timeout_ns}, &error);
-    *must_save = response == NULL || (response->capture != 0 && !response->ordered);
+    *must_save = response == NULL || (response->capture_id != 0 && !response->ordered);
     if (response == NULL) {
         tmk_log_debug("cannot tell the collector of a trigger: %s", error->message);
         return tmk_error_code(error) == TMK_UNIMPLEMENTED ||
                tmk_error_code(error) == TMK_INVALID_ARGUMENT;
     }
-    if (response->capture != 0) {
+    if (response->capture_id != 0) {
         tmk_log_info("the trigger '%s' started capture %" G_GINT64_FORMAT ": %s", one->rule,
-                     response->capture, one->firing.detail);
+                     response->capture_id, one->firing.detail);
     } else if (request.firing != NULL) {
         tmk_log_info("the trigger '%s' was suppressed: %s", one->rule, response->suppression);
     }
@@ -202,10 +202,10 @@ void tmk_alarms_raise(const tmk_firing *firing, void *data)
     one->firing.cause = firing->cause;
     one->firing.detail = g_strdup(firing->detail);
     one->firing.fired_wall = firing->ts + tmk_batcher_collector_offset(alarms->batcher);
-    one->firing.before = settings->before_ns;
-    one->firing.after = settings->after_ns;
+    one->firing.before_ns = settings->before_ns;
+    one->firing.after_ns = settings->after_ns;
     one->firing.label = g_strdup(settings->label);
-    one->firing.pause = settings->pause_ns;
+    one->firing.pause_ns = settings->pause_ns;
     g_thread_pool_push(alarms->threads, one, NULL);
 }
 

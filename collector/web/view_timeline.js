@@ -78,7 +78,7 @@ async function readCounter(counter, host, range, signal) {
 
 /** @param {string[]} hosts @param {Range} range */
 async function fetchTrace(hosts, range) {
-  const request = { since: String(range.since), until: String(range.until), hosts, counters: "*" };
+  const request = { since: String(range.since), until: String(range.until), hostNames: hosts, counters: "*" };
   const parts = [];
   for await (const part of stream("telemark.v1.Query/Export", request)) parts.push(bytesOf(part.data ?? ""));
   return new Blob(parts);

@@ -242,7 +242,7 @@ static void add_slice(tmk_schedule *schedule, held_piece *held, uint32_t row, GA
                        .blocked_in = text_of(schedule, held, record.blocked_in),
                        .blocked_on = text_of(schedule, held, record.blocked_on),
                        .preempted = record.preempted != 0,
-                       .queued = record.queued,
+                       .queued_ns = record.queued_ns,
                        .waker_tid = record.waker_tid,
                        .faults = record.faults};
     g_array_append_val(slices, slice);

@@ -12,7 +12,7 @@ typedef struct {
     int64_t ts, end_ts, cpu, tid;
     const char *comm, *blocked_in, *blocked_on;
     bool preempted;
-    int64_t queued, waker_tid, faults;
+    int64_t queued_ns, waker_tid, faults;
 } tmk_slice;
 
 typedef enum {

@@ -105,8 +105,8 @@ static void add_wait(walk *walking, const tmk_slice *before, const tmk_slice *af
     } else if (before->preempted) {
         add_preempted(walking, before->cpu, false, after->ts);
     } else {
-        tmk_stint *stint =
-            add(walking, TMK_THREAD_BLOCKED, tmk_saturating_sub(after->ts, MAX(after->queued, 0)));
+        tmk_stint *stint = add(walking, TMK_THREAD_BLOCKED,
+                               tmk_saturating_sub(after->ts, MAX(after->queued_ns, 0)));
         if (stint != NULL) {
             stint->blocked_in = before->blocked_in;
             stint->blocked_on = before->blocked_on;

@@ -20,10 +20,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Telemark__V1__CaptureResponse, tmk_message_free)
 static const tmk_answer_column columns[] = {
     {.name = "host"},
     {.name = "outcome"},
-    {"held", TELEMARK__V1__MEANING__MEANING_DURATION},
+    {"held_ns", TELEMARK__V1__MEANING__MEANING_DURATION},
     {.name = "rows"},
     {.name = "frames"},
-    {.name = "capture"},
+    {.name = "capture_id"},
     {"ts", TELEMARK__V1__MEANING__MEANING_TIMESTAMP},
     {"dur", TELEMARK__V1__MEANING__MEANING_DURATION},
     {.name = "reason"},
@@ -47,18 +47,18 @@ static bool add_answer(tmk_answer_table *table, const Telemark__V1__HostAnswer *
                        const void *data, GError **error)
 {
     const Telemark__V1__CaptureResponse *response = ((const outcomes *)data)->response;
-    int64_t window_ns = response->end_wall - response->start_wall;
+    int64_t window_ns = response->until - response->since;
     const Telemark__V1__CaptureResult *saved = failed ? NULL : answer->capture;
     const char *reason;
     const char *outcome = tmk_capture_outcome_of(answer, window_ns, &reason);
     Telemark__V1__Value values[G_N_ELEMENTS(columns)] = {
         tmk_sql_text(answer->host),
         tmk_sql_text(outcome),
-        saved != NULL ? tmk_sql_int(saved->sched_held) : tmk_sql_text(NULL),
+        saved != NULL ? tmk_sql_int(saved->sched_held_ns) : tmk_sql_text(NULL),
         saved != NULL ? tmk_sql_int((int64_t)saved->sched_rows) : tmk_sql_text(NULL),
         saved != NULL ? tmk_sql_int((int64_t)saved->frames) : tmk_sql_text(NULL),
         response->id != 0 ? tmk_sql_int(response->id) : tmk_sql_text(NULL),
-        tmk_sql_int(response->start_wall),
+        tmk_sql_int(response->since),
         tmk_sql_int(window_ns),
         tmk_sql_text(reason),
     };
@@ -71,9 +71,8 @@ static bool print_outcomes(const tmk_options *options, tmk_target *target,
                            const Telemark__V1__CaptureResponse *response, GError **error)
 {
     bool in_words = tmk_format_of(options) == TMK_FORMAT_TABLE;
-    if (in_words &&
-        !tmk_capture_print_heading(response->id, response->start_wall,
-                                   response->end_wall - response->start_wall, NULL, error)) {
+    if (in_words && !tmk_capture_print_heading(response->id, response->since,
+                                               response->until - response->since, NULL, error)) {
         return false;
     }
     g_autoptr(tmk_capture_reasons) reasons = tmk_capture_reasons_new();
@@ -91,8 +90,8 @@ static bool print_outcomes(const tmk_options *options, tmk_target *target,
 static bool write_trace(tmk_target *target, const char *path, tmk_export_request *request,
                         const Telemark__V1__CaptureResponse *response, GError **error)
 {
-    request->since = response->start_wall;
-    request->until = response->end_wall;
+    request->since = response->since;
+    request->until = response->until;
     int64_t bytes;
     g_autoptr(tmk_export_result) result =
         tmk_trace_output_write(target, path, request, &bytes, error);
@@ -110,9 +109,9 @@ static bool capture(const tmk_options *options, tmk_target *target, GError **err
 {
     Telemark__V1__CaptureRequest request = TELEMARK__V1__CAPTURE_REQUEST__INIT;
     request.hosts = (char *)tmk_options_text(options, "host");
-    request.before = tmk_options_int(options, "before");
-    request.after = tmk_options_int(options, "after");
-    if (request.before == 0 && request.after == 0) {
+    request.before_ns = tmk_options_int(options, "before");
+    request.after_ns = tmk_options_int(options, "after");
+    if (request.before_ns == 0 && request.after_ns == 0) {
         return tmk_fail_usage(error, "the window is empty; raise --before or --after");
     }
     const char *path = tmk_options_text(options, "output");
@@ -126,7 +125,7 @@ static bool capture(const tmk_options *options, tmk_target *target, GError **err
     }
     g_autoptr(Telemark__V1__CaptureResponse) response =
         tmk_rpc_unary(client, &telemark__v1__admin__descriptor, "Capture", &request.base,
-                      &(tmk_rpc_options){.timeout_ns = request.after + PATIENCE_NS}, error);
+                      &(tmk_rpc_options){.timeout_ns = request.after_ns + PATIENCE_NS}, error);
     if (response == NULL) {
         tmk_target_explain(target, error);
         return false;
@@ -174,9 +173,10 @@ static const tmk_option capture_options[] = {
 const tmk_command tmk_command_capture = {
     .name = "capture",
     .summary = "Save the last seconds of hosts' schedule and high-rate counters",
-    .description = "Every host that runs with --sched ring saves the same window, which outlives\n"
-                   "ordinary retention. `held` is how much of the schedule the host still had for\n"
-                   "all its CPUs. The exit status is 1 if any host failed.",
+    .description =
+        "Every host that runs with --sched ring saves the same window, which outlives\n"
+        "ordinary retention. `held_ns` is how much of the schedule the host still had for\n"
+        "all its CPUs. The exit status is 1 if any host failed.",
     .options = capture_options,
     .run = run,
 };

@@ -13,7 +13,7 @@ static const char for_people[] =
     "WITH room AS (SELECT max(?1 - ifnull(max(length(fired_by)), 0), 12) AS n FROM captures) "
     "SELECT id, ts, hosts, (SELECT iif(count(DISTINCT outcome) = 1, outcome,"
     "  iif(max(outcome = 'pending'), 'pending', 'partial'))"
-    "  FROM capture_hosts WHERE capture = id) AS outcome,"
+    "  FROM capture_hosts WHERE capture_id = id) AS outcome,"
     " ifnull(fired_by || ': ' || iif(length(detail) > n, substr(detail, 1, n - 3) || '...', "
     "detail),"
     "  'manual') AS cause FROM captures, room ORDER BY id";
@@ -24,8 +24,9 @@ enum {
 
 static const char for_programs[] = "SELECT * FROM captures ORDER BY id";
 
-#define HOSTS_SQL(columns) "SELECT " columns " FROM capture_hosts WHERE capture = ?1 ORDER BY host"
-#define FIGURES "host, outcome, held, rows, frames, delay"
+#define HOSTS_SQL(columns)                                                                         \
+    "SELECT " columns " FROM capture_hosts WHERE capture_id = ?1 ORDER BY host"
+#define FIGURES "host, outcome, held_ns, rows, frames, delay_ns"
 
 static bool list(const tmk_options *options, tmk_target *target, GError **error)
 {

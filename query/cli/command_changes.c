@@ -41,7 +41,6 @@ static const tmk_option changes_options[] = {
      .help = "When: 10m (ago), 14:03, ISO 8601, or the text of a mark"},
     {.name = "window",
      .type = TMK_OPTION_DURATION,
-     .placeholder = "TIME",
      .initial = "0",
      .flag_only = true,
      .help =

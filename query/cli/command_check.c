@@ -56,7 +56,7 @@ static Telemark__V1__Value int_or_null(bool known, int64_t value)
     return known ? tmk_sql_int(value) : tmk_sql_text(NULL);
 }
 
-static bool take_part(const Telemark__V1__CheckResponse *part, void *data, GError **error)
+static bool take_part(const Telemark__V1__CheckStoreResponse *part, void *data, GError **error)
 {
     findings *found = data;
     found->pieces = part->pieces;
@@ -95,7 +95,7 @@ static bool find_faults(tmk_target *target, findings *found, GError **error)
         const char *path = tmk_target_name(target);
         return tmk_check_store(path, tmk_check_is_in_use(path), take_part, found, error);
     }
-    Telemark__V1__CheckRequest request = TELEMARK__V1__CHECK_REQUEST__INIT;
+    Telemark__V1__CheckStoreRequest request = TELEMARK__V1__CHECK_STORE_REQUEST__INIT;
     return tmk_target_stream(target, &telemark__v1__admin__descriptor, "CheckStore", &request.base,
                              take_message, found, error);
 }

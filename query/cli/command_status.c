@@ -82,7 +82,7 @@ static const struct {
      CLOCKS, "SELECT * FROM " WRONG_CLOCKS " ORDER BY host",
      "SELECT * FROM " WRONG_CLOCKS " ORDER BY abs(offset) DESC, host LIMIT 10"},
     {"forwarders", "Forwarders", FORWARDERS, "SELECT * FROM forwarders ORDER BY name",
-     "SELECT name, state, lag, held_hosts, sent, skipped, refused,"
+     "SELECT name, state, lag_ns, held_hosts, sent, skipped, refused,"
      " coalesce(problem, 'the last refusal: ' || last_refusal, '') AS problem"
      " FROM forwarders WHERE state != 'off' ORDER BY name"},
     {"gaps", "Latest gaps", GAPS,
@@ -98,7 +98,7 @@ static tmk_sql summary_query(tmk_target *target, const Telemark__V1__StatusRespo
     const Telemark__V1__Value figures[] = {
         tmk_sql_text(tmk_target_name(target)),
         tmk_sql_text(known->version),
-        tmk_sql_int(known->started_wall),
+        tmk_sql_int(known->started_ts),
         tmk_sql_int(known->connected_agents),
         tmk_sql_int((int64_t)known->batches_stored),
         tmk_sql_int((int64_t)known->batches_refused),
@@ -133,7 +133,7 @@ static void describe_collector(GString *out, tmk_target *target,
     g_string_append(out, ", version ");
     append_escaped(out, collector->version);
     g_string_append(out, ", up since ");
-    tmk_readable_date(out, collector->started_wall, "%F %T");
+    tmk_readable_date(out, collector->started_ts, "%F %T");
     append_count(out, "\n           ", collector->connected_agents, "agent connected",
                  "agents connected");
     append_count(out, ", ", (int64_t)collector->batches_stored, "batch stored", "batches stored");

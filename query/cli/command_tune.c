@@ -26,7 +26,7 @@ static const char *outcome_of(const Telemark__V1__TuneResult *result,
     if (!order->reset && order->n_words == 0) {
         return g_str_equal(setting->value, setting->configured) ? "configured" : "tuned";
     }
-    if (*result->delay != '\0') {
+    if (*result->pending != '\0') {
         return "pending";
     }
     return g_str_equal(setting->value, setting->before) ? "unchanged" : "changed";
@@ -59,7 +59,7 @@ static bool add_answer(tmk_answer_table *table, const Telemark__V1__HostAnswer *
             setting->value,
             g_str_equal(setting->value, setting->before) ? NULL : setting->before,
             setting->configured,
-            answer->tune->delay,
+            answer->tune->pending,
         };
         if (!add_row(table, texts, error)) {
             return false;

@@ -92,7 +92,6 @@ static const tmk_option why_options[] = {
     TMK_TIME_RANGE_OPTIONS,
     {.name = "slower-than",
      .type = TMK_OPTION_DURATION,
-     .placeholder = "TIME",
      .initial = "0",
      .flag_only = true,
      .help = "Explain the spans that took longer than this, however little they matter. With 0, "

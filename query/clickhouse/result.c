@@ -46,7 +46,7 @@ static size_t unescape(char *text)
 static Telemark__V1__Meaning meaning_of(const char *name)
 {
     static const char *const times[] = {"ts", "last_seen", "first_seen", NULL};
-    static const char *const durations[] = {"dur", "queued", "publish_interval", NULL};
+    static const char *const durations[] = {"dur", "queued_ns", "publish_interval_ns", NULL};
     return g_strv_contains(times, name)       ? TELEMARK__V1__MEANING__MEANING_TIMESTAMP
            : g_strv_contains(durations, name) ? TELEMARK__V1__MEANING__MEANING_DURATION
                                               : TELEMARK__V1__MEANING__MEANING_UNSPECIFIED;

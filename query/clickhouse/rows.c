@@ -211,7 +211,7 @@ void tmk_clickhouse_add_reports(tmk_clickhouse_rows *rows, tmk_range arrival, in
     add_result(rows, TMK_CLICKHOUSE_HOSTS,
                tmk_db_query(db,
                             "SELECT host, labels, last_seen, cpu_model, kernel, architecture, cpus,"
-                            " agent_version, first_seen, publish_interval, stopped, state,"
+                            " agent_version, first_seen, publish_interval_ns, stopped, state,"
                             " ifnull(last_seen, 0) + (state != 'live') FROM hosts"));
     add_result(rows, TMK_CLICKHOUSE_GAPS,
                tmk_db_query(db,

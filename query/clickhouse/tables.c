@@ -29,14 +29,14 @@ const tmk_clickhouse_table tmk_clickhouse_tables[TMK_CLICKHOUSE_TABLES] = {
                                 "host String, name String, tile String, ts Int64, value Float64, "
                                 "remainder Int16, flags UInt8, " BATCH ", ordinal UInt16",
                                 "name, host, tile, ts" IN_BATCH ", ordinal", false},
-    [TMK_CLICKHOUSE_HOSTS] =
-        {"hosts", NULL,
-         "host String, labels String, last_seen Nullable(Int64), "
-         "cpu_model Nullable(String), kernel Nullable(String), "
-         "architecture Nullable(String), cpus Nullable(Int64), "
-         "agent_version Nullable(String), first_seen Nullable(Int64), "
-         "publish_interval Nullable(Int64), stopped Nullable(Int64), state String, version Int64",
-         "host", true},
+    [TMK_CLICKHOUSE_HOSTS] = {"hosts", NULL,
+                              "host String, labels String, last_seen Nullable(Int64), "
+                              "cpu_model Nullable(String), kernel Nullable(String), "
+                              "architecture Nullable(String), cpus Nullable(Int64), "
+                              "agent_version Nullable(String), first_seen Nullable(Int64), "
+                              "publish_interval_ns Nullable(Int64), stopped Nullable(Int64), state "
+                              "String, version Int64",
+                              "host", true},
     [TMK_CLICKHOUSE_GAPS] = {"gaps", NULL,
                              "ts Int64, dur Nullable(Int64), host String, source String, "
                              "count Nullable(Int64), reason String, ordinal Int64, version Int64",

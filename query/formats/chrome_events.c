@@ -172,7 +172,7 @@ static bool take_exported_sched(const placed_event *in, int64_t dur, GError **er
         .preempted = read_integer_arg(in, "preempted") != 0,
         .blocked_in = intern_arg(in, block, "blocked_in"),
         .blocked_on = intern_arg(in, block, "blocked_on"),
-        .queued = read_amount_arg(in, "queued"),
+        .queued_ns = read_amount_arg(in, "queued_ns"),
         .waker_tid = read_integer_arg(in, "waker_tid"),
         .faults = read_amount_arg(in, "faults"),
     };

@@ -14,7 +14,7 @@ enum {
 /* In every statement ?1 and ?2 are the range, ?3 is the host or the hosts' glob, ?4 is the
  * counters' glob, ?5 is the capture or 0, and ?6 a JSON array of hosts or NULL. */
 #define CHOSEN                                                                                     \
-    "host GLOB ?3 AND (?5 = 0 OR +host IN (SELECT host FROM capture_hosts WHERE capture = ?5))"    \
+    "host GLOB ?3 AND (?5 = 0 OR +host IN (SELECT host FROM capture_hosts WHERE capture_id = ?5))" \
     " AND (?6 IS NULL OR +host IN (SELECT value FROM json_each(?6)))"
 #define STARTS_IN_RANGE "ts >= ?1 AND ts < ?2"
 #define OVERLAPS_RANGE "ts < ?2 AND end_ts >= ?1 AND max(ts + 1, end_ts) > ?1"
@@ -56,7 +56,7 @@ static const char spans_sql[] =
 static const char sched_sql[] =
     "SELECT 3, 0, 0, ts, dur, pid, tid, 'sched', comm, "
     "json_patch('{}', json_object('cpu', cpu, 'pid', pid, 'tid', tid, 'preempted', preempted, "
-    "'blocked_in', blocked_in, 'blocked_on', blocked_on, 'queued', queued, "
+    "'blocked_in', blocked_in, 'blocked_on', blocked_on, 'queued_ns', queued_ns, "
     "'waker_tid', waker_tid, 'faults', faults)), cpu FROM sched "
     "WHERE host = ?3 AND " OVERLAPS_RANGE " ORDER BY cpu, ts, dur";
 

@@ -120,7 +120,7 @@ static const tmk_column sched_columns[] = {
     INTEGER(tmk_sched_record, preempted),
     OPTIONAL(tmk_sched_record, blocked_in, TMK_SQL_TEXT, TMK_ZERO_IS_NULL),
     OPTIONAL(tmk_sched_record, blocked_on, TMK_SQL_TEXT, TMK_ZERO_IS_NULL),
-    OPTIONAL(tmk_sched_record, queued, TMK_SQL_DURATION, TMK_NEGATIVE_IS_NULL),
+    OPTIONAL(tmk_sched_record, queued_ns, TMK_SQL_DURATION, TMK_NEGATIVE_IS_NULL),
     OPTIONAL(tmk_sched_record, waker_tid, TMK_SQL_INT, TMK_ZERO_IS_NULL),
     OPTIONAL(tmk_sched_record, faults, TMK_SQL_INT, TMK_NEGATIVE_IS_NULL),
     ARRIVAL,

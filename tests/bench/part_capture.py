@@ -50,10 +50,10 @@ def measure_delay(bench: Bench, port: int) -> None:
         for host in HOSTS:
             stack.enter_context(running(*agent(bench, port, host, *flags)))
         fire(bench)
-    sql = "SELECT cause, delay FROM captures JOIN capture_hosts ON capture = id WHERE host != 'a'"
+    sql = "SELECT cause, delay_ns FROM captures, capture_hosts ON capture_id = id WHERE host != 'a'"
     rows = query(bench, port, sql)
     for cause in ("call", "span", "counter"):
-        delays = [row["delay"] for row in rows if row["cause"] == cause]
+        delays = [row["delay_ns"] for row in rows if row["cause"] == cause]
         if len(delays) != FIRINGS * (len(HOSTS) - 1) or None in delays:
             raise BenchError(f"the triggers by {cause} gave the delays {delays}")
         bench.figure(f"from a {cause} to the others, median", f"{median(delays) / 1e6:.1f} ms")

@@ -134,7 +134,7 @@ GBytes *simulated_host_next_batch(simulated_host *host)
 
     Telemark__V1__HostInfo info = TELEMARK__V1__HOST_INFO__INIT;
     info.agent_version = TMK_VERSION;
-    info.publish_interval = TMK_SECOND;
+    info.publish_interval_ns = TMK_SECOND;
 
     Telemark__V1__Batch batch = TELEMARK__V1__BATCH__INIT;
     batch.origin = &origin;

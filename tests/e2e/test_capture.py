@@ -133,7 +133,7 @@ def test_high_rate_counters_are_stored_once_and_continue_the_ordinary_ones(fleet
 
     trace = fleet.folder / "now.pftrace"
     [first] = capture(collector, "--before", "1m", "--after", "100ms", "-o", trace)
-    assert (first["capture"], first["outcome"]) == (1, "partial")
+    assert (first["capture_id"], first["outcome"]) == (1, "partial")
     assert "--sched is off" in first["reason"]
     assert b"vm.faults" in trace.read_bytes()
     [second] = capture(collector, "--before", "1m")
@@ -206,9 +206,9 @@ def test_the_collector_bounds_what_a_firing_asks_for(fleet):
     ready(collector, start(fleet, collector, "a"), start(fleet, collector, "b", job="other"))
     most = str(2**63 - 1)
     firing = {"cause": "CAUSE_CALL", "label": "job"}
-    firing |= dict.fromkeys(["fired_wall", "before", "after", "pause"], most)
+    firing |= dict.fromkeys(["fired_wall", "before_ns", "after_ns", "pause_ns"], most)
     request = {"host": "a", "rule": "call", "firing": firing}
-    assert [int(collector.call(TRIGGER, request)["capture"]) for _ in range(2)] == [1, 1]
+    assert [int(collector.call(TRIGGER, request)["captureId"]) for _ in range(2)] == [1, 1]
     row = finished(collector, 1)
     assert (row["dur"], list(row["outcomes"])) == (100 * MS, ["a"])
     assert row["fired_ts"] < time.time_ns()

@@ -28,7 +28,7 @@ def timeline(store):
         "events": rows(store, "SELECT ts, pid, tid, class, name, args FROM events"),
         "sched": rows(
             store,
-            "SELECT ts, dur, cpu, pid, tid, comm, preempted, blocked_in, blocked_on, queued, "
+            "SELECT ts, dur, cpu, pid, tid, comm, preempted, blocked_in, blocked_on, queued_ns, "
             "waker_tid, faults FROM sched",
         ),
         "names": set(

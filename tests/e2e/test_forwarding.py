@@ -146,7 +146,7 @@ def test_nothing_is_dropped_while_the_receiver_is_busy_or_set_up_wrongly(
     receiver.status, receiver.text = code, b"not \x1b[31mnow\xff"
     collector = start(fleet, receiver)
     add(collector, "a", [(1000, 1)])
-    stalled = status(collector, "problem IS NOT NULL AND lag >= ns('2s')")
+    stalled = status(collector, "problem IS NOT NULL AND lag_ns >= ns('2s')")
     assert stalled["state"] == state
     assert f"answered {code}: not \\x1b[31mnow\\xff" in stalled["problem"]
     assert state in collector.cli("status").stdout

@@ -95,7 +95,7 @@ def test_a_unary_method_in_json_and_in_binary(collector):
         collector, STATUS, "-H", "Content-Type: Application/JSON; charset=utf-8", body="{}"
     )
     assert (answer.status, answer.json["store"]) == (200, str(collector.store))
-    assert answer.json["startedWall"] == collector.call("status")["startedWall"]
+    assert answer.json["startedTs"] == collector.call("status")["startedTs"]
     answer = curl(collector, STATUS, "-H", "Content-Type: application/proto", body=b"")
     assert answer.headers["content-type"] == "application/proto"
     assert Message(answer.body).text(2) == str(collector.store)
@@ -262,11 +262,11 @@ def test_export_gives_the_file_that_the_command_line_writes(collector, tmp_path)
             collector, "/telemark.v1.Query/Export", *STREAM, body=envelope(request)
         ).stream()
 
-    parts, end = export(until=10**9, hosts=["b*"], counters="*")
+    parts, end = export(until=10**9, host_names=["b*"], counters="*")
     trace = b"".join(base64.b64decode(json.loads(part).get("data", "")) for part in parts)
     assert (trace, end) == (path.read_bytes(), {})
     assert b"on b*" in trace and b"on a" not in trace
-    assert export(until=10**9, hosts=["c"])[1]["error"]["code"] == "not_found"
+    assert export(until=10**9, host_names=["c"])[1]["error"]["code"] == "not_found"
     assert export()[1]["error"]["code"] == "invalid_argument"
 
 

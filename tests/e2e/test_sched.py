@@ -154,7 +154,7 @@ def test_a_ring_stores_only_the_window_that_is_asked_of_it(collector, record, ho
     assert collector.value("SELECT count(*) FROM sched") == 0
 
     answers = capture(collector, "--host", "web-*", "--before", "200ms", "--after", "300ms")
-    assert [(each["host"], each["outcome"], each["held"]) for each in answers] == [
+    assert [(each["host"], each["outcome"], each["held_ns"]) for each in answers] == [
         ("web-1", "saved", 500 * MS),
         ("web-2", "saved", 500 * MS),
     ]
@@ -219,7 +219,7 @@ def test_what_a_ring_has_overwritten_is_a_gap(collector, record):
     assert gap["ts"] < began < gap["ts"] + gap["dur"]
     assert answer["outcome"] == "partial"
     after_gap = answer["ts"] + answer["dur"] - gap["ts"] - gap["dur"]
-    assert answer["held"] == pytest.approx(after_gap, abs=MS)
+    assert answer["held_ns"] == pytest.approx(after_gap, abs=MS)
 
 
 def test_a_capture_names_each_host_that_cannot_take_part(fleet, collector, record):
@@ -343,10 +343,10 @@ def account_for(span, rows):
     start, end = span["ts"], span["ts"] + span["dur"]
     own = [row for row in rows if row["ts"] < end and row["ts"] + row["dur"] > start]
     times = Counter(running_ns=0, preempted_ns=0, blocked_ns=0, unknown_ns=0)
-    for row, following in pairwise([*own, {"ts": end, "queued": None}]):
+    for row, following in pairwise([*own, {"ts": end, "queued_ns": None}]):
         left = min(row["ts"] + row["dur"], end)
         away = following["ts"] - left
-        runnable = away if row["preempted"] else min(away, following["queued"] or 0)
+        runnable = away if row["preempted"] else min(away, following["queued_ns"] or 0)
         times["running_ns"] += left - max(row["ts"], start)
         times["preempted_ns"] += runnable
         times["blocked_ns"] += away - runnable

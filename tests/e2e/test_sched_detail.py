@@ -168,7 +168,7 @@ rename("calm"); burn(0.03); nap(1); rename("done")
 @pytest.mark.parametrize("mode", ["stream", "ring"])
 def test_the_wait_for_a_cpu_agrees_with_the_kernels_account(fleet, collector, privilege, hog, mode):
     """The thread is woken from another CPU, if there is one, and never preempts the hog."""
-    assert "queued" not in start(fleet, collector, mode, command=with_tracefs())
+    assert "queued_ns" not in start(fleet, collector, mode, command=with_tracefs())
     script = """
 os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 def waited():
@@ -195,16 +195,16 @@ after = waited(); rename("done"); nap(1); print(after - before)
     ]
     # The kernel leaves the odd wake-up unreported, to `perf record` too.
     timed = [pairs[i][1] for i in blocks[:3]]
-    assert any(row["queued"] for row in timed)
+    assert any(row["queued_ns"] for row in timed)
     assert not any(row["waker_tid"] for row in timed)
     pairs = pairs[blocks[2] + 1 :]
     woken = [b for _, b in pairs if b["waker_tid"] == os.getpid()]
     assert 28 <= len(woken) <= 31
-    assert all(b["ts"] - b["queued"] > a["ts"] for a, b in pairs if b["queued"] is not None)
-    queued = sum(row["queued"] for row in woken)
+    assert all(b["ts"] - b["queued_ns"] > a["ts"] for a, b in pairs if b["queued_ns"] is not None)
+    queued_ns = sum(row["queued_ns"] for row in woken)
     preempted = sum(b["ts"] - a["ts"] - a["dur"] for a, b in pairs if a["preempted"])
-    assert queued > 5 * MS
-    assert queued + preempted == pytest.approx(waited, rel=0.1, abs=10 * MS)
+    assert queued_ns > 5 * MS
+    assert queued_ns + preempted == pytest.approx(waited, rel=0.1, abs=10 * MS)
 
 
 def test_each_detail_is_missed_alone_and_with_its_mend(fleet, collector, privilege):
@@ -213,14 +213,14 @@ def test_each_detail_is_missed_alone_and_with_its_mend(fleet, collector, privile
         pytest.skip("kernel.perf_event_paranoid shows every user the kernel's symbols")
     command = [shutil.which("setpriv"), "--bounding-set=-syslog", *hidden]
     reason = start(fleet, collector, "ring", command=command)
-    assert re.search("no blocked_in .*CAP_SYSLOG.* no queued .*mount tracefs", reason)
+    assert re.search("no blocked_in .*CAP_SYSLOG.* no queued_ns .*mount tracefs", reason)
     assert diagnose(fleet, "--sched=ring", command=command)["detail"] == reason
     rows = rows_of(collector, act("nap(5)")[0])
     assert sum(row["faults"] for row in rows) > 100
-    assert {(row["blocked_on"], row["queued"]) for row in rows} == {(None, None)}
+    assert {(row["blocked_on"], row["queued_ns"]) for row in rows} == {(None, None)}
 
 
 def test_the_detail_can_be_left_out(fleet, collector, privilege):
     assert start(fleet, collector, "ring", "--no-sched-detail") == ""
     rows = rows_of(collector, act("nap(5)")[0])
-    assert {(row["blocked_on"], row["queued"], row["faults"]) for row in rows} == {(None,) * 3}
+    assert {(row["blocked_on"], row["queued_ns"], row["faults"]) for row in rows} == {(None,) * 3}

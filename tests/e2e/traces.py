@@ -57,7 +57,7 @@ def tangle(seed, count=300):
         run = {"tid": 1 + i % 3, "args": {"cpu": i % 2, "preempted": i % 3 == 0}}
         if i % 3 == 1:
             run["args"] |= {"blocked_in": 'a "call"', "blocked_on": "disk", "waker_tid": 3}
-            run["args"] |= {"queued": i - 1, "faults": i // 3}
+            run["args"] |= {"queued_ns": i - 1, "faults": i // 3}
         events.append(event("X", f"job {i % 3}", 5 * i, 10 - i % 4, tmk_kind="sched", **run))
     return events
 

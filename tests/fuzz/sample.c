@@ -70,7 +70,7 @@ static GBytes *pack_with_reports(Telemark__V1__Batch batch)
     Telemark__V1__HostInfo info = TELEMARK__V1__HOST_INFO__INIT;
     info.n_labels = 1;
     info.labels = (Telemark__V1__Label *[]){&label};
-    info.publish_interval = TMK_SECOND;
+    info.publish_interval_ns = TMK_SECOND;
     Telemark__V1__SourceStatus source = TELEMARK__V1__SOURCE_STATUS__INIT;
     source.source = "s";
     source.state = "ok";

@@ -190,7 +190,7 @@ static void export_as(tmk_engine *engine, const tmk_export_format *format)
     settle(result != NULL, &error);
 }
 
-static bool note_fault(const Telemark__V1__CheckResponse *part, G_GNUC_UNUSED void *data,
+static bool note_fault(const Telemark__V1__CheckStoreResponse *part, G_GNUC_UNUSED void *data,
                        G_GNUC_UNUSED GError **error)
 {
     if (part->fault != NULL) {

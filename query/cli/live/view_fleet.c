@@ -39,7 +39,7 @@ enum {
 static const char hosts_sql[] =
     "SELECT host, state, now() - last_seen, "
     "(SELECT group_concat(key || '=' || value, ' ') FROM json_each(hosts.labels)), "
-    "publish_interval FROM hosts WHERE host GLOB ?1";
+    "publish_interval_ns FROM hosts WHERE host GLOB ?1";
 
 typedef struct {
     Telemark__V1__Row *row;

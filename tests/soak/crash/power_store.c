@@ -121,7 +121,7 @@ static bool try_step(life *self, char step, GError **error)
     }
 }
 
-static bool refuse_fault(const Telemark__V1__CheckResponse *part, G_GNUC_UNUSED void *data,
+static bool refuse_fault(const Telemark__V1__CheckStoreResponse *part, G_GNUC_UNUSED void *data,
                          GError **error)
 {
     return part->fault == NULL || tmk_fail(error, TMK_DATA_LOSS, "check: %s: %s",

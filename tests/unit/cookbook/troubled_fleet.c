@@ -118,7 +118,7 @@ static int64_t add_slice(fleet_host *host, int64_t tid, int64_t ts, int64_t dur,
         .comm = tmk_timeline_intern(host->block, tid == WORKER_TID ? "shop" : "backup"),
         .preempted = call == NULL,
         .blocked_in = tmk_timeline_intern(host->block, call),
-        .queued = -1,
+        .queued_ns = -1,
         .faults = -1};
     tmk_timeline_add(host->block, TMK_SCHED, &slice);
     return ts + dur;

@@ -72,7 +72,7 @@ static void add_slice(tmk_timeline *block, const simulation *cpu, int first, int
                               .comm = tmk_timeline_intern(block, comms[thread]),
                               .preempted = !blocks,
                               .blocked_in = tmk_timeline_intern(block, blocks ? "futex" : NULL),
-                              .queued = was_woken ? (first - runnable) * TMK_MS : -1,
+                              .queued_ns = was_woken ? (first - runnable) * TMK_MS : -1,
                               .faults = -1};
     tmk_timeline_add(block, TMK_SCHED, &slice);
 }

@@ -19,7 +19,7 @@ static const table_under_test tables[] = {
     {"event_classes", "id, host, name", "event_classes", "id host name", 40},
     {"links", "id, kind, head, tail, attribute, host", "links", "id host kind head", 60},
     {"sched",
-     "ts, dur, host, cpu, pid, tid, comm, preempted, blocked_in, blocked_on, queued, waker_tid, "
+     "ts, dur, host, cpu, pid, tid, comm, preempted, blocked_in, blocked_on, queued_ns, waker_tid, "
      "faults",
      "sched", "ts host comm cpu", 60},
     {"threads", "ts, host, pid, tid, name", "threads", "ts host name", 60},

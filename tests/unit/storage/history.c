@@ -16,7 +16,7 @@ static const char plain_schema[] =
     "CREATE TABLE links(id INTEGER, kind TEXT, head INTEGER, tail INTEGER, attribute INTEGER,"
     "  host TEXT);"
     "CREATE TABLE sched(ts INTEGER, dur INTEGER, host TEXT, cpu INTEGER, pid INTEGER, tid INTEGER,"
-    "  comm TEXT, preempted INTEGER, blocked_in TEXT, blocked_on TEXT, queued INTEGER,"
+    "  comm TEXT, preempted INTEGER, blocked_in TEXT, blocked_on TEXT, queued_ns INTEGER,"
     "  waker_tid INTEGER, faults INTEGER);"
     "CREATE TABLE threads(ts INTEGER, host TEXT, pid INTEGER, tid INTEGER, name TEXT);"
     "CREATE VIEW samples AS SELECT ts, host, name, tile, value, flags FROM cells;";

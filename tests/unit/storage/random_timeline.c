@@ -179,7 +179,7 @@ static void add_sched(random_timeline *timeline)
     const char *kind = record.preempted ? "" : "lock";
     record.blocked_in = tmk_timeline_intern(timeline->block, call);
     record.blocked_on = tmk_timeline_intern(timeline->block, kind);
-    record.queued = small(timeline) - 2;
+    record.queued_ns = small(timeline) - 2;
     record.waker_tid = small(timeline) - 1;
     record.faults = small(timeline) - 2;
     tmk_timeline_add(timeline->block, TMK_SCHED, &record);
@@ -188,7 +188,7 @@ static void add_sched(random_timeline *timeline)
         "INSERT INTO sched VALUES (%lld, %lld, %Q, %lld, %lld, %lld, %Q, %lld, "
         "nullif(%Q, ''), nullif(%Q, ''), nullif(%lld, -1), nullif(%lld, 0), nullif(%lld, -1))",
         record.ts + host->wall_offset, record.dur, host->name, record.cpu, record.pid, record.tid,
-        comm, record.preempted, call, kind, record.queued, record.waker_tid, record.faults);
+        comm, record.preempted, call, kind, record.queued_ns, record.waker_tid, record.faults);
 }
 
 static void add_thread(random_timeline *timeline)

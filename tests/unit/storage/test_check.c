@@ -13,7 +13,7 @@ enum {
 
 #define SPOIL(column) " SET " column " = " SCRATCH_SPOILED(column)
 
-static bool list_fault(const Telemark__V1__CheckResponse *part, void *list,
+static bool list_fault(const Telemark__V1__CheckStoreResponse *part, void *list,
                        G_GNUC_UNUSED GError **error)
 {
     const Telemark__V1__Fault *fault = part->fault;

@@ -24,7 +24,7 @@ static tmk_outcome publish(scratch_store *store, run *from, call how)
     origin.started_wall = (int64_t)from->id;
     origin.seat = from->seat;
     Telemark__V1__HostInfo info = TELEMARK__V1__HOST_INFO__INIT;
-    info.publish_interval = TMK_SECOND;
+    info.publish_interval_ns = TMK_SECOND;
     Telemark__V1__Gap gap = TELEMARK__V1__GAP__INIT;
     gap.source = "agent";
     gap.reason = "unclean";

@@ -70,7 +70,7 @@ static void act(stage *scene, tmk_timeline *block, int64_t tid, const phase *ste
     run(scene, block,
         (tmk_sched_record){.dur = TMK_US,
                            .tid = tid,
-                           .queued = step->does == WAKES_BEHIND ? ns : 0,
+                           .queued_ns = step->does == WAKES_BEHIND ? ns : 0,
                            .waker_tid = blocks ? RIVAL : 0},
         "app");
 }
