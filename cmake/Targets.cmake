@@ -14,9 +14,24 @@ function(tmk_precompile name)
   target_precompile_headers(${name} REUSE_FROM tmk_precompiled)
 endfunction()
 
-# tmk_library(NAME SOURCES ... USES ...): a folder's static library.
+# tmk_claim(FILE...): keeps the files out of the folder's own library.
+function(tmk_claim)
+  foreach(file ${ARGN})
+    cmake_path(ABSOLUTE_PATH file)
+    set_property(GLOBAL APPEND PROPERTY TMK_CLAIMED ${file})
+  endforeach()
+endfunction()
+
+# tmk_library(NAME [SOURCES ...] USES ...): a static library. Without SOURCES it is the folder's own:
+# every .c file in or below the folder that no earlier target has taken.
 function(tmk_library name)
   cmake_parse_arguments(arg "" "" "SOURCES;USES" ${ARGN})
+  if(NOT arg_SOURCES)
+    file(GLOB_RECURSE arg_SOURCES CONFIGURE_DEPENDS *.c)
+    get_property(claimed GLOBAL PROPERTY TMK_CLAIMED)
+    list(REMOVE_ITEM arg_SOURCES ${claimed})
+  endif()
+  tmk_claim(${arg_SOURCES})
   add_library(${name} STATIC ${arg_SOURCES})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name} PUBLIC ${arg_USES})
@@ -26,6 +41,7 @@ endfunction()
 # tmk_program(NAME SOURCES ... USES ...): a program that users run, left in bin/ and installed.
 function(tmk_program name)
   cmake_parse_arguments(arg "" "" "SOURCES;USES" ${ARGN})
+  tmk_claim(${arg_SOURCES})
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE ${arg_USES})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
@@ -85,6 +101,7 @@ endfunction()
 
 # tmk_module(NAME FOLDER SOURCE...): a module for the agent, left as FOLDER/NAME.so in the build.
 function(tmk_module name folder)
+  tmk_claim(${ARGN})
   add_library(module-${name} MODULE ${ARGN})
   target_include_directories(module-${name} PRIVATE ${PROJECT_SOURCE_DIR}/agent/modules/include)
   set_target_properties(module-${name} PROPERTIES

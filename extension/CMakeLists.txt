@@ -6,6 +6,7 @@ list(TRANSFORM parts REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archives)
 
 add_library(telemark_sqlite MODULE extension.c routines.c)
 add_dependencies(telemark_sqlite ${parts})
+set_target_properties(telemark_sqlite PROPERTIES TMK_USES "${parts}") # For the check of the layers.
 target_include_directories(telemark_sqlite PRIVATE ${PROJECT_SOURCE_DIR})
 target_include_directories(telemark_sqlite SYSTEM PRIVATE ${TMK_GENERATED} ${sqlite_INCLUDE_DIRS})
 target_link_libraries(telemark_sqlite PRIVATE

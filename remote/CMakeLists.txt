@@ -1,1 +1,1 @@
-tmk_library(tmk_remote SOURCES endpoint.c USES tmk_base PkgConfig::curl)
+tmk_library(tmk_remote USES tmk_base PkgConfig::curl)

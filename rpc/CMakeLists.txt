@@ -2,14 +2,7 @@ tmk_proto(tmk_rpc_wire ROOT proto FILES tmk/rpc/v1/descriptor.proto tmk/rpc/v1/e
 tmk_proto(tmk_rpc_services ROOT proto FILES grpc/health/v1/health.proto tmk/rpc/v1/reflection.proto)
 install(DIRECTORY proto DESTINATION ${CMAKE_INSTALL_DATADIR}/telemark)
 
-tmk_library(tmk_rpc
-  SOURCES
-    call.c dispatcher.c health.c metadata.c stats.c timer.c
-    broken_pipe.c envelope.c lost_callback.c pem.c socket.c tls.c url.c
-    peer.c precedent.c serve.c server.c spare_threads.c
-    client.c link.c stream.c stub.c
-    catalog.c describe.c from_json.c to_json.c types.c
-  USES tmk_base tmk_rpc_services tmk_rpc_wire nng::nng PkgConfig::zstd ${MBEDTLS} ${MBEDX509} ${MBEDCRYPTO}
-       ${CMAKE_DL_LIBS})
+tmk_library(tmk_rpc USES tmk_base tmk_rpc_services tmk_rpc_wire nng::nng PkgConfig::zstd
+  ${MBEDTLS} ${MBEDX509} ${MBEDCRYPTO} ${CMAKE_DL_LIBS})
 target_link_options(tmk_rpc INTERFACE
   LINKER:--undefined=tmk_rpc_broken_pipe_guard,--undefined=tmk_rpc_lost_callback_guard)

@@ -3,7 +3,4 @@ tmk_proto(tmk_schema_proto ROOT proto FILES
   telemark/v1/query.proto telemark/v1/space.proto)
 install(DIRECTORY proto DESTINATION ${CMAKE_INSTALL_DATADIR}/telemark)
 
-tmk_library(tmk_schema
-  SOURCES capture_outcome.c change_event.c clock_reading.c column.c frame.c frame_block.c id.c layout.c section.c timeline.c timeline_codec.c
-          crash_events.c kernels.c kernels_avx2.c
-  USES tmk_base tmk_schema_proto PkgConfig::zstd PkgConfig::xxhash)
+tmk_library(tmk_schema USES tmk_base tmk_schema_proto PkgConfig::zstd PkgConfig::xxhash)

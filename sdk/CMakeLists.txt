@@ -1,9 +1,7 @@
 # libtelemark. Applications link telemark_shared or telemark_static. The project's own programs link
 # tmk_sdk, which is the static library with its private headers.
-add_library(tmk_sdk_objects OBJECT
-  buffer.c categories.c clock.c connection.c decoder.c decoder_frame.c events.c handshake.c
-  measure.c model.c outlet.c recording.c site.c space.c span.c status.c tap.c tap_cells.c texts.c
-  thread.c trace_file.c trace_own.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_library(tmk_sdk_objects OBJECT ${sources})
 target_include_directories(tmk_sdk_objects PRIVATE ${PROJECT_SOURCE_DIR})
 # Vector loads of what was just stored word by word stall the hot path.
 target_compile_options(tmk_sdk_objects PRIVATE -fno-tree-slp-vectorize)

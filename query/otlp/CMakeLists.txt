@@ -1,5 +1,3 @@
 tmk_proto(tmk_otlp_proto ROOT proto FILES telemark/otlp/trace.proto)
 
-tmk_library(tmk_otlp
-  SOURCES arguments.c request.c spans.c
-  USES tmk_otlp_proto tmk_rpc tmk_schema)
+tmk_library(tmk_otlp USES tmk_otlp_proto tmk_rpc tmk_schema)

@@ -1,3 +1,1 @@
-tmk_library(tmk_prometheus
-  SOURCES exposition.c labels.c names.c
-  USES tmk_storage)
+tmk_library(tmk_prometheus USES tmk_storage)

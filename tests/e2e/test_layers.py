@@ -1,62 +1,51 @@
-"""Each folder includes only what the architecture lets it use."""
+"""The build refuses an include that goes against the layers."""
 
-import re
-from pathlib import Path
+import subprocess
 
-ROOT = Path(__file__).resolve().parents[2]
+import pytest
 
-BELOW_QUERY = {"base", "schema", "rpc", "access", "remote", "perf", "sdk", "recording", "storage"}
-MAY_USE = {
-    "base": set(),
-    "schema": {"base"},
-    "rpc": {"base"},
-    "access": {"base", "rpc"},
-    "remote": {"base"},
-    "perf": {"base"},
-    "sdk": set(),
-    "recording": {"base", "schema", "sdk"},
-    "stats": {"base", "schema", "rpc", "sdk"},
-    "agent": {"base", "schema", "rpc", "access", "perf", "sdk", "recording", "stats"},
-    "storage": {"base", "schema"},
-    "query": BELOW_QUERY,
-    "query/cli": BELOW_QUERY | {"query"},
-    "extension": {"base", "schema", "storage", "query"},
-    "collector": BELOW_QUERY | {"query", "stats"},
-}
-INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
+from support import BUILD, ROOT
 
 
-def folder_of(path):
-    """The folder that owns a path from the root, or None for an outside header."""
-    if path.startswith(("telemark/v1/", "tmk_schema_proto")):  # Generated from schema/proto.
-        return "schema"
-    owners = [folder for folder in [*MAY_USE, "tests"] if path.startswith(folder + "/")]
-    return max(owners, key=len, default=None)
+def check(tree, path, header):
+    """Runs the build's check, with the build's rules, on a tree of one file."""
+    (tree / path).parent.mkdir(parents=True)
+    (tree / path).write_text(f'#include <glib.h>\n#include "{header}"\n')
+    rules = BUILD / "generated/layers.cmake"
+    script = ROOT / "cmake/CheckIncludes.cmake"
+    command = ["cmake", f"-DROOT={tree}", f"-DRULES={rules}", "-P", script]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
-def forbidden_includes(path, text):
-    folder = folder_of(path)
-    allowed = MAY_USE[folder] | {folder, None}
-    return [
-        f"{path} includes {header}"
-        for header in INCLUDE.findall(text)
-        if ".." in header or folder_of(header) not in allowed
-    ]
+@pytest.mark.parametrize(
+    ("path", "header"),
+    [
+        ("base/x.c", "schema/frame.h"),
+        ("base/x.c", "../agent/plan.h"),
+        ("schema/x.h", "rpc/server.h"),
+        ("rpc/x.c", "telemark/v1/batch.pb-c.h"),
+        ("perf/x.c", "schema/frame.h"),
+        ("sdk/x.c", "base/log.h"),
+        ("agent/uplink/x.c", "storage/db.h"),
+        ("agent/sources/x.c", "agent/plan.h"),
+        ("storage/x.c", "rpc/server.h"),
+        ("storage/x.c", "tests/unit/storage/history.h"),
+        ("query/analysis/x.c", "query/sql/engine.h"),
+        ("query/cli/x.c", "agent/plan.h"),
+        ("collector/x.c", "agent/plan.h"),
+        ("collector/http/x.c", "query/cli/output.h"),
+        ("extension/x.c", "rpc/server.h"),
+    ],
+)
+def test_an_include_against_the_layers_fails(tmp_path, path, header):
+    result = check(tmp_path, path, header)
+    assert result.returncode != 0
+    assert f"{path} includes {header}" in result.stderr
 
 
-def test_each_folder_includes_only_what_it_may_use():
-    sources = {path for folder in MAY_USE for path in (ROOT / folder).rglob("*.[ch]")}
-    assert sources
-    faults = [
-        fault
-        for path in sorted(sources)
-        for fault in forbidden_includes(str(path.relative_to(ROOT)), path.read_text())
-    ]
-    assert faults == []
-
-
-def test_an_include_against_the_layers_is_caught():
-    assert forbidden_includes("rpc/call.c", '#include "telemark/v1/batch.pb-c.h"')
-    assert forbidden_includes("collector/main.c", '#include "query/cli/output.h"')
-    assert forbidden_includes("base/log.c", '#include "../agent/agent.h"')
-    assert not forbidden_includes("collector/main.c", '#include "query/sql/engine.h"')
+@pytest.mark.parametrize(
+    ("path", "header"),
+    [("collector/x.c", "query/sql/engine.h"), ("agent/x.c", "agent/sources/source.h")],
+)
+def test_an_include_down_the_layers_passes(tmp_path, path, header):
+    assert check(tmp_path, path, header).returncode == 0
