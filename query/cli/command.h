@@ -1,40 +1,10 @@
-/* The commands of `telemark`, and what they share. A command is one const tmk_command in a file of
- * its own, declared here and listed in main.c. */
+/* What the commands of `telemark` share. A command is one const tmk_command in a file of its own
+ * in commands/, and one line of the list in main.c. */
 #pragma once
 
 #include "access/folder.h"
 #include "base/options.h"
 #include "query/cli/target.h"
-
-extern const tmk_command tmk_command_up;
-extern const tmk_command tmk_command_status;
-extern const tmk_command tmk_command_why;
-extern const tmk_command tmk_command_outliers;
-extern const tmk_command tmk_command_changes;
-extern const tmk_command tmk_command_compare;
-extern const tmk_command tmk_command_top;
-extern const tmk_command tmk_command_tiles;
-extern const tmk_command tmk_command_hosts;
-extern const tmk_command tmk_command_counters;
-extern const tmk_command tmk_command_plot;
-extern const tmk_command tmk_command_spans;
-extern const tmk_command tmk_command_path;
-extern const tmk_command tmk_command_tail;
-extern const tmk_command tmk_command_query;
-extern const tmk_command tmk_command_mark;
-extern const tmk_command tmk_command_capture;
-extern const tmk_command tmk_command_captures;
-extern const tmk_command tmk_command_tune;
-extern const tmk_command tmk_command_import;
-extern const tmk_command tmk_command_export;
-extern const tmk_command tmk_command_backup;
-extern const tmk_command tmk_command_check;
-extern const tmk_command tmk_command_clickhouse;
-extern const tmk_command tmk_command_health;
-extern const tmk_command tmk_command_call;
-extern const tmk_command tmk_command_run;
-extern const tmk_command tmk_command_secure;
-extern const tmk_command tmk_command_token;
 
 /* collector, store and format: every command has them. */
 extern const tmk_option tmk_global_options[];

@@ -3,39 +3,42 @@
 #include "query/cli/command.h"
 #include "query/cli/terminal.h"
 
-/* In the order of the help. */
-static const tmk_command *const commands[] = {
-    &tmk_command_up,         //
-    &tmk_command_status,     //
-    &tmk_command_why,        //
-    &tmk_command_top,        //
-    &tmk_command_tiles,      //
-    &tmk_command_hosts,      //
-    &tmk_command_counters,   //
-    &tmk_command_plot,       //
-    &tmk_command_spans,      //
-    &tmk_command_path,       //
-    &tmk_command_outliers,   //
-    &tmk_command_changes,    //
-    &tmk_command_compare,    //
-    &tmk_command_tail,       //
-    &tmk_command_query,      //
-    &tmk_command_mark,       //
-    &tmk_command_capture,    //
-    &tmk_command_captures,   //
-    &tmk_command_tune,       //
-    &tmk_command_import,     //
-    &tmk_command_export,     //
-    &tmk_command_clickhouse, //
-    &tmk_command_health,     //
-    &tmk_command_backup,     //
-    &tmk_command_check,      //
-    &tmk_command_call,       //
-    &tmk_command_run,        //
-    &tmk_command_secure,     //
-    &tmk_command_token,      //
-    NULL,
-};
+/* Every command, in the order of the help. X(NAME) is tmk_command_NAME, of commands/NAME.c. */
+#define COMMANDS(X)                                                                                \
+    X(up)                                                                                          \
+    X(status)                                                                                      \
+    X(why)                                                                                         \
+    X(top)                                                                                         \
+    X(tiles)                                                                                       \
+    X(hosts)                                                                                       \
+    X(counters)                                                                                    \
+    X(plot)                                                                                        \
+    X(spans)                                                                                       \
+    X(path)                                                                                        \
+    X(outliers)                                                                                    \
+    X(changes)                                                                                     \
+    X(compare)                                                                                     \
+    X(tail)                                                                                        \
+    X(query)                                                                                       \
+    X(mark)                                                                                        \
+    X(capture)                                                                                     \
+    X(captures)                                                                                    \
+    X(tune)                                                                                        \
+    X(import)                                                                                      \
+    X(export)                                                                                      \
+    X(clickhouse)                                                                                  \
+    X(health)                                                                                      \
+    X(backup)                                                                                      \
+    X(check)                                                                                       \
+    X(call)                                                                                        \
+    X(run)                                                                                         \
+    X(secure)                                                                                      \
+    X(token)
+
+#define DECLARE(name) extern const tmk_command tmk_command_##name;
+#define ADDRESS(name) &tmk_command_##name,
+COMMANDS(DECLARE)
+static const tmk_command *const commands[] = {COMMANDS(ADDRESS) NULL};
 
 static const tmk_program program = {
     .name = "telemark",

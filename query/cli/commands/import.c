@@ -3,9 +3,9 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "query/cli/import_destination.h"
-#include "query/cli/import_file.h"
-#include "query/cli/import_report.h"
+#include "query/cli/import/destination.h"
+#include "query/cli/import/file.h"
+#include "query/cli/import/report.h"
 #include "query/cli/interrupt.h"
 #include "query/cli/time_range.h"
 #include "schema/limits.h"

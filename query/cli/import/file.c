@@ -1,4 +1,4 @@
-#include "query/cli/import_file.h"
+#include "query/cli/import/file.h"
 
 #include "query/cli/interrupt.h"
 

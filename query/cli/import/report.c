@@ -1,4 +1,4 @@
-#include "query/cli/import_report.h"
+#include "query/cli/import/report.h"
 
 #include "base/clock.h"
 #include "base/readable.h"

@@ -1,4 +1,4 @@
-#include "query/cli/import_destination.h"
+#include "query/cli/import/destination.h"
 
 #include "base/clock.h"
 #include "base/log.h"
