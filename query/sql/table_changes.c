@@ -1,4 +1,4 @@
-/* `changes(names, at, width, hosts)`: what stepped to a new level at a time. */
+/* `changes(names, at, window, hosts)`: what stepped to a new level at a time. */
 #include "query/sql/survey_rows.h"
 
 #include "base/readable.h"
@@ -12,7 +12,7 @@ enum {
     TESTED_HOSTS,
     NAMES,
     AT,
-    WIDTH,
+    WINDOW,
     HOSTS
 };
 
@@ -26,7 +26,7 @@ static const tmk_column columns[] = {
     [TESTED_HOSTS] = {.name = "tested_hosts", .type = TMK_SQL_INT},
     [NAMES] = {.name = "names", .type = TMK_SQL_TEXT, .use = TMK_AS_ARGUMENT, .gain = 10},
     [AT] = {.name = "at", .type = TMK_SQL_TIMESTAMP, .use = TMK_AS_ARGUMENT, .gain = 100},
-    [WIDTH] = {.name = "width", .type = "", .use = TMK_AS_ARGUMENT, .gain = 2},
+    [WINDOW] = {.name = "window", .type = TMK_SQL_DURATION, .use = TMK_AS_ARGUMENT, .gain = 2},
     [HOSTS] = {.name = "hosts", .type = TMK_SQL_TEXT, .use = TMK_AS_ARGUMENT, .gain = 2},
 };
 
@@ -67,14 +67,14 @@ static void set_own_columns(tmk_table_rows *rows, const tmk_difference *found)
 static bool fill(const tmk_arguments *arguments, tmk_table_rows *rows, GError **error)
 {
     int64_t at = 0;
-    int64_t width_ns = 0;
+    int64_t window_ns = 0;
     if (!tmk_argument_require(arguments, AT, error) ||
         !tmk_argument_time(arguments, AT, &at, error) ||
-        !tmk_argument_duration(arguments, WIDTH, &width_ns, error)) {
+        !tmk_argument_duration(arguments, WINDOW, &window_ns, error)) {
         return false;
     }
     g_autoptr(tmk_scope) scope = tmk_survey_scope(arguments, NAMES, HOSTS);
-    g_autoptr(tmk_survey) survey = tmk_survey_changes(scope, at, width_ns, error);
+    g_autoptr(tmk_survey) survey = tmk_survey_changes(scope, at, window_ns, error);
     if (survey == NULL) {
         return false;
     }

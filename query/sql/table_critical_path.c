@@ -1,4 +1,4 @@
-/* `critical_path(root_id, upstream)`: the steps that decided when a span ended. */
+/* `critical_path(span_id, upstream)`: the steps that decided when a span ended. */
 #include "base/readable.h"
 #include "query/sql/kept_graph.h"
 #include "query/sql/path_words.h"
@@ -16,7 +16,7 @@ enum {
     SHARE,
     DEPTH,
     SUMMARY,
-    ROOT_ID,
+    SPAN_ID,
     UPSTREAM
 };
 
@@ -32,7 +32,7 @@ static const tmk_column columns[] = {
     [SHARE] = {.name = "share", .type = "REAL"},
     [DEPTH] = {.name = "depth", .type = TMK_SQL_INT},
     [SUMMARY] = {.name = "summary", .type = TMK_SQL_TEXT},
-    [ROOT_ID] = {.name = "root_id", .type = TMK_SQL_INT, .use = TMK_AS_ARGUMENT, .gain = 100000},
+    [SPAN_ID] = {.name = "span_id", .type = TMK_SQL_INT, .use = TMK_AS_ARGUMENT, .gain = 100000},
     [UPSTREAM] = {.name = "upstream", .type = TMK_SQL_INT, .use = TMK_AS_ARGUMENT, .gain = 1},
 };
 
@@ -107,9 +107,9 @@ static bool fill(const tmk_arguments *arguments, tmk_table_rows *rows, GError **
 {
     int64_t id = 0;
     int64_t upstream = 1;
-    if ((arguments->filter->arguments[ROOT_ID] == NULL &&
-         !tmk_argument_require(arguments, ROOT_ID, error)) ||
-        !tmk_argument_int(arguments, ROOT_ID, &id, error) ||
+    if ((arguments->filter->arguments[SPAN_ID] == NULL &&
+         !tmk_argument_require(arguments, SPAN_ID, error)) ||
+        !tmk_argument_int(arguments, SPAN_ID, &id, error) ||
         !tmk_argument_int(arguments, UPSTREAM, &upstream, error)) {
         return false;
     }

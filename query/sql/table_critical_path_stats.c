@@ -1,4 +1,4 @@
-/* `critical_path_stats(span_name, since, until, hosts, upstream)`: critical paths, summed. */
+/* `critical_path_stats(names, since, until, hosts, upstream)`: critical paths, summed. */
 #include "base/readable.h"
 #include "query/sql/kept_graph.h"
 #include "query/sql/path_words.h"
@@ -19,7 +19,7 @@ enum {
     FIRST_TS,
     LAST_TS,
     SUMMARY,
-    SPAN_NAME,
+    NAMES,
     SINCE,
     UNTIL,
     HOSTS,
@@ -45,7 +45,7 @@ static const tmk_column columns[] = {
     [FIRST_TS] = {.name = "first_ts", .type = TMK_SQL_TIMESTAMP},
     [LAST_TS] = {.name = "last_ts", .type = TMK_SQL_TIMESTAMP},
     [SUMMARY] = {.name = "summary", .type = TMK_SQL_TEXT},
-    [SPAN_NAME] = ARGUMENT("span_name", TMK_SQL_TEXT),
+    [NAMES] = ARGUMENT("names", TMK_SQL_TEXT),
     [SINCE] = ARGUMENT("since", TMK_SQL_TIMESTAMP),
     [UNTIL] = ARGUMENT("until", TMK_SQL_TIMESTAMP),
     [HOSTS] = ARGUMENT("hosts", TMK_SQL_TEXT),
@@ -96,12 +96,12 @@ static bool fill(const tmk_arguments *arguments, tmk_table_rows *rows, GError **
     tmk_db *db = arguments->session->db;
     tmk_range asked;
     int64_t upstream = 1;
-    if (!tmk_argument_require(arguments, SPAN_NAME, error) ||
+    if (!tmk_argument_require(arguments, NAMES, error) ||
         !tmk_argument_range(arguments, SINCE, UNTIL, &asked, error) ||
         !tmk_argument_int(arguments, UPSTREAM, &upstream, error)) {
         return false;
     }
-    const char *name = tmk_argument_text(arguments, SPAN_NAME);
+    const char *name = tmk_argument_text(arguments, NAMES);
     tmk_range starts = tmk_span_graph_choose_range(db, name, asked);
     if (starts.first > starts.last) {
         return tmk_fail_no_such_span(arguments->session, name, error);

@@ -24,7 +24,7 @@ static const tmk_column columns[] = {
     [TILE] = {.name = "tile", .type = TMK_SQL_TEXT, .use = TMK_BY_TEXT, .gain = 2},
     [FIRST_OF_BUCKET] = TMK_BUCKET_COLUMNS,
     [NAME] = {.name = "name", .type = TMK_SQL_TEXT, .use = TMK_AS_ARGUMENT, .gain = 100},
-    [STEP] = {.name = "step", .type = "", .use = TMK_AS_ARGUMENT, .gain = 10},
+    [STEP] = {.name = "step", .type = TMK_SQL_DURATION, .use = TMK_AS_ARGUMENT, .gain = 10},
     [SINCE] = {.name = "since", .type = TMK_SQL_TIMESTAMP, .use = TMK_AS_ARGUMENT, .gain = 2},
     [UNTIL] = {.name = "until", .type = TMK_SQL_TIMESTAMP, .use = TMK_AS_ARGUMENT, .gain = 2},
     [GROUP_BY] = {.name = "group_by", .type = TMK_SQL_TEXT, .use = TMK_AS_ARGUMENT},

@@ -1,4 +1,4 @@
-/* `series_stats(counters, since, until)`: a row for each series. It reads a space once for all its
+/* `series_stats(names, since, until)`: a row for each series. It reads a space once for all its
  * counters, where `series` would read it once for each. */
 #include "query/sql/arguments.h"
 #include "query/sql/bucket_columns.h"
@@ -10,7 +10,7 @@ enum {
     TILE,
     FIRST_OF_BUCKET,
     UNIT = FIRST_OF_BUCKET + TMK_BUCKET_COLUMN_COUNT,
-    COUNTERS,
+    NAMES,
     SINCE,
     UNTIL
 };
@@ -21,7 +21,7 @@ static const tmk_column columns[] = {
     [TILE] = {.name = "tile", .type = TMK_SQL_TEXT},
     [FIRST_OF_BUCKET] = TMK_BUCKET_COLUMNS,
     [UNIT] = {.name = "unit", .type = TMK_SQL_UNIT},
-    [COUNTERS] = {.name = "counters", .type = TMK_SQL_TEXT, .use = TMK_AS_ARGUMENT, .gain = 100},
+    [NAMES] = {.name = "names", .type = TMK_SQL_TEXT, .use = TMK_AS_ARGUMENT, .gain = 100},
     [SINCE] = {.name = "since", .type = TMK_SQL_TIMESTAMP, .use = TMK_AS_ARGUMENT, .gain = 2},
     [UNTIL] = {.name = "until", .type = TMK_SQL_TIMESTAMP, .use = TMK_AS_ARGUMENT, .gain = 2},
 };
@@ -93,7 +93,7 @@ static void start(void *data, const tmk_filter *filter)
     stop(cursor);
     cursor->arguments.filter = filter;
     cursor->hosts = tmk_filter_hosts(filter, HOST, session);
-    cursor->glob = tmk_argument_text(&cursor->arguments, COUNTERS) ?: "*";
+    cursor->glob = tmk_argument_text(&cursor->arguments, NAMES) ?: "*";
     GError *error = NULL;
     if (!tmk_argument_range(&cursor->arguments, SINCE, UNTIL, &cursor->ts, &error)) {
         tmk_db_fail(session->db, error);

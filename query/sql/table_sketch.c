@@ -39,8 +39,8 @@ static const tmk_column columns[] = {
     [NAME] = {.name = "name", .type = TMK_SQL_TEXT},
     [OPEN] = {.name = "open", .type = TMK_SQL_INT},
     [FROM_ID] = {.name = "from_id", .type = TMK_SQL_INT},
-    [SINCE] = {.name = "since", .type = TMK_SQL_INT, .use = TMK_AS_ARGUMENT},
-    [UNTIL] = {.name = "until", .type = TMK_SQL_INT, .use = TMK_AS_ARGUMENT},
+    [SINCE] = {.name = "since", .type = TMK_SQL_TIMESTAMP, .use = TMK_AS_ARGUMENT},
+    [UNTIL] = {.name = "until", .type = TMK_SQL_TIMESTAMP, .use = TMK_AS_ARGUMENT},
     [HOSTS] = {.name = "hosts", .type = TMK_SQL_TEXT, .use = TMK_AS_ARGUMENT},
     [COLUMNS] = {.name = "columns", .type = TMK_SQL_INT, .use = TMK_AS_ARGUMENT},
 };

@@ -1,4 +1,4 @@
-/* `tiles(host, counter [, at, low, high])` and `tile_history(host, counter [, since, until,
+/* `tiles(host, names [, at, low, high])` and `tile_history(host, name [, since, until,
  * frames])`: frames as they are drawn. */
 #include "query/sql/rows_table.h"
 
@@ -49,8 +49,8 @@ enum {
 
 static const tmk_column tile_columns[] = {
     [HOST] = ARGUMENT("host", TMK_SQL_TEXT),
-    [COUNTER] = ARGUMENT("counter", TMK_SQL_TEXT),
-    [AT] = ARGUMENT("at", TMK_SQL_INT),
+    [COUNTER] = ARGUMENT("names", TMK_SQL_TEXT),
+    [AT] = ARGUMENT("at", TMK_SQL_TIMESTAMP),
     [LOW] = ARGUMENT("low", "REAL"),
     [HIGH] = ARGUMENT("high", "REAL"),
     [KIND] = {.name = "kind", .type = TMK_SQL_TEXT},
@@ -83,9 +83,9 @@ enum {
 
 static const tmk_column history_columns[] = {
     [HOST] = ARGUMENT("host", TMK_SQL_TEXT),
-    [COUNTER] = ARGUMENT("counter", TMK_SQL_TEXT),
-    [SINCE] = ARGUMENT("since", TMK_SQL_INT),
-    [UNTIL] = ARGUMENT("until", TMK_SQL_INT),
+    [COUNTER] = ARGUMENT("name", TMK_SQL_TEXT),
+    [SINCE] = ARGUMENT("since", TMK_SQL_TIMESTAMP),
+    [UNTIL] = ARGUMENT("until", TMK_SQL_TIMESTAMP),
     [FRAMES] = ARGUMENT("frames", TMK_SQL_INT),
     [FRAME_TS] = {.name = "ts", .type = TMK_SQL_TIMESTAMP},
     [FRAME_EVENT] = {.name = "event", .type = TMK_SQL_TEXT},

@@ -54,11 +54,14 @@ static const tmk_column columns[] = {
     [TS] = {.name = "ts", .type = TMK_SQL_TIMESTAMP},
     [DUR] = {.name = "dur", .type = TMK_SQL_DURATION},
     [PATH_HOSTS] = {.name = "path_hosts", .type = TMK_SQL_TEXT},
-    [NAME] = {.name = "name", .type = "", .use = TMK_AS_ARGUMENT, .gain = 100},
+    [NAME] = {.name = "name", .type = "ANY", .use = TMK_AS_ARGUMENT, .gain = 100},
     [SINCE] = {.name = "since", .type = TMK_SQL_TIMESTAMP, .use = TMK_AS_ARGUMENT, .gain = 2},
     [UNTIL] = {.name = "until", .type = TMK_SQL_TIMESTAMP, .use = TMK_AS_ARGUMENT, .gain = 2},
     [HOSTS] = {.name = "hosts", .type = TMK_SQL_TEXT, .use = TMK_AS_ARGUMENT, .gain = 2},
-    [SLOWER_THAN] = {.name = "slower_than", .type = "", .use = TMK_AS_ARGUMENT, .gain = 2},
+    [SLOWER_THAN] = {.name = "slower_than",
+                     .type = TMK_SQL_DURATION,
+                     .use = TMK_AS_ARGUMENT,
+                     .gain = 2},
 };
 
 static void set_whole(tmk_table_rows *rows, int column, double value)

@@ -185,7 +185,7 @@ def test_wrong_arguments_name_the_mend(gallery, collector):
     for call, complaint in [
         ("tiles('host-2', 'g')", "host-1"),
         ("tiles('host-1', 'g.plian')", "g.plain"),
-        ("tiles('host-1')", "give the argument 'counter'"),
+        ("tiles('host-1')", "give the argument 'names'"),
         ("tile_history('host-1', 'g.plain', NULL, NULL, 1001)", "1 to 1000"),
     ]:
         assert complaint in collector.cli("query", f"SELECT * FROM {call}", status=1).stderr

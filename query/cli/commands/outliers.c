@@ -18,7 +18,8 @@ static bool find_outliers(const tmk_options *options, tmk_target *target, GError
                           TMK_SQL("SELECT * FROM outliers(?1, ?2, ?3, ?4, ?5, ?6)",
                                   tmk_sql_text(tmk_options_arguments(options)[0]),
                                   tmk_sql_bound(range.since), tmk_sql_bound(range.until),
-                                  tmk_sql_glob(host), tmk_sql_text(tmk_options_text(options, "by")),
+                                  tmk_sql_glob(host),
+                                  tmk_sql_text(tmk_options_text(options, "group-by")),
                                   tmk_sql_text(*within != '\0' ? within : NULL)),
                           error)) {
         return false;
@@ -37,7 +38,7 @@ static const char *const groupings[] = {"host", "tile", NULL};
 static const tmk_option outliers_options[] = {
     TMK_HOST_FILTER_OPTION,
     TMK_TIME_RANGE_OPTIONS,
-    {.name = "by",
+    {.name = "group-by",
      .type = TMK_OPTION_ENUM,
      .initial = "host",
      .choices = groupings,
@@ -60,7 +61,7 @@ const tmk_command tmk_command_outliers = {
         "It looks at the counters and the spans' durations whose names match, or at all of\n"
         "them, over the last 10 minutes of data unless a range is given. Examples:\n"
         "  telemark outliers --within role\n"
-        "  telemark outliers 'disk.*' --by tile --host 'db-*' --since 1h",
+        "  telemark outliers 'disk.*' --group-by tile --host 'db-*' --since 1h",
     .options = outliers_options,
     .max_arguments = 1,
     .run = run,

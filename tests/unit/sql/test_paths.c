@@ -125,10 +125,10 @@ static void bad_arguments_are_refused(G_GNUC_UNUSED void **state)
 {
     g_autoptr(scratch_store) store = train();
     g_autoptr(tmk_engine) engine = tmk_engine_open(store->path, NULL);
-    assert_refused(engine, "SELECT * FROM critical_path", "give the argument 'root_id'");
+    assert_refused(engine, "SELECT * FROM critical_path", "give the argument 'span_id'");
     assert_refused(engine, "SELECT * FROM critical_path('step')", "'step' is not a whole number");
     assert_refused(engine, "SELECT * FROM ancestors", "give the argument 'span_id'");
-    assert_refused(engine, "SELECT * FROM critical_path_stats", "give the argument 'span_name'");
+    assert_refused(engine, "SELECT * FROM critical_path_stats", "give the argument 'names'");
     assert_refused(engine, "SELECT * FROM critical_path_stats('step', 'noon')", "noon");
     assert_answer(engine, "SELECT count(*) FROM critical_path(NULL)", "0");
     assert_answer(engine, "SELECT count(*) FROM critical_path(-5)", "0");
