@@ -1,4 +1,4 @@
-/* The collector as a whole: its options, and the order in which its parts start and stop.
+/* The collector as a whole: the order in which its parts start and stop.
  *
  * Threads: one, which runs GLib's default main context in between. */
 #pragma once
@@ -6,8 +6,6 @@
 #include "base/controls.h"
 
 typedef struct tmk_collector tmk_collector;
-
-extern const tmk_option tmk_collector_options[];
 
 /* It is serving when this returns. */
 tmk_collector *tmk_collector_start(const tmk_options *options, tmk_controls *controls,

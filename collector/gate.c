@@ -39,9 +39,9 @@ static stamp read_stamp(const char *path)
                                   : (stamp){0};
 }
 
-static bool grants_the_same(const tmk_token *old, const tmk_token *new)
+static bool grants_the_same(const tmk_token *old, const tmk_token *now)
 {
-    return new != NULL &&new->role == old->role &&g_strcmp0(new->host, old->host) == 0;
+    return now != NULL && now->role == old->role && g_strcmp0(now->host, old->host) == 0;
 }
 
 /* Takes `tokens`. Gives the calls that they no longer allow, each with a reference. */

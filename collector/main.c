@@ -8,6 +8,7 @@
 #include "collector/exposure.h"
 #include "collector/forward/forwarders.h"
 #include "collector/own_crashes.h"
+#include "collector/settings.h"
 #include "collector/worker_channel.h"
 #include "collector/worker_main.h"
 #include "stats/monitor.h"

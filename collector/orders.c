@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "collector/gate.h"
 #include "schema/limits.h"
 
 enum {
@@ -133,11 +132,11 @@ void tmk_orders_enrol(tmk_orders *orders, tmk_rpc_call *call,
 }
 
 void tmk_orders_answer(tmk_orders *orders, tmk_rpc_call *call,
-                       const Telemark__V1__AnswerRequest *request)
+                       const Telemark__V1__AnswerRequest *request, const char *bound_host)
 {
     g_mutex_lock(&orders->lock);
     for (GList *link = orders->roll_calls.head; link != NULL; link = link->next) {
-        tmk_roll_call_record(link->data, request, tmk_gate_host(call));
+        tmk_roll_call_record(link->data, request, bound_host);
     }
     conclude_roll_calls(orders, tmk_clock_boot_ns());
     g_mutex_unlock(&orders->lock);
@@ -210,6 +209,20 @@ bool tmk_orders_send(tmk_orders *orders, const tmk_dispatch *dispatch, GError **
                         TMK_MAX_ORDER_GLOB_BYTES);
     }
     return start_roll_call(orders, dispatch, error);
+}
+
+void tmk_orders_send_for(tmk_orders *orders, tmk_rpc_call *call, const char *hosts,
+                         Telemark__V1__Order order, tmk_roll_call_sink reply)
+{
+    tmk_dispatch dispatch = {.order = order,
+                             .glob = hosts,
+                             .deadline_ns = tmk_rpc_call_deadline_ns(call),
+                             .sink = reply,
+                             .data = call};
+    g_autoptr(GError) error = NULL;
+    if (!tmk_orders_send(orders, &dispatch, &error)) {
+        tmk_rpc_call_finish(call, error);
+    }
 }
 
 static gboolean is_of_host(void *key, void *value G_GNUC_UNUSED, void *host)

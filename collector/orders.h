@@ -23,9 +23,10 @@ void tmk_orders_free(tmk_orders *orders);
 void tmk_orders_enrol(tmk_orders *orders, tmk_rpc_call *call,
                       const Telemark__V1__OrdersRequest *request);
 
-/* Ingest.Answer. One that comes too late is ignored. */
+/* Ingest.Answer. One that comes too late is ignored, and so is one for another host than
+ * `bound_host`, unless that is NULL. */
 void tmk_orders_answer(tmk_orders *orders, tmk_rpc_call *call,
-                       const Telemark__V1__AnswerRequest *request);
+                       const Telemark__V1__AnswerRequest *request, const char *bound_host);
 
 typedef struct {
     Telemark__V1__Order order; /* Its id is filled in. */
@@ -39,6 +40,10 @@ typedef struct {
 
 /* If it fails, nothing was sent and the sink is not called. */
 bool tmk_orders_send(tmk_orders *orders, const tmk_dispatch *dispatch, GError **error);
+
+/* Takes the call that asks for the order. `reply` is given it with the answers. */
+void tmk_orders_send_for(tmk_orders *orders, tmk_rpc_call *call, const char *hosts,
+                         Telemark__V1__Order order, tmk_roll_call_sink reply);
 
 bool tmk_orders_is_connected(tmk_orders *orders, const char *host);
 

@@ -6,6 +6,7 @@
 #include "collector/stats.h"
 #include "rpc/timer.h"
 #include "sdk/include/telemark.h"
+#include "telemark/v1/query.pb-c.h"
 
 #define STOPPING "the collector is stopping"
 
@@ -26,6 +27,7 @@ struct tmk_queries {
 /* Whoever takes it out of `waiting` ends it. Its timer holds a second reference. */
 typedef struct {
     tmk_queries *pool;
+    uint16_t method;
     const ProtobufCMessage *request;
     tmk_rpc_timer timer;
     tmk_queries_settings settings; /* As they were when it came. */
@@ -131,7 +133,7 @@ static void run_query(query *job)
     tmk_worker *worker = find_worker(job->pool, &job->settings.worker, &error);
     if (worker != NULL) {
         assign_worker(job, worker);
-        tmk_worker_run(worker, job->request, job->call, &error);
+        tmk_worker_run(worker, job->method, job->request, job->call, &error);
     }
     release_worker(job);
     g_autoptr(GError) cancellation = NULL;
@@ -202,13 +204,15 @@ static bool enqueue(tmk_queries *pool, query *job, GError **error)
     return true;
 }
 
-void tmk_queries_submit(tmk_queries *queries, tmk_rpc_call *call, const ProtobufCMessage *request)
+void tmk_queries_submit(tmk_queries *queries, tmk_rpc_call *call, uint16_t method,
+                        const ProtobufCMessage *request)
 {
     g_mutex_lock(&queries->lock);
     tmk_queries_settings settings = queries->settings;
     g_mutex_unlock(&queries->lock);
     query *job = g_atomic_rc_box_new(query);
     *job = (query){.pool = queries,
+                   .method = method,
                    .request = request,
                    .call = call,
                    .settings = settings,

@@ -23,8 +23,9 @@ tmk_queries *tmk_queries_start(const char *store_path, const tmk_queries_setting
 /* All but the number of workers, for the queries that come later. */
 void tmk_queries_set_limits(tmk_queries *queries, const tmk_queries_settings *settings);
 
-/* Takes the call. `request` is that of any method of Query. */
-void tmk_queries_submit(tmk_queries *queries, tmk_rpc_call *call, const ProtobufCMessage *request);
+/* Takes the call. `method` is the place in tmk_methods of one that has a `query`. */
+void tmk_queries_submit(tmk_queries *queries, tmk_rpc_call *call, uint16_t method,
+                        const ProtobufCMessage *request);
 
 typedef struct {
     uint64_t accepted;

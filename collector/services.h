@@ -1,4 +1,4 @@
-/* Telemark's RPC services, each method handed to the part of the collector that does its work. */
+/* The parts of the collector that do the work of its RPC methods, which are in methods/. */
 #pragma once
 
 #include "collector/captures.h"
@@ -17,7 +17,8 @@ typedef struct {
     tmk_orders *orders;
     tmk_captures *captures;
     tmk_maintenance *maintenance;
+    GPtrArray *routes; /* From tmk_services_add. Free it after the dispatcher. */
 } tmk_services;
 
-/* Adds Ingest, Query and Admin. `services` must stay valid until the server has closed. */
+/* Adds every method. `services` must stay valid until the server has closed. */
 void tmk_services_add(tmk_services *services, tmk_rpc_dispatcher *dispatcher);

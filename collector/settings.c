@@ -1,5 +1,198 @@
 #include "collector/settings.h"
 
+#include "base/clock.h"
+#include "base/values.h"
+#include "collector/http/address.h"
+#include "schema/limits.h"
+
+static bool check_store(const char *text, GError **error)
+{
+    return *text != '\0' || tmk_fail(error, TMK_INVALID_ARGUMENT, "expected a file's name");
+}
+
+static bool check_listen(const char *text, GError **error)
+{
+    g_auto(GStrv) urls = tmk_parse_list(text);
+    for (char **item = urls; *item != NULL; item++) {
+        g_autoptr(tmk_rpc_url) url = tmk_rpc_url_parse(*item, error);
+        if (url == NULL) {
+            return false;
+        }
+    }
+    return *urls != NULL ||
+           tmk_fail(error, TMK_INVALID_ARGUMENT, "expected a URL such as tcp://127.0.0.1:7470");
+}
+
+static bool check_http(const char *text, GError **error)
+{
+    g_autoptr(tmk_rpc_url) url = tmk_http_is_off(text) ? NULL : tmk_http_parse_address(text, error);
+    return tmk_http_is_off(text) || url != NULL;
+}
+
+const tmk_option tmk_collector_options[] = {
+    {.name = "store",
+     .initial = "telemark.db",
+     .placeholder = "FILE",
+     .check = check_store,
+     .help = "The SQLite file that holds the data; it is created if it is missing"},
+    {.name = "listen",
+     .type = TMK_OPTION_LIST,
+     .initial = "tcp://127.0.0.1:7470",
+     .placeholder = "URL",
+     .check = check_listen,
+     .help = "Where to serve agents and queries: tcp://HOST:PORT, tls+tcp://HOST:PORT or "
+             "ipc://PATH, or several with commas. Port 0 takes a free one"},
+    {.name = "http",
+     .initial = "127.0.0.1:7471",
+     .placeholder = "HOST:PORT|off",
+     .check = check_http,
+     .help = "Where to serve the page and the HTTP API. With https:// before it, over TLS"},
+    {.name = "http-names",
+     .type = TMK_OPTION_LIST,
+     .placeholder = "NAME,...",
+     .help = "Further host names under which it answers plain HTTP, such as a proxy's"},
+    {.name = "compact-after",
+     .type = TMK_OPTION_DURATION,
+     .initial = "60s",
+     .maximum = 24 * TMK_HOUR,
+     .help = "Compact the journal when its oldest batch has waited so long"},
+    {.name = "compact-after-size",
+     .type = TMK_OPTION_SIZE,
+     .initial = "256MiB",
+     .help = "Compact the journal when it holds so much"},
+    {.name = "keep-samples",
+     .type = TMK_OPTION_DURATION,
+     .initial = "14d",
+     .minimum = TMK_SECOND,
+     .help = "How long each sample is kept after it arrives"},
+    {.name = "keep-rollups",
+     .type = TMK_OPTION_DURATION,
+     .initial = "400d",
+     .minimum = TMK_SECOND,
+     .help = "How long samples live on as one-minute roll-ups, from their arrival"},
+    {.name = "keep-timeline",
+     .type = TMK_OPTION_DURATION,
+     .initial = "7d",
+     .minimum = TMK_SECOND,
+     .help = "How long spans, events and the schedule are kept after they arrive"},
+    {.name = "keep-captures",
+     .type = TMK_OPTION_DURATION,
+     .initial = "90d",
+     .minimum = TMK_SECOND,
+     .help = "How long a capture is listed, and keeps all that lies in its window"},
+    {.name = "max-size",
+     .type = TMK_OPTION_SIZE,
+     .initial = "20GiB",
+     .minimum = 16 << 20,
+     .help = "The most that the store and its WAL may take. At that, the largest kind of data "
+             "loses its oldest"},
+    {.name = "max-samples-size",
+     .type = TMK_OPTION_SIZE,
+     .initial = "inf",
+     .minimum = 1,
+     .help = "The most that samples may take, apart from their roll-ups"},
+    {.name = "max-timeline-size",
+     .type = TMK_OPTION_SIZE,
+     .initial = "inf",
+     .minimum = 1,
+     .help = "The most that the timeline may take"},
+    {.name = "max-captures-size",
+     .type = TMK_OPTION_SIZE,
+     .initial = "inf",
+     .minimum = 1,
+     .help = "The most that captures may keep beyond ordinary retention. They never get more than "
+             "a quarter of --max-size"},
+    {.name = "max-triggers",
+     .type = TMK_OPTION_NUMBER,
+     .initial = "10",
+     .maximum = 1000,
+     .help = "How many captures the triggers of all hosts together may start in a minute"},
+    {.name = "max-trigger-window",
+     .type = TMK_OPTION_DURATION,
+     .initial = "30s",
+     .minimum = TMK_MS,
+     .maximum = TMK_MAX_CAPTURE_SECONDS * TMK_SECOND,
+     .help = "The most that a trigger may have saved on each side of its event"},
+    {.name = "max-hosts",
+     .type = TMK_OPTION_NUMBER,
+     .initial = "100k",
+     .minimum = 1,
+     .help = "The most hosts in the store. A new one past that keeps its data in its spool"},
+    {.name = "max-host-series",
+     .type = TMK_OPTION_NUMBER,
+     .initial = "1000k",
+     .minimum = 1,
+     .help = "The most series, tiles times streams, that one host may have in use"},
+    {.name = "max-host-names",
+     .type = TMK_OPTION_NUMBER,
+     .initial = "20k",
+     .minimum = 1,
+     .help = "The most counter names that one host may have in use"},
+    {.name = "max-connections",
+     .type = TMK_OPTION_NUMBER,
+     .initial = "30k",
+     .minimum = 1,
+     .maximum = 1 << 30,
+     .help = "The most connections, of agents and other clients together"},
+    {.name = "max-calls",
+     .type = TMK_OPTION_NUMBER,
+     .initial = "100k",
+     .minimum = 1,
+     .maximum = 1 << 30,
+     .help = "With so many calls open in all, a connection may have no more than 8"},
+    {.name = "queue-size",
+     .type = TMK_OPTION_SIZE,
+     .initial = "64MiB",
+     .minimum = 4096,
+     .help = "How much may wait for the disk before agents are told to try again"},
+    {.name = "tidy-time",
+     .type = TMK_OPTION_DURATION,
+     .initial = "30s",
+     .maximum = 24 * TMK_HOUR,
+     .help = "How long a stop may spend on compacting and shrinking the store"},
+    {.name = "query-workers",
+     .type = TMK_OPTION_NUMBER,
+     .initial = "4",
+     .minimum = 1,
+     .maximum = 256,
+     .help = "How many queries may run at once, each in a process of its own"},
+    {.name = "query-queue",
+     .type = TMK_OPTION_NUMBER,
+     .initial = "64",
+     .maximum = 10000,
+     .help = "How many more queries may wait for a worker"},
+    {.name = "query-timeout",
+     .type = TMK_OPTION_DURATION,
+     .initial = "5m",
+     .minimum = TMK_MS,
+     .maximum = 168 * TMK_HOUR,
+     .help = "How long a query may take, from its arrival until its last row is made"},
+    {.name = "query-memory",
+     .type = TMK_OPTION_SIZE,
+     .initial = "1GiB",
+     .minimum = 32 << 20,
+     .help = "How much memory each query worker may use"},
+    {.name = "query-disk",
+     .type = TMK_OPTION_SIZE,
+     .initial = "1GiB",
+     .minimum = 1,
+     .help = "How much each query worker may keep in temporary files, for sorting and grouping"},
+    {.name = "query-stall",
+     .type = TMK_OPTION_DURATION,
+     .initial = "10s",
+     .minimum = TMK_MS,
+     .maximum = 168 * TMK_HOUR,
+     .help =
+         "How long a query waits for a client that has stopped reading a result too large to keep"},
+    {.name = "order-timeout",
+     .type = TMK_OPTION_DURATION,
+     .initial = "10s",
+     .minimum = TMK_MS,
+     .maximum = TMK_HOUR,
+     .help = "How long an agent may take to answer an order, such as a flush"},
+    {0},
+};
+
 tmk_queries_settings tmk_settings_of_queries(const tmk_options *options)
 {
     return (tmk_queries_settings){

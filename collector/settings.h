@@ -1,8 +1,10 @@
-/* The settings of the collector's parts as its options give them, at the start and afterwards. */
+/* The collector's options, and the settings that they give its parts, at the start and later. */
 #pragma once
 
 #include "base/controls.h"
 #include "collector/services.h"
+
+extern const tmk_option tmk_collector_options[];
 
 tmk_queries_settings tmk_settings_of_queries(const tmk_options *options);
 tmk_store_settings tmk_settings_of_store(const tmk_options *options);

@@ -7,7 +7,6 @@
 #include "collector/relay.h"
 #include "collector/stats.h"
 #include "collector/worker_channel.h"
-#include "collector/worker_jobs.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -128,14 +127,13 @@ static bool take_end(tmk_code code, GBytes *message, GError **error)
     return tmk_fail(error, code, "%s", text);
 }
 
-bool tmk_worker_run(tmk_worker *worker, const ProtobufCMessage *request, tmk_rpc_call *call,
-                    GError **error)
+bool tmk_worker_run(tmk_worker *worker, uint16_t method, const ProtobufCMessage *request,
+                    tmk_rpc_call *call, GError **error)
 {
     int64_t began_ns = tmk_clock_boot_ns();
     g_autoptr(GBytes) packed = tmk_message_pack(request);
-    tmk_worker_header header = {.kind = TMK_WORKER_JOB,
-                                .job = tmk_worker_job_for(request->descriptor),
-                                .size = g_bytes_get_size(packed)};
+    tmk_worker_header header = {
+        .kind = TMK_WORKER_JOB, .method = method, .size = g_bytes_get_size(packed)};
     if (!tmk_worker_send(worker->channel, header, g_bytes_get_data(packed, NULL))) {
         return fail_for_death(worker, error);
     }

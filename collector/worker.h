@@ -19,8 +19,8 @@ tmk_worker *tmk_worker_start(const char *store_path, const tmk_worker_limits *li
                              GError **error);
 
 /* Sends the result down `call`, but does not end the call. */
-bool tmk_worker_run(tmk_worker *worker, const ProtobufCMessage *request, tmk_rpc_call *call,
-                    GError **error);
+bool tmk_worker_run(tmk_worker *worker, uint16_t method, const ProtobufCMessage *request,
+                    tmk_rpc_call *call, GError **error);
 
 /* Makes a running query fail. Never waits. */
 void tmk_worker_kill(tmk_worker *worker);

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 static bool receive_all(int channel, uint8_t *data, size_t size)
 {
@@ -46,4 +47,12 @@ GBytes *tmk_worker_receive(int channel, tmk_worker_header *header)
         return NULL;
     }
     return g_bytes_new_take(g_steal_pointer(&payload), header->size);
+}
+
+bool tmk_worker_reply(const ProtobufCMessage *response, GError **error)
+{
+    g_autoptr(GBytes) packed = tmk_message_pack(response);
+    tmk_worker_header header = {.kind = TMK_WORKER_PART, .size = g_bytes_get_size(packed)};
+    return tmk_worker_send(STDIN_FILENO, header, g_bytes_get_data(packed, NULL)) ||
+           tmk_fail(error, TMK_UNAVAILABLE, "the collector hung up");
 }

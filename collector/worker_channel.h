@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/protobuf.h"
 
 #include <stdint.h>
 
@@ -20,15 +21,15 @@ enum {
 #define TMK_WORKER_BRIEF_NS (20 * TMK_MS)
 
 typedef enum {
-    TMK_WORKER_JOB,  /* With `job`, and its packed request. */
+    TMK_WORKER_JOB,  /* With `method`, and its packed request. */
     TMK_WORKER_PART, /* A packed response. */
     TMK_WORKER_END,  /* With `code`, and the error's message. */
 } tmk_worker_kind;
 
 typedef struct {
     tmk_worker_kind kind;
-    uint16_t job;
-    uint16_t code; /* A tmk_code. */
+    uint16_t method; /* Its place in tmk_methods. */
+    uint16_t code;   /* A tmk_code. */
     uint64_t size;
 } tmk_worker_header;
 
@@ -36,3 +37,11 @@ bool tmk_worker_send(int channel, tmk_worker_header header, const void *payload)
 
 /* Gives the payload, or NULL. */
 GBytes *tmk_worker_receive(int channel, tmk_worker_header *header);
+
+/* What a response should hold of a long run of bytes. */
+enum {
+    TMK_WORKER_PART_BYTES = 128 << 10
+};
+
+/* In a worker: sends one response of the method that it runs. */
+bool tmk_worker_reply(const ProtobufCMessage *response, GError **error);

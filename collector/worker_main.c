@@ -1,9 +1,10 @@
 #include "collector/worker_main.h"
 
 #include "base/options.h"
+#include "base/protobuf.h"
+#include "collector/methods/method.h"
 #include "collector/worker_channel.h"
 #include "collector/worker_disk.h"
-#include "collector/worker_jobs.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -94,6 +95,18 @@ static bool tie_to_collector(void)
            collector.pid == getppid();
 }
 
+static void run(tmk_engine *engine, const tmk_method *method, GBytes *packed, GError **error)
+{
+    const ProtobufCMethodDescriptor *declared =
+        protobuf_c_service_descriptor_get_method_by_name(method->service, method->name);
+    void *request = tmk_message_unpack(declared->input, g_bytes_get_data(packed, NULL),
+                                       g_bytes_get_size(packed), error);
+    if (request != NULL) {
+        method->query(engine, request, error);
+    }
+    tmk_message_free(request);
+}
+
 static bool send_end(const GError *error)
 {
     const char *message = error != NULL ? error->message : "";
@@ -127,7 +140,7 @@ int tmk_worker_main(const char *store_path, int64_t memory_bytes, int64_t disk_b
             engine = tmk_engine_open(store_path, &error);
         }
         if (engine != NULL) {
-            tmk_worker_do(engine, header.job, request, &error);
+            run(engine, tmk_methods[header.method], request, &error);
         }
         if (!send_end(error)) {
             return TMK_EXIT_OK;
