@@ -144,7 +144,7 @@ int main(int argc, char **argv)
     }
     int failure = tmk_init(NULL);
     if (failure != 0) {
-        warnx("running without tracing: %s", strerror(-failure));
+        warnx("running without tracing: %s", tmk_strerror(failure));
     }
     tmk_app_space *heap = declare_heap();
     int kept_bytes = 0;

@@ -175,7 +175,7 @@ int main(int argc, char **argv)
     args.process_name = name;
     int failure = tmk_init(&args);
     if (failure != 0) {
-        warnx("running without tracing: %s", strerror(-failure));
+        warnx("running without tracing: %s", tmk_strerror(failure));
     }
     stage();
     tmk_shutdown();

@@ -4,6 +4,7 @@
 #include "recording/counters.h"
 #include "recording/spaces.h"
 #include "schema/limits.h"
+#include "sdk/every_callback.h"
 
 #include <inttypes.h>
 
@@ -327,21 +328,7 @@ static void on_loss(const tmk_trace_loss *loss, void *data)
     lose(data, LOST_TO_DAMAGE, loss->damaged);
 }
 
-const tmk_trace_callbacks tmk_recording_callbacks = {
-    .size = sizeof(tmk_trace_callbacks),
-    .on_origin = on_origin,
-    .on_span = on_span,
-    .on_event = on_event,
-    .on_label = on_label,
-    .on_entity = on_entity,
-    .on_event_class = on_event_class,
-    .on_link = on_link,
-    .on_flow = on_flow,
-    .on_counter = on_counter,
-    .on_frame = on_frame,
-    .on_thread = on_thread,
-    .on_loss = on_loss,
-};
+const tmk_trace_callbacks tmk_recording_callbacks = TMK_EVERY_CALLBACK;
 
 int64_t tmk_recording_start_ns(const tmk_recording *recording)
 {

@@ -17,8 +17,9 @@ foreach(kind shared static)
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
     ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 endforeach()
+# The ABI only grows, so the soname does not follow the project's version.
 set_target_properties(telemark_shared PROPERTIES
-  EXPORT_NAME telemark VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+  EXPORT_NAME telemark VERSION 0.${PROJECT_VERSION} SOVERSION 0)
 # It stays loaded after dlclose, so that unloading one plug-in does not end the others' recording.
 target_link_options(telemark_shared PRIVATE LINKER:-z,nodelete)
 
@@ -28,7 +29,7 @@ target_link_libraries(tmk_sdk INTERFACE telemark_static)
 
 include(CMakePackageConfigHelpers)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Telemark)
-write_basic_package_version_file(TelemarkConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+write_basic_package_version_file(TelemarkConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 # The .pc file finds its folders from its own place, so `cmake --install --prefix` works.
 file(RELATIVE_PATH include_from_lib ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(telemark.pc.in telemark.pc @ONLY)

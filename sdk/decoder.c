@@ -1,6 +1,7 @@
 #include "sdk/decoder.h"
 
 #include "sdk/clock.h"
+#include "sdk/sized.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -37,8 +38,7 @@ void tmk_sdk_decoder_aim(sdk_decoder *decoder, const tmk_trace_callbacks *callba
 {
     decoder->callbacks = (tmk_trace_callbacks){0};
     if (callbacks != NULL) {
-        memcpy(&decoder->callbacks, callbacks,
-               callbacks->size < sizeof *callbacks ? callbacks->size : sizeof *callbacks);
+        sdk_copy_sized(&decoder->callbacks, sizeof *callbacks, callbacks, callbacks->size);
     }
     decoder->data = data;
 }

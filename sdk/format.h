@@ -176,7 +176,7 @@ typedef struct {
 
 typedef struct {
     sdk_head head;
-    tmk_trace_loss loss;
+    uint64_t spans, records, frames, damaged;
 } sdk_loss;
 
 typedef struct {

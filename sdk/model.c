@@ -1,5 +1,5 @@
 /* A model: what the reader's callbacks are given, copied so that it lasts. */
-#include "sdk/include/telemark_reader.h"
+#include "sdk/every_callback.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -215,19 +215,7 @@ static void on_loss(const tmk_trace_loss *loss, void *data)
     model->loss.damaged += loss->damaged;
 }
 
-static const tmk_trace_callbacks callbacks = {.size = sizeof callbacks,
-                                              .on_origin = on_origin,
-                                              .on_span = on_span,
-                                              .on_event = on_event,
-                                              .on_label = on_label,
-                                              .on_entity = on_entity,
-                                              .on_event_class = on_event_class,
-                                              .on_link = on_link,
-                                              .on_flow = on_flow,
-                                              .on_counter = on_counter,
-                                              .on_frame = on_frame,
-                                              .on_thread = on_thread,
-                                              .on_loss = on_loss};
+static const tmk_trace_callbacks callbacks = TMK_EVERY_CALLBACK;
 
 int tmk_model_read(const char *path, tmk_model **model)
 {

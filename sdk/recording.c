@@ -3,6 +3,7 @@
 
 #include "sdk/connection.h"
 #include "sdk/handshake.h"
+#include "sdk/sized.h"
 #include "sdk/thread.h"
 
 #include <errno.h>
@@ -290,12 +291,15 @@ int tmk_init(const tmk_init_args *args)
 {
     static const tmk_init_args defaults = TMK_INIT_DEFAULTS;
     args = args != NULL ? args : &defaults;
-    if (args->size < sizeof *args || args->backends == 0 || args->backends > ALL_BACKENDS) {
+    tmk_init_args known;
+    sdk_copy_sized(&known, sizeof known, args, args->size);
+    if (args->size < SDK_FIRST_INIT_ARGS_BYTES || known.backends == 0 ||
+        known.backends > ALL_BACKENDS || known.reserved != 0) {
         return -EINVAL;
     }
     take_lock();
     bool started = tmk_sdk_recording != NULL || SDK_LOAD(starts_on_use);
-    int failure = started ? -EALREADY : start_with(args);
+    int failure = started ? -EALREADY : start_with(&known);
     drop_lock();
     return failure;
 }

@@ -1,5 +1,6 @@
 /* An application's spaces. Each frame carries its whole description, so it needs no earlier record:
  * a drop or a new agent cannot make it unreadable. */
+#include "sdk/sized.h"
 #include "sdk/thread.h"
 
 #include <errno.h>
@@ -142,10 +143,9 @@ static bool is_too_big(uint64_t stream_count, uint64_t tile_count)
            stream_count * tile_count > SDK_MAX_CELLS;
 }
 
-int tmk_app_space_add_stream(tmk_app_space *space, const tmk_app_stream *stream)
+static int add_stream(tmk_app_space *space, const tmk_app_stream *stream)
 {
-    if (space == NULL || stream == NULL || stream->size < sizeof *stream ||
-        !is_name(stream->name) || !sdk_stream_is_valid(stream) ||
+    if (!is_name(stream->name) || !sdk_stream_is_valid(stream) ||
         (stream->enum_count > 0 && stream->enum_names == NULL)) {
         return -EINVAL;
     }
@@ -169,6 +169,16 @@ int tmk_app_space_add_stream(tmk_app_space *space, const tmk_app_stream *stream)
     }
     fill_with_default(added, 0, space->tile_count);
     return (int)space->stream_count++;
+}
+
+int tmk_app_space_add_stream(tmk_app_space *space, const tmk_app_stream *stream)
+{
+    if (space == NULL || stream == NULL || stream->size < SDK_FIRST_STREAM_BYTES) {
+        return -EINVAL;
+    }
+    tmk_app_stream known;
+    sdk_copy_sized(&known, sizeof known, stream, stream->size);
+    return add_stream(space, &known);
 }
 
 static bool grow_bytes(uint8_t **bytes, size_t size)

@@ -20,6 +20,13 @@ const char *tmk_strerror(int failure)
     switch (failure) {
     case -EALREADY:
         return "libtelemark is already started; call tmk_shutdown first";
+    case -EINVAL:
+        return "an argument is wrong; check each struct's size, and start tmk_init_args from "
+               "TMK_INIT_DEFAULTS";
+    case -E2BIG:
+        return "the rules for categories, or the space, are past a limit; make them smaller";
+    case -ENAMETOOLONG:
+        return "the path is too long; a socket's may have 107 bytes";
     case -ENODATA:
         return "the in-process backend is off; pass TMK_BACKEND_IN_PROCESS to tmk_init";
     case -ENOMSG:

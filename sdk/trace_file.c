@@ -2,6 +2,7 @@
 #include "sdk/trace_file.h"
 
 #include "sdk/decoder.h"
+#include "sdk/sized.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -69,7 +70,12 @@ static int use_record(sdk_decoder *decoder, const sdk_head *record, size_t size)
         return -EBADMSG;
     }
     if (decoder->callbacks.on_loss != NULL) {
-        decoder->callbacks.on_loss(&((const sdk_loss *)record)->loss, decoder->data);
+        const sdk_loss *lost = (const sdk_loss *)record;
+        tmk_trace_loss loss = {.spans = lost->spans,
+                               .records = lost->records,
+                               .frames = lost->frames,
+                               .damaged = lost->damaged};
+        decoder->callbacks.on_loss(&loss, decoder->data);
     }
     return 0;
 }
@@ -113,6 +119,9 @@ static int read_records(file_reader *reader)
 int tmk_trace_read_from(tmk_trace_input read, void *source, const tmk_trace_callbacks *callbacks,
                         void *data)
 {
+    if (!sdk_callbacks_are_valid(callbacks)) {
+        return -EINVAL;
+    }
     file_reader *reader = calloc(1, sizeof *reader);
     if (reader == NULL) {
         return -ENOMEM;

@@ -1,5 +1,6 @@
 /* Reads the in-process trace, with a tap that lasts for one call. */
 #include "sdk/recording.h"
+#include "sdk/sized.h"
 #include "sdk/tap_state.h"
 #include "sdk/trace_file.h"
 
@@ -15,6 +16,9 @@ typedef struct {
 static int read_buffer(const sdk_buffer *buffer, void *data)
 {
     const read_request *request = data;
+    if (!sdk_callbacks_are_valid(request->callbacks)) {
+        return -EINVAL;
+    }
     const char *why;
     tmk_tap *tap = tmk_sdk_tap_open(buffer, &why);
     if (tap == NULL) {
@@ -71,7 +75,8 @@ static void put_text(uint16_t number, const char *text, void *data)
 
 static void put_loss(const tmk_trace_loss *loss, void *data)
 {
-    sdk_loss record = {sdk_make_head(SDK_LOSS, sizeof record, 0, 0), *loss};
+    sdk_loss record = {sdk_make_head(SDK_LOSS, sizeof record, 0, 0), loss->spans, loss->records,
+                       loss->frames, loss->damaged};
     put(&record, sizeof record, data);
 }
 

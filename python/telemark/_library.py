@@ -38,6 +38,7 @@ class _Arg(ctypes.Structure):
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "tmk_init": (c_int, c_void_p),
     "tmk_shutdown": (None,),
+    "tmk_strerror": (c_char_p, c_int),
     "tmk_flush": (c_int, c_uint32),
     "tmk_dropped": (c_uint64, c_uint32),
     "tmk_span_begin": (c_int64, c_char_p, c_char_p),

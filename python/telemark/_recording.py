@@ -33,9 +33,11 @@ def init(
         categories=None if categories is None else encode(categories),
         process_name=None if name is None else encode(name),
     )
-    number = -_library.load(os.fspath(library)).tmk_init(ctypes.byref(args))
-    if number not in (0, errno.EALREADY):
-        raise OSError(number, f"cannot start libtelemark: {os.strerror(number)}")
+    loaded = _library.load(os.fspath(library))
+    failure = loaded.tmk_init(ctypes.byref(args))
+    if failure not in (0, -errno.EALREADY):
+        why = loaded.tmk_strerror(failure).decode(errors="replace")
+        raise OSError(-failure, f"cannot start libtelemark: {why}")
 
 
 def shutdown() -> None:

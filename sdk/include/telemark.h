@@ -8,7 +8,10 @@
  * Any thread may call anything, unless a comment says otherwise. Calls that record never block,
  * copy their strings, and do nothing before tmk_init. What finds no room is dropped and counted.
  * None is for a signal handler.
- * A function that returns an int gives 0 or more on success, and a negative errno on failure. */
+ * A function that returns an int gives 0 or more on success, and a negative errno on failure.
+ *
+ * Later versions keep every function, constant and field. They add fields at the end of a struct
+ * that starts with its `size`: zero then means "as before", and an earlier library ignores them. */
 #ifndef TELEMARK_H
 #define TELEMARK_H
 
@@ -29,12 +32,12 @@ enum {
     TMK_BACKEND_SYSTEM = 1 << 1      /* Shares a buffer with this host's agent. */
 };
 
-/* Start from a preset. Later versions add fields at the end, whose zero means "as before". */
+/* Start from a preset. */
 typedef struct {
     uint32_t size;               /* Of this struct. */
     uint32_t backends;           /* TMK_BACKEND_ bits. */
     uint32_t shmem_size_hint_kb; /* A multiple of 4 up to 32768; anything else gives 4096. */
-    uint32_t reserved;           /* 0. */
+    uint32_t reserved;           /* Must be 0. */
     const char *socket_path;     /* NULL: $TELEMARK_SOCKET, or else the agent's default. */
     const char *categories;      /* As tmk_set_categories. $TELEMARK_CATEGORIES overrides it. */
     const char *process_name;    /* NULL: the program's name. */
@@ -56,6 +59,9 @@ TMK_API void tmk_shutdown(void);
 
 /* The library's version, such as "1.2.0". */
 TMK_API const char *tmk_version(void);
+
+/* Words for a failure of any function of the library. */
+TMK_API const char *tmk_strerror(int failure);
 
 /* The size that each backend's buffer got, or 0 if not started. */
 TMK_API uint32_t tmk_buffer_size_kb(void);
@@ -150,7 +156,7 @@ enum {
 TMK_API uint32_t tmk_span_measure(int64_t span, uint32_t counters);
 
 /* An async span may overlap others, and end on any thread. The caller keeps this struct, and may
- * move it. */
+ * move it. Its size is fixed. */
 typedef struct {
     uint64_t opaque[64];
 } tmk_async_span;
@@ -252,7 +258,7 @@ enum {
     TMK_CONTROL_LINK = 1 << 4       /* A connector to the next tile. */
 };
 
-/* Zero it, set `size` and `name`, then what else you need. Later versions add fields at the end. */
+/* Zero it, set `size` and `name`, then what else you need. */
 typedef struct {
     uint32_t size;   /* Of this struct. */
     uint32_t type;   /* TMK_CELL_ */
@@ -334,8 +340,7 @@ TMK_API void tmk_app_space_send(tmk_app_space *space, const char *event);
     do {                                                                                           \
         const int64_t tmk_span_ = (span);                                                          \
         if (tmk_span_ != 0) {                                                                      \
-            const tmk_arg tmk_args_[] = {__VA_ARGS__};                                             \
-            tmk_span_add_args(tmk_span_, tmk_args_, sizeof tmk_args_ / sizeof *tmk_args_);         \
+            TMK_ADD_ARGS_(tmk_span_, __VA_ARGS__);                                                 \
         }                                                                                          \
     } while (0)
 
@@ -351,8 +356,7 @@ TMK_API void tmk_app_space_send(tmk_app_space *space, const char *event);
     do {                                                                                           \
         TMK_SITE_(category, name);                                                                 \
         if (tmk_site_is_on_(&tmk_site_)) {                                                         \
-            const tmk_arg tmk_args_[] = {__VA_ARGS__};                                             \
-            tmk_site_instant(&tmk_site_, name, tmk_args_, sizeof tmk_args_ / sizeof *tmk_args_);   \
+            TMK_INSTANT_WITH_(&tmk_site_, name, __VA_ARGS__);                                      \
         }                                                                                          \
     } while (0)
 
@@ -371,7 +375,8 @@ TMK_API void tmk_app_space_send(tmk_app_space *space, const char *event);
 
 /* What the macros are made of. It is part of the ABI, but not for direct use. */
 
-/* One use of a macro. The library keeps no pointer to it, so its code may be unloaded. */
+/* One use of a macro. Programs hold it and read `enabled`, so it never changes. The library keeps
+ * no pointer to it, so its code may be unloaded. */
 typedef struct {
     const uint8_t *enabled; /* The category's switch; until the first use, any byte but 0. */
     const char *category;
@@ -386,8 +391,29 @@ TMK_API void tmk_site_counter_int(tmk_site *site, const char *name, int64_t valu
 TMK_API void tmk_site_counter_double(tmk_site *site, const char *name, double value);
 
 #ifdef __cplusplus
+/* The array is made within the call, so that a temporary string outlives it. */
+extern "C++" {
+template <size_t count> inline void tmk_add_args_(int64_t span, const tmk_arg (&args)[count])
+{
+    tmk_span_add_args(span, args, count);
+}
+
+template <size_t count>
+inline void tmk_instant_with_(tmk_site *site, const char *name, const tmk_arg (&args)[count])
+{
+    tmk_site_instant(site, name, args, count);
+}
+}
+#define TMK_ADD_ARGS_(span, ...) tmk_add_args_(span, {__VA_ARGS__})
+#define TMK_INSTANT_WITH_(site, name, ...) tmk_instant_with_(site, name, {__VA_ARGS__})
 #define TMK_CAST_(type, value) static_cast<type>(value)
 #else
+#define TMK_ADD_ARGS_(span, ...)                                                                   \
+    const tmk_arg tmk_args_[] = {__VA_ARGS__};                                                     \
+    tmk_span_add_args(span, tmk_args_, sizeof tmk_args_ / sizeof *tmk_args_)
+#define TMK_INSTANT_WITH_(site, name, ...)                                                         \
+    const tmk_arg tmk_args_[] = {__VA_ARGS__};                                                     \
+    tmk_site_instant(site, name, tmk_args_, sizeof tmk_args_ / sizeof *tmk_args_)
 #define TMK_CAST_(type, value) ((type)(value))
 #endif
 #define TMK_PASTE_(a, b) a##b

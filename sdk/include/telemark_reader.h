@@ -2,8 +2,8 @@
  * callbacks, or into a model that a test can look through. The manual is docs/sdk.md.
  *
  * Times are nanoseconds of the recording host's CLOCK_BOOTTIME. The library makes the structs that
- * it hands out, and later versions add fields at their ends. No string in them is NULL; they hold
- * the program's bytes, which need not be UTF-8. */
+ * it hands out by pointer, and later versions add fields at their ends and values to their enums.
+ * No string in them is NULL; they hold the program's bytes, which need not be UTF-8. */
 #ifndef TELEMARK_READER_H
 #define TELEMARK_READER_H
 
@@ -20,6 +20,7 @@ enum {
     TMK_TRACE_TEXT_NUMBERS = 32768
 };
 
+/* It lies inside other structs, so its size is fixed. */
 typedef struct {
     const char *text;
     /* Below TMK_TRACE_TEXT_NUMBERS. Unless it is 0, it stands for this text all through one trace,
@@ -75,6 +76,7 @@ typedef struct {
     uint32_t role; /* TMK_ROLE_ */
 } tmk_trace_flow;
 
+/* It is passed in arrays, so its size is fixed. */
 typedef union {
     int64_t integer;
     double real;
@@ -124,7 +126,7 @@ typedef struct {
 /* Any callback may be NULL. What it is given lasts until it returns. The origin comes first. Each
  * thread's records come in the order written, and a span is written when it ends. */
 typedef struct {
-    size_t size; /* Of this struct. */
+    size_t size; /* Of this struct. Without it, reading fails with -EINVAL. */
     void (*on_origin)(const tmk_trace_origin *origin, void *data);
     void (*on_span)(const tmk_trace_span *span, void *data);
     void (*on_event)(const tmk_trace_event *event, void *data);
@@ -160,9 +162,6 @@ TMK_API int tmk_trace_read_file(const char *path, const tmk_trace_callbacks *cal
 typedef ptrdiff_t (*tmk_trace_input)(void *source, void *bytes, size_t size);
 TMK_API int tmk_trace_read_from(tmk_trace_input read, void *source,
                                 const tmk_trace_callbacks *callbacks, void *data);
-
-/* Words for a failure of any function of the library. */
-TMK_API const char *tmk_strerror(int failure);
 
 /* A model is a copy of a whole trace. */
 typedef struct tmk_model tmk_model;

@@ -30,7 +30,8 @@ int main(int argc, char **argv)
         TMK_SPAN("db", "commit");
         TMK_SPAN_AS(span, "db", argv[0]);
         TMK_SPAN_ARGS(span, tmk_arg_int("rows", argc));
-        TMK_INSTANT("db", "checkpoint");
+        TMK_INSTANT_ARGS("db", "checkpoint", tmk_arg_bool("full", true), tmk_arg_int("n", 1));
+        TMK_INSTANT("db", "done");
         TMK_COUNTER("queue.depth", argc);
     }
     if (tmk_model_read(NULL, &model) != 0) return 1;
@@ -42,6 +43,34 @@ int main(int argc, char **argv)
 }
 """
 OUTPUT = "commit checkpoint queue.depth"
+
+TEMPORARIES = """
+#include <stdio.h>
+#include <telemark_reader.h>
+
+static char text[] = "alive";
+struct Text {
+    Text() { text[0] = 'a'; }
+    ~Text() { text[0] = 0; }
+    const char *c_str() const { return text; }
+};
+
+int main()
+{
+    tmk_init_args args = TMK_INIT_TESTING;
+    tmk_model *model;
+    tmk_init(&args);
+    {
+        TMK_SPAN_AS(span, "db", "open");
+        TMK_SPAN_ARGS(span, tmk_arg_int("try", 1), tmk_arg_string("path", Text().c_str()));
+        TMK_INSTANT_ARGS("db", "opened", tmk_arg_string("path", Text().c_str()));
+    }
+    if (tmk_model_read(NULL, &model) != 0) return 1;
+    printf("%s %s", tmk_model_span(model, 0)->args[1].value.string,
+           tmk_model_event(model, 0)->args[0].value.string);
+    tmk_model_free(model);
+}
+"""
 
 PLUGIN = """
 #include <telemark.h>
@@ -146,6 +175,11 @@ def test_a_program_builds_by_pkg_config(lib, tmp_path, language, linkage):
     program = build(lib, source, PROGRAM, linkage, *COMPILERS[language], *STRICT, level)
     assert call(program) == OUTPUT
     assert ("libtelemark.so.0" in needed(program)) == (linkage == "dynamic")
+
+
+def test_temporaries_in_cpp_outlive_the_macro_that_reads_them(lib, tmp_path):
+    program = build(lib, tmp_path / "main.cpp", TEMPORARIES, "dynamic", *COMPILERS["cpp"], *STRICT)
+    assert call(program) == "alive alive"
 
 
 def test_programs_build_by_the_cmake_package(lib, tmp_path):
