@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import numbers
 import sys
 from collections.abc import Callable, Generator
 from contextvars import ContextVar
@@ -99,7 +100,8 @@ class Span:
     def _flow(self, role: int, key: int | str) -> None:
         library = _library.quick
         if library is not None:
-            number = key if isinstance(key, int) else library.tmk_flow_key(encode(key))
+            is_number = isinstance(key, numbers.Integral)  # Such as numpy's, which is no int.
+            number = int(key) if is_number else library.tmk_flow_key(encode(key))
             library.tmk_flow(self.id, role, number)
 
     def __call__(self, function: Function) -> Function:
