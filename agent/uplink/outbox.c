@@ -36,6 +36,7 @@ struct tmk_outbox {
     char *refusals_path;
     size_t limit_bytes;
     GQueue live, backlog; /* Of tmk_shelved, oldest first. */
+    GQueue goodbye;       /* The run's last batch and any after it, until the backlog is in. */
     GPtrArray *shipments;
     GPtrArray *losses; /* Gaps for the next report. */
     int64_t newest_id;
@@ -87,6 +88,7 @@ void tmk_outbox_close(tmk_outbox *outbox)
     g_ptr_array_unref(outbox->shipments);
     g_queue_clear(&outbox->live);
     g_queue_clear(&outbox->backlog);
+    g_queue_clear(&outbox->goodbye);
     tmk_shelf_close(outbox->shelf);
     g_free(outbox->refusals_path);
     g_free(outbox);
@@ -118,7 +120,7 @@ static void shelve(tmk_outbox *outbox, const tmk_batch *batch)
     outbox->newest_id = id_of(shelved);
     tmk_uplink_stats_add(TMK_UPLINK_BATCHES, 1);
     tmk_uplink_stats_add(TMK_UPLINK_BYTES, (int64_t)g_bytes_get_size(batch->packed));
-    g_queue_push_tail(&outbox->live, shelved);
+    g_queue_push_tail(batch->last ? &outbox->goodbye : &outbox->live, shelved);
 }
 
 /* The collector may hold the batch after all, if only its receipt was lost, so the gaps name it.
@@ -316,6 +318,20 @@ static bool backlog_is_out(const tmk_outbox *outbox)
     return false;
 }
 
+static bool is_caught_up(const tmk_outbox *outbox)
+{
+    return outbox->backlog.length == 0 && !backlog_is_out(outbox);
+}
+
+/* The collector expects nothing more of a host that has said goodbye. One that leaves a backlog
+ * behind must fall silent instead, which is a gap until the next run has delivered it. */
+static void release_goodbye(tmk_outbox *outbox)
+{
+    while (outbox->goodbye.length > 0 && is_caught_up(outbox)) {
+        enqueue(&outbox->live, g_queue_pop_head(&outbox->goodbye));
+    }
+}
+
 static tmk_shipment *fill(tmk_outbox *outbox, GQueue *queue, int64_t now_ns)
 {
     tmk_shipment *shipment = new_shipment(queue == &outbox->live);
@@ -327,7 +343,7 @@ static tmk_shipment *fill(tmk_outbox *outbox, GQueue *queue, int64_t now_ns)
     close_shipment(shipment);
     shipment->request.sender = tmk_batcher_run_id(outbox->batcher);
     shipment->request.backlog = !shipment->live;
-    shipment->request.caught_up = outbox->backlog.length == 0 && !backlog_is_out(outbox);
+    shipment->request.caught_up = is_caught_up(outbox);
     return shipment;
 }
 
@@ -337,6 +353,7 @@ static GQueue *choose_queue(tmk_outbox *outbox, int64_t now_ns)
     if (outbox->shipments->len >= (outbox->offline || !outbox->answered ? 1 : MAX_SHIPMENTS)) {
         return NULL;
     }
+    release_goodbye(outbox);
     if (outbox->live.length > 0) {
         return &outbox->live;
     }
@@ -511,10 +528,15 @@ int64_t tmk_outbox_mark(const tmk_outbox *outbox)
     return outbox->newest_id;
 }
 
+static bool is_past(const GQueue *queue, int64_t mark)
+{
+    return queue->head == NULL || id_of(queue->head->data) > mark;
+}
+
 bool tmk_outbox_has_passed(const tmk_outbox *outbox, int64_t mark)
 {
-    bool passed = (outbox->live.head == NULL || id_of(outbox->live.head->data) > mark) &&
-                  (outbox->backlog.head == NULL || id_of(outbox->backlog.head->data) > mark);
+    bool passed = is_past(&outbox->live, mark) && is_past(&outbox->backlog, mark) &&
+                  is_past(&outbox->goodbye, mark);
     for (guint i = 0; i < outbox->shipments->len; i++) {
         const tmk_shipment *shipment = outbox->shipments->pdata[i];
         passed &= id_of(shipment->shelved->pdata[0]) > mark;
@@ -524,7 +546,7 @@ bool tmk_outbox_has_passed(const tmk_outbox *outbox, int64_t mark)
 
 size_t tmk_outbox_batch_count(const tmk_outbox *outbox)
 {
-    size_t count = outbox->live.length + outbox->backlog.length;
+    size_t count = outbox->live.length + outbox->backlog.length + outbox->goodbye.length;
     for (guint i = 0; i < outbox->shipments->len; i++) {
         count += ((const tmk_shipment *)outbox->shipments->pdata[i])->shelved->len;
     }

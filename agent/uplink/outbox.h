@@ -1,7 +1,7 @@
 /* The outbox decides what is sent next, and what is given up. Each batch is spooled before it is
  * sent and removed on its receipt. Live batches go first; the backlog follows, oldest first, one
- * call at a time, at the pace that the collector allows. Whatever it gives up becomes a gap. It
- * knows nothing of the network.
+ * call at a time, at the pace that the collector allows; a goodbye comes last. Whatever it gives up
+ * becomes a gap. It knows nothing of the network.
  *
  * Threads: one at a time. Calls wait for the disk. Time is passed in, on the boot clock. */
 #pragma once

@@ -1,5 +1,5 @@
-/* The spool's file: batches and layouts in SQLite. docs/agent.md has the format; what goes in and
- * when it leaves is the outbox's business.
+/* The spool's file: batches and layouts in SQLite. docs/delivery.md has the format; what goes in
+ * and when it leaves is the outbox's business.
  *
  * Threads: one at a time. Calls wait for the disk, never for the network. */
 #pragma once

@@ -302,7 +302,8 @@ static void *run(void *data)
     }
     size_t left = tmk_outbox_batch_count(uplink->outbox);
     if (left > 0) {
-        tmk_log_info("%zu batches are not delivered yet; the next start sends the spool", left);
+        tmk_log_info("%zu %s not delivered yet; the next start sends the spool", left,
+                     left == 1 ? "batch is" : "batches are");
     }
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&uplink->lock);
     uplink->stopped = true;

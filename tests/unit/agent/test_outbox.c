@@ -105,6 +105,28 @@ static void a_deferred_backlog_backs_off_while_live_batches_flow(void **state)
     assert_int_equal(self->duplicates, 0);
 }
 
+static void a_goodbye_waits_for_the_backlog(void **state)
+{
+    rig *self = *state;
+    rig_start_run(self, ROOMY);
+    live_in_outage(self, 100);
+    tmk_batcher_finish(self->batcher, self->now_ns);
+    tmk_outbox_collect(self->outbox, self->now_ns);
+    while (rig_carry(self, RIG_DEFERS_BACKLOGS)) {
+    }
+    assert_int_equal(self->stored->len, 1);
+    assert_int_equal(stored(self, 0)->sequence, 100);
+    assert_int_equal(tmk_outbox_batch_count(self->outbox), 100);
+
+    while (self->stored->len < 100) {
+        self->now_ns += TMK_SECOND;
+        assert_true(rig_carry(self, RIG_ANSWERS));
+    }
+    assert_false(tmk_outbox_has_passed(self->outbox, tmk_outbox_mark(self->outbox)));
+    rig_carry_all(self);
+    assert_true(stored(self, 100)->last);
+}
+
 static void the_spool_stays_small_while_the_collector_answers(void **state)
 {
     rig *self = *state;
@@ -375,6 +397,7 @@ int main(void)
         rig_test(after_an_hours_outage_live_data_goes_first_and_nothing_is_lost),
         rig_test(live_batches_overtake_a_backlog_that_is_on_its_way),
         rig_test(a_deferred_backlog_backs_off_while_live_batches_flow),
+        rig_test(a_goodbye_waits_for_the_backlog),
         rig_test(the_spool_stays_small_while_the_collector_answers),
         rig_test(only_the_newest_refused_batches_are_kept),
         rig_test(the_spool_outlives_a_clean_stop_and_leaves_no_gap),
