@@ -113,10 +113,15 @@ tmk_listener *tmk_listener_open(const char *path, GError **error)
     return g_steal_pointer(&listener);
 }
 
-void tmk_listener_unlink(const tmk_listener *listener)
+bool tmk_listener_is_reachable(const tmk_listener *listener)
 {
     struct stat file;
-    if (lstat(listener->path, &file) == 0 && file.st_ino == listener->inode) {
+    return lstat(listener->path, &file) == 0 && file.st_ino == listener->inode;
+}
+
+void tmk_listener_unlink(const tmk_listener *listener)
+{
+    if (tmk_listener_is_reachable(listener)) {
         unlink(listener->path);
     }
 }

@@ -21,6 +21,9 @@ char *tmk_listener_path(const char *given);
  */
 tmk_listener *tmk_listener_open(const char *path, GError **error);
 
+/* False once its file has been removed or replaced, so that no program can find it. */
+bool tmk_listener_is_reachable(const tmk_listener *listener);
+
 /* Removes the socket's file. Connections that were waiting can still be accepted. */
 void tmk_listener_unlink(const tmk_listener *listener);
 

@@ -300,6 +300,12 @@ void tmk_roster_tend(tmk_roster *roster, int64_t now_ns)
             tell_rules(roster, one);
         }
     }
+    /* A logout takes $XDG_RUNTIME_DIR with it, and /tmp is cleaned. */
+    if (roster->listener != NULL && !tmk_listener_is_reachable(roster->listener)) {
+        epoll_ctl(roster->poller, EPOLL_CTL_DEL, roster->listener->fd, NULL);
+        g_clear_pointer(&roster->listener, tmk_listener_close);
+        roster->accepting = false;
+    }
     g_autoptr(GError) error = NULL;
     if (roster->listener == NULL) {
         roster->listener = tmk_listener_open(roster->path, &error);

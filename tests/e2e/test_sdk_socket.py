@@ -163,6 +163,11 @@ def test_a_second_agent_leaves_the_socket_alone_until_it_is_free(fleet, collecto
     assert agent.socket.stat().st_mode & 0o777 == 0o666
 
 
+def test_a_socket_that_is_removed_is_made_again(fleet, collector, agent):
+    agent.socket.unlink()
+    assert_others_are_served(collector, start_puppet(fleet, agent.socket))
+
+
 def test_a_file_in_the_sockets_place_is_kept_and_reported(fleet, collector):
     path = fleet.folder / "host-1.sock"
     path.write_text("precious")
