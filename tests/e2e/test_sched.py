@@ -9,7 +9,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
-from itertools import pairwise
+from itertools import count, pairwise
 from pathlib import Path
 
 import pytest
@@ -18,6 +18,7 @@ from support import BUILD, ROOT, cli, program, query_store, run, wait_for
 
 MS = 1_000_000
 CPU = max(os.sched_getaffinity(0))
+FEWEST_SWITCHES_IN_A_RING = (2 << 20) // 512  # The default size, and a deep stack each time.
 
 # What an actor's script may call. Every actor runs on the one CPU.
 PRELUDE = f"""
@@ -169,20 +170,39 @@ def test_a_ring_stores_only_the_window_that_is_asked_of_it(collector, record, ho
         assert rows["last"] == pytest.approx(answer["ts"] + answer["dur"], abs=MS)
 
 
+def switches_so_far():
+    return int(re.search(r"^ctxt (\d+)", Path("/proc/stat").read_text(), re.MULTILINE)[1])
+
+
 def test_captures_that_overlap_store_each_moment_once(fleet, collector, record, hog):
-    record("ring")
-    pid, _ = act("nap(200)")
-    capture(collector, "--before", "50ms")
-    flags = ["--collector", collector.url, "capture", "--before", "2m", "--after", "300ms"]
-    for command in [fleet.start("telemark", *flags) for _ in range(3)]:
-        command.wait()
-    count = f"SELECT count(*) FROM sched WHERE tid = {pid}"
-    before = collector.value(count)
-    [last] = capture(collector, "--before", "2m")
-    assert collector.value(count) == before > 0
-    assert overlaps(collector) == 0
-    assert last["outcome"] == "partial"  # The agent is younger than the window.
-    assert collector.query("SELECT * FROM gaps WHERE source = 'sched'") == []
+    hosts = (f"web-{number}" for number in count())
+
+    def attempt():
+        """False if other work on this machine overran the ring, so that a gap is the truth."""
+        host, switches = next(hosts), -switches_so_far()
+        agent = record("ring", host=host)
+        pid, _ = act("nap(200)")
+        capture(collector, "--before", "50ms")
+        flags = ["--collector", collector.url, "capture", "--before", "2m", "--after", "300ms"]
+        for command in [fleet.start("telemark", *flags) for _ in range(3)]:
+            command.wait()
+        rows = f"SELECT count(*) FROM sched WHERE host = '{host}' AND tid = {pid}"
+        before = collector.value(rows)
+        [last] = capture(collector, "--before", "2m")
+        switches += switches_so_far()
+        assert collector.value(rows) == before
+        assert overlaps(collector) == 0
+        assert last["outcome"] == "partial"  # The agent is younger than the window.
+        gaps = collector.query(f"SELECT * FROM gaps WHERE source = 'sched' AND host = '{host}'")
+        if gaps and switches > FEWEST_SWITCHES_IN_A_RING:
+            assert all("overwritten" in gap["reason"] for gap in gaps)
+            agent.stop()
+            return False
+        assert gaps == []
+        assert before > 0
+        return True
+
+    wait_for(attempt, "a run that the ring can hold")
 
 
 def assert_lost_time_is_a_gap(collector, pid, usage, reason):
