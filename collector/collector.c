@@ -97,13 +97,14 @@ static bool start_http(tmk_collector *collector, const tmk_options *options, GEr
     if (!tmk_exposure_find_certificate(options, &certificate, error)) {
         return false;
     }
-    collector->listeners.http =
-        tmk_http_start(&(tmk_http_settings){.address = address,
-                                            .names = tmk_options_list(options, "http-names"),
-                                            .files = &certificate.files,
-                                            .dispatcher = collector->dispatcher,
-                                            .health = collector->services.health},
-                       error);
+    collector->listeners.http = tmk_http_start(
+        &(tmk_http_settings){.address = address,
+                             .names = tmk_options_list(options, "http-names"),
+                             .idle_timeout_ns = tmk_options_int(options, "http-idle-timeout"),
+                             .files = &certificate.files,
+                             .dispatcher = collector->dispatcher,
+                             .health = collector->services.health},
+        error);
     if (collector->listeners.http != NULL) {
         collector->services.http_url = g_strdup(tmk_http_url(collector->listeners.http));
     }

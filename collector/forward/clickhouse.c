@@ -1,5 +1,4 @@
-/* Forwards everything to ClickHouse. An insert may be repeated freely, so nothing is ever dropped.
- */
+/* Forwards everything to ClickHouse. An insert may be repeated freely, so nothing is dropped. */
 #include "collector/forward/frame_pages.h"
 
 #include "query/clickhouse/client.h"

@@ -25,7 +25,7 @@ struct tmk_forwarder {
     char *destination;
     tmk_forwarder_identity identity;
     int64_t interval_ns, thorough_due_ns;
-    char *problem; /* The last that was logged, or NULL. */
+    bool is_stalled; /* And that has been logged. */
     GThread *thread;
 
     GMutex lock;
@@ -90,9 +90,9 @@ static bool rest(tmk_forwarder *self, int64_t duration_ns)
 
 static void report_stall(tmk_forwarder *self, const GError *error)
 {
-    if (self->problem == NULL) {
+    if (!self->is_stalled) {
         tmk_log_warn("%s is stalled, and will try again: %s", self->kind->name, error->message);
-        self->problem = g_strdup(error->message);
+        self->is_stalled = true;
     }
     change_cursor(self, (cursor_change){.stall = error});
 }
@@ -201,12 +201,12 @@ static bool run_round(tmk_forwarder *self)
     bool done = change_cursor(self, (cursor_change){.begun = &job.round}) &&
                 job.round.arrival.first <= job.round.arrival.last && send_round(self, &job) &&
                 change_cursor(self, (cursor_change){.ended = &job.counts});
-    if (done && self->problem != NULL) {
+    if (done && self->is_stalled) {
         tmk_log_info("%s is sending again", self->kind->name);
-        g_clear_pointer(&self->problem, g_free);
+        self->is_stalled = false;
     }
     if (done && job.counts.last_refusal != NULL) {
-        tmk_log_warn("%s: %" G_GINT64_FORMAT " samples were refused: %s", self->kind->name,
+        tmk_log_warn("%s: a refusal lost %" G_GINT64_FORMAT " samples: %s", self->kind->name,
                      job.counts.refused, job.counts.last_refusal);
     }
     if (done && job.is_thorough) {
@@ -273,6 +273,5 @@ void tmk_forwarder_stop(tmk_forwarder *forwarder)
     tmk_endpoint_free(forwarder->endpoint);
     tmk_options_free(forwarder->options);
     g_free(forwarder->destination);
-    g_free(forwarder->problem);
     g_free(forwarder);
 }

@@ -12,7 +12,8 @@
 #define PAGE_SPAN_NS (10 * TMK_MINUTE)
 
 enum {
-    PAGE_SAMPLES = 20000
+    PAGE_SAMPLES = 20000,
+    HOST_INFO_BYTES = 256 << 10
 };
 
 typedef struct {
@@ -28,8 +29,9 @@ typedef struct {
     GHashTable *latest; /* By tile, for each stream the last millisecond that has been sent. */
 
     GString *request, *series;
-    int64_t samples; /* In the request. */
-    bool has_sent;   /* Any of the host's. */
+    GString *host_infos; /* A request of its own. */
+    int64_t samples;     /* In the request. */
+    bool has_sent;       /* Any of the host's. */
 } sender;
 
 static int64_t *latest_of(sender *self, const char *tile)
@@ -139,12 +141,15 @@ static void take(const tmk_host_space *space G_GNUC_UNUSED, const tmk_frame_slic
 static void add_host_info(sender *self)
 {
     g_autoptr(GPtrArray) labels = tmk_host_info_labels(self->job->db, self->host->id);
+    if (labels->len <= 2) { /* Only its name: no agent has described it. */
+        return;
+    }
     tmk_series_add_label(g_string_truncate(self->series, 0), "__name__", TMK_METRIC_HOST_INFO);
     for (guint i = 0; i < labels->len; i += 2) {
         tmk_series_add_label(self->series, labels->pdata[i], labels->pdata[i + 1]);
     }
     tmk_series_add_sample(self->series, tmk_floor_ms(self->job->round.wall_ns), 1);
-    tmk_write_request_add(self->request, self->series);
+    tmk_write_request_add(self->host_infos, self->series);
 }
 
 /* The specification has a sender drop whatever gets a 4xx. These say nothing of the samples,
@@ -225,6 +230,14 @@ static bool send_host(sender *self)
     return send_request(self);
 }
 
+/* Their time is the round's, which a receiver may refuse although it takes the hosts' samples. */
+static bool send_host_infos(sender *self)
+{
+    g_string_append_len(self->request, self->host_infos->str, (gssize)self->host_infos->len);
+    g_string_truncate(self->host_infos, 0);
+    return send_request(self);
+}
+
 static bool send_round(tmk_forward_job *job)
 {
     g_autoptr(tmk_metric_names) names = tmk_metric_names_new(job->db);
@@ -232,21 +245,23 @@ static bool send_round(tmk_forward_job *job)
     g_autoptr(GHashTable) latest = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autoptr(GString) request = g_string_new(NULL);
     g_autoptr(GString) series = g_string_new(NULL);
+    g_autoptr(GString) host_infos = g_string_new(NULL);
     sender self = {.job = job,
                    .names = names,
                    .metrics = metrics,
                    .latest = latest,
                    .request = request,
-                   .series = series};
+                   .series = series,
+                   .host_infos = host_infos};
     bool sent = true;
     for (guint i = 0; sent && i < job->hosts->len; i++) {
         self.host = &g_array_index(job->hosts, tmk_forward_host, i);
         self.host_label = tmk_label_value(self.host->name);
-        sent = send_host(&self);
+        sent = send_host(&self) && (host_infos->len < HOST_INFO_BYTES || send_host_infos(&self));
         g_free(self.host_label);
     }
     g_free(self.tile_label);
-    return sent;
+    return sent && send_host_infos(&self);
 }
 
 const tmk_forwarder_kind tmk_forward_remote_write = {.name = "remote-write", .send = send_round};

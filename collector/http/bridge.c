@@ -150,7 +150,7 @@ static void await_output(tmk_bridge *bridge)
         await_news(bridge);
     }
     MHD_set_connection_option(bridge->connection, MHD_CONNECTION_OPTION_TIMEOUT,
-                              (unsigned)TMK_HTTP_IDLE_SECONDS);
+                              bridge->site->idle_seconds);
 }
 
 GBytes *tmk_bridge_next(tmk_bridge *bridge, GError **error)

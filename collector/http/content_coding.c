@@ -5,7 +5,12 @@
 
 enum {
     GZIP_WINDOW = 16 + MAX_WBITS,
+    MEMORY_LEVEL = 8,
     STEP_BYTES = 64 << 10
+};
+
+struct tmk_compressor {
+    z_stream stream;
 };
 
 bool tmk_coding_check(const char *coding, bool *is_compressed, GError **error)
@@ -59,4 +64,36 @@ GBytes *tmk_coding_undo(const char *coding, const uint8_t *bytes, size_t size, s
         return NULL;
     }
     return g_steal_pointer(&plain);
+}
+
+tmk_compressor *tmk_compressor_new(void)
+{
+    tmk_compressor *compressor = g_new0(tmk_compressor, 1);
+    if (deflateInit2(&compressor->stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL,
+                     Z_DEFAULT_STRATEGY) != Z_OK) {
+        g_error("out of memory for compression");
+    }
+    return compressor;
+}
+
+void tmk_compressor_free(tmk_compressor *compressor)
+{
+    deflateEnd(&compressor->stream);
+    g_free(compressor);
+}
+
+void tmk_compressor_apply(tmk_compressor *compressor, GString *part, bool is_last)
+{
+    z_stream *stream = &compressor->stream;
+    g_autofree uint8_t *plain = g_memdup2(part->str, part->len);
+    stream->next_in = plain;
+    stream->avail_in = (unsigned)part->len;
+    g_string_truncate(part, 0);
+    do {
+        g_string_set_size(part, part->len + STEP_BYTES);
+        stream->next_out = (uint8_t *)part->str + part->len - STEP_BYTES;
+        stream->avail_out = STEP_BYTES;
+        deflate(stream, is_last ? Z_FINISH : Z_SYNC_FLUSH);
+        g_string_truncate(part, part->len - stream->avail_out);
+    } while (stream->avail_out == 0);
 }

@@ -1,4 +1,4 @@
-/* Undoes the compression of a request. Any thread may call. */
+/* Undoes the compression of a request, and compresses an answer. Any thread may call. */
 #pragma once
 
 #include "base/error.h"
@@ -12,3 +12,11 @@ bool tmk_coding_check(const char *coding, bool *is_compressed, GError **error);
  * compressed are borrowed. */
 GBytes *tmk_coding_undo(const char *coding, const uint8_t *bytes, size_t size, size_t limit,
                         GError **error);
+
+typedef struct tmk_compressor tmk_compressor;
+
+tmk_compressor *tmk_compressor_new(void);
+void tmk_compressor_free(tmk_compressor *compressor);
+
+/* Replaces the next part of a body by its gzip data, from which a client can read all of it. */
+void tmk_compressor_apply(tmk_compressor *compressor, GString *part, bool is_last);

@@ -1,6 +1,7 @@
 #include "collector/http/exchange.h"
 
 #include "base/json.h"
+#include "collector/http/content_coding.h"
 
 enum {
     BLOCK_BYTES = 128 << 10,
@@ -50,6 +51,26 @@ char *tmk_exchange_media_type(const tmk_exchange *exchange)
 {
     const char *type = tmk_exchange_header(exchange, MHD_HTTP_HEADER_CONTENT_TYPE) ?: "";
     return g_strstrip(g_ascii_strdown(type, (gssize)strcspn(type, ";")));
+}
+
+double tmk_http_weight(const char *accept, const char *type)
+{
+    g_autofree char *family = g_strdup_printf("%.*s/*", (int)strcspn(type, "/"), type);
+    const char *const matches[] = {type, family, "*/*"};
+    g_autofree char *folded = g_ascii_strdown(accept, -1);
+    g_auto(GStrv) entries = g_strsplit(folded, ",", -1);
+    for (size_t i = 0; i < G_N_ELEMENTS(matches); i++) {
+        for (char **entry = entries; *entry != NULL; entry++) {
+            g_autofree char *named = g_strstrip(g_strndup(*entry, strcspn(*entry, ";")));
+            const char *weight = strstr(*entry, "q=");
+            if (g_str_equal(named, matches[i])) {
+                /* A type that is named beats one that a wildcard lets in. */
+                return (weight != NULL ? g_ascii_strtod(weight + 2, NULL) : 1) *
+                       (i == 0 ? 1 : 0.9999);
+            }
+        }
+    }
+    return 0;
 }
 
 /* Takes `response`. The library refuses a header that holds a line break. */
@@ -126,9 +147,8 @@ void tmk_exchange_refuse(tmk_exchange *exchange, unsigned status, tmk_code code,
 }
 
 typedef struct {
-    tmk_body_writer write;
-    void *data;
-    GDestroyNotify release;
+    tmk_body source;
+    tmk_compressor *compressor; /* Or NULL. */
     GString *pending;
     size_t sent;
     tmk_body_state state;
@@ -143,7 +163,10 @@ static ssize_t read_body(void *data, uint64_t position G_GNUC_UNUSED, char *buff
                                                 : MHD_CONTENT_READER_END_WITH_ERROR;
         }
         body->sent = 0;
-        body->state = body->write(body->data, g_string_truncate(body->pending, 0));
+        body->state = body->source.write(body->source.data, g_string_truncate(body->pending, 0));
+        if (body->compressor != NULL) {
+            tmk_compressor_apply(body->compressor, body->pending, body->state == TMK_BODY_ENDS);
+        }
     }
     size_t size = MIN(room, body->pending->len - body->sent);
     memcpy(buffer, body->pending->str + body->sent, size);
@@ -154,18 +177,24 @@ static ssize_t read_body(void *data, uint64_t position G_GNUC_UNUSED, char *buff
 static void free_body(void *data)
 {
     streamed_body *body = data;
-    body->release(body->data);
+    body->source.release(body->source.data);
+    g_clear_pointer(&body->compressor, tmk_compressor_free);
     g_string_free(body->pending, TRUE);
     g_free(body);
 }
 
 void tmk_exchange_stream(tmk_exchange *exchange, const char *type, const GPtrArray *headers,
-                         tmk_body_writer write, void *data, GDestroyNotify release)
+                         tmk_body body)
 {
-    streamed_body *body = g_new(streamed_body, 1);
-    *body = (streamed_body){write, data, release, g_string_new(NULL), 0, TMK_BODY_GOES_ON};
-    queue(exchange, MHD_HTTP_OK, type,
-          MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, BLOCK_BYTES, read_body, body,
-                                            free_body),
-          headers);
+    streamed_body *streamed = g_new(streamed_body, 1);
+    *streamed =
+        (streamed_body){.source = body, .pending = g_string_new(NULL), .state = TMK_BODY_GOES_ON};
+    struct MHD_Response *response = MHD_create_response_from_callback(
+        MHD_SIZE_UNKNOWN, BLOCK_BYTES, read_body, streamed, free_body);
+    const char *codings = tmk_exchange_header(exchange, MHD_HTTP_HEADER_ACCEPT_ENCODING) ?: "";
+    if (response != NULL && body.may_compress && tmk_http_weight(codings, "gzip") > 0) {
+        streamed->compressor = tmk_compressor_new();
+        MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_ENCODING, "gzip");
+    }
+    queue(exchange, MHD_HTTP_OK, type, response, headers);
 }

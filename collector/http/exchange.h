@@ -16,6 +16,7 @@ typedef struct {
     tmk_rpc_catalog *catalog;
     tmk_health *health;
     tmk_trace_intake *traces;
+    unsigned idle_seconds;
     atomic_bool stopping;
 } tmk_site;
 
@@ -27,10 +28,6 @@ typedef struct {
     bool answered;
 } tmk_exchange;
 
-enum {
-    TMK_HTTP_IDLE_SECONDS = 15
-};
-
 #define TMK_HTTP_TEXT "text/plain; charset=utf-8"
 #define TMK_HTTP_JSON "application/json"
 
@@ -39,6 +36,10 @@ const char *tmk_exchange_header(const tmk_exchange *exchange, const char *name);
 
 /* The request's Content-Type in lower case, without parameters, or "". The caller owns it. */
 char *tmk_exchange_media_type(const tmk_exchange *exchange);
+
+/* The weight that the value of an Accept or Accept-Encoding header gives a type or a coding, by its
+ * most exact entry. 0 if it is not accepted. */
+double tmk_http_weight(const char *accept, const char *type);
 
 /* `headers` is name, value, name, value, and may be NULL. Takes a reference to `body`. */
 void tmk_exchange_send(tmk_exchange *exchange, unsigned status, const char *type, GBytes *body,
@@ -55,6 +56,7 @@ void tmk_http_append_error(GString *out, const GError *error);
 void tmk_exchange_fail(tmk_exchange *exchange, unsigned status, const GError *error,
                        const GPtrArray *headers);
 
+/* The same, with an error made of its arguments. */
 void tmk_exchange_refuse(tmk_exchange *exchange, unsigned status, tmk_code code, const char *format,
                          ...) G_GNUC_PRINTF(4, 5);
 
@@ -64,9 +66,13 @@ typedef enum {
     TMK_BODY_BREAKS, /* The connection closes, so that the client sees that it has only a part. */
 } tmk_body_state;
 
-/* Appends more of a body. It may wait. */
-typedef tmk_body_state (*tmk_body_writer)(void *data, GString *out);
+typedef struct {
+    tmk_body_state (*write)(void *data, GString *out); /* Appends more of it. It may wait. */
+    void *data;
+    GDestroyNotify release;
+    bool may_compress; /* With gzip, if the client accepts that. */
+} tmk_body;
 
 /* Answers 200 with a body that is written as fast as the client reads it. */
 void tmk_exchange_stream(tmk_exchange *exchange, const char *type, const GPtrArray *headers,
-                         tmk_body_writer write, void *data, GDestroyNotify release);
+                         tmk_body body);

@@ -207,7 +207,9 @@ static void serve(tmk_exchange *exchange)
     call->bridge = tmk_bridge_call(exchange, method->name, read_request, call);
     call->exchange = NULL;
     if (method->streaming) {
-        tmk_exchange_stream(exchange, type, NULL, write_envelope, call, free_call);
+        /* The protocol compresses a stream message by message, if at all. */
+        tmk_exchange_stream(exchange, type, NULL,
+                            (tmk_body){write_envelope, call, free_call, .may_compress = false});
     } else {
         answer_unary(call, exchange);
         free_call(call);

@@ -23,13 +23,13 @@ static enum MHD_Result add_filter(void *data, enum MHD_ValueKind kind G_GNUC_UNU
                                   const char *key, const char *value)
 {
     filters *self = data;
-    GPtrArray *globs = g_str_equal(key, "host")      ? self->hosts
-                       : g_str_equal(key, "counter") ? self->counters
-                                                     : NULL;
+    GPtrArray *globs = g_str_equal(key, "host")       ? self->hosts
+                       : g_str_equal(key, "counters") ? self->counters
+                                                      : NULL;
     if (globs == NULL || value == NULL || !g_utf8_validate(value, -1, NULL)) {
         tmk_fail(self->error, TMK_INVALID_ARGUMENT,
-                 "/metrics takes only host=GLOB and counter=GLOB, in UTF-8, such as "
-                 "/metrics?host=web-*&counter=cpu.*");
+                 "/metrics takes only host=GLOB and counters=GLOB, in UTF-8, such as "
+                 "/metrics?host=web-*&counters=cpu.*");
         self->failed = true;
         return MHD_NO;
     }
@@ -93,8 +93,8 @@ static void serve(tmk_exchange *exchange)
     }
     scrape *self = g_new(scrape, 1);
     *self = (scrape){g_steal_pointer(&bridge), first};
-    tmk_exchange_stream(exchange, "text/plain; version=0.0.4; charset=utf-8", NULL, write_text,
-                        self, free_scrape);
+    tmk_exchange_stream(exchange, "text/plain; version=0.0.4; charset=utf-8", NULL,
+                        (tmk_body){write_text, self, free_scrape, .may_compress = true});
 }
 
 const tmk_route tmk_route_metrics = {.path = "/metrics", .serve = serve};

@@ -82,27 +82,6 @@ static tmk_body_state write_rows(void *data, GString *out)
     return TMK_BODY_GOES_ON;
 }
 
-/* The weight that an Accept header gives a type, by its most exact entry. */
-static double weight_of(const char *accept, const char *type)
-{
-    g_autofree char *family = g_strdup_printf("%.*s/*", (int)strcspn(type, "/"), type);
-    const char *const matches[] = {type, family, "*/*"};
-    g_autofree char *folded = g_ascii_strdown(accept, -1);
-    g_auto(GStrv) entries = g_strsplit(folded, ",", -1);
-    for (size_t i = 0; i < G_N_ELEMENTS(matches); i++) {
-        for (char **entry = entries; *entry != NULL; entry++) {
-            g_autofree char *named = g_strstrip(g_strndup(*entry, strcspn(*entry, ";")));
-            const char *weight = strstr(*entry, "q=");
-            if (g_str_equal(named, matches[i])) {
-                /* A type that is named beats one that a wildcard lets in. */
-                return (weight != NULL ? g_ascii_strtod(weight + 2, NULL) : 1) *
-                       (i == 0 ? 1 : 0.9999);
-            }
-        }
-    }
-    return 0;
-}
-
 static GPtrArray *warnings_as_headers(const Telemark__V1__SqlResponse *part)
 {
     GPtrArray *headers = NULL;
@@ -119,8 +98,8 @@ static GPtrArray *warnings_as_headers(const Telemark__V1__SqlResponse *part)
 static void serve(tmk_exchange *exchange)
 {
     const char *accept = tmk_exchange_header(exchange, MHD_HTTP_HEADER_ACCEPT) ?: "*/*";
-    double csv = weight_of(accept, CSV);
-    double json = weight_of(accept, TMK_HTTP_JSON);
+    double csv = tmk_http_weight(accept, CSV);
+    double json = tmk_http_weight(accept, TMK_HTTP_JSON);
     if (!(csv > 0 || json > 0)) {
         tmk_exchange_refuse(exchange, MHD_HTTP_NOT_ACCEPTABLE, TMK_INVALID_ARGUMENT,
                             "Accept must allow " TMK_HTTP_JSON " or " CSV);
@@ -140,7 +119,7 @@ static void serve(tmk_exchange *exchange)
     result *self = g_new(result, 1);
     *self = (result){.bridge = g_steal_pointer(&bridge), .first = first};
     tmk_exchange_stream(exchange, csv > json ? CSV "; charset=utf-8" : TMK_HTTP_JSON, headers,
-                        write_rows, self, free_result);
+                        (tmk_body){write_rows, self, free_result, .may_compress = true});
 }
 
 const tmk_route tmk_route_query = {.path = "/query", .takes_post = true, .serve = serve};

@@ -9,6 +9,8 @@ typedef struct {
     bool (*claims)(const char *path);
     bool takes_post; /* Otherwise GET and HEAD. */
     void (*serve)(tmk_exchange *exchange);
+    /* Optional: for a protocol with a form of its own for what the server refuses. */
+    void (*fail)(tmk_exchange *exchange, unsigned status, const GError *error);
 } tmk_route;
 
 extern const tmk_route tmk_route_health;

@@ -1,5 +1,6 @@
 #include "collector/http/server.h"
 
+#include "base/clock.h"
 #include "collector/http/address.h"
 #include "collector/http/origin.h"
 #include "collector/http/routes.h"
@@ -20,11 +21,8 @@ enum {
 
 /* The first that claims a path has it. */
 static const tmk_route *const routes[] = {
-    &tmk_route_health,
-    &tmk_route_query,   //
-    &tmk_route_metrics, //
-    &tmk_route_traces,  //
-    &tmk_route_page,    &tmk_route_connect,
+    &tmk_route_health, &tmk_route_query, &tmk_route_metrics,
+    &tmk_route_traces, &tmk_route_page,  &tmk_route_connect,
 };
 
 struct tmk_http {
@@ -55,19 +53,35 @@ static const tmk_route *find_route(const char *path)
     return NULL;
 }
 
-static void refuse_size(tmk_exchange *exchange)
+/* `route` may be NULL. Here a request that exhausts something is too large. */
+static void refuse(tmk_exchange *exchange, const tmk_route *route, const GError *error)
 {
-    tmk_exchange_refuse(exchange, MHD_HTTP_CONTENT_TOO_LARGE, TMK_RESOURCE_EXHAUSTED,
-                        "the request is past the limit of %d bytes; split it",
-                        TMK_MAX_MESSAGE_BYTES);
+    tmk_code code = tmk_error_code(error);
+    unsigned status =
+        code == TMK_RESOURCE_EXHAUSTED ? MHD_HTTP_CONTENT_TOO_LARGE : tmk_http_status_of(code);
+    if (route != NULL && route->fail != NULL) {
+        route->fail(exchange, status, error);
+    } else {
+        tmk_exchange_fail(exchange, status, error, NULL);
+    }
+}
+
+static bool check_size(uint64_t bytes, GError **error)
+{
+    return bytes <= MAX_BODY_BYTES ||
+           tmk_fail(error, TMK_RESOURCE_EXHAUSTED,
+                    "the request is past the limit of %d bytes; split it", TMK_MAX_MESSAGE_BYTES);
 }
 
 static void refuse_method(tmk_exchange *exchange, const tmk_route *route)
 {
     g_autoptr(GPtrArray) headers = NULL;
     tmk_rpc_metadata_add(&headers, MHD_HTTP_HEADER_ALLOW, route->takes_post ? "POST" : "GET, HEAD");
-    g_autoptr(GError) error =
-        g_error_new(TMK_ERROR, TMK_UNIMPLEMENTED, "use %s", route->takes_post ? "POST" : "GET");
+    g_autoptr(GError) error = g_error_new_literal(
+        TMK_ERROR, TMK_UNIMPLEMENTED,
+        route->takes_post
+            ? "this takes only POST; send the request as its body, as curl --data-binary does"
+            : "this takes only GET; send no body");
     tmk_exchange_fail(exchange, MHD_HTTP_METHOD_NOT_ALLOWED, error, headers);
 }
 
@@ -83,15 +97,15 @@ static const tmk_route *admit(const tmk_http *http, tmk_exchange *exchange, cons
     const char *length = tmk_exchange_header(exchange, MHD_HTTP_HEADER_CONTENT_LENGTH) ?: "0";
     const tmk_route *route = find_route(exchange->path);
     g_autoptr(GError) error = NULL;
-    if (!tmk_origin_check(&from, (const char *const *)http->names, http->https != NULL, &error)) {
-        tmk_exchange_fail(exchange, 0, error, NULL);
+    if (!tmk_origin_check(&from, (const char *const *)http->names, http->https != NULL, &error) ||
+        !check_size(g_ascii_strtoull(length, NULL, 10), &error)) {
+        refuse(exchange, route, error);
     } else if (route == NULL) {
-        tmk_exchange_refuse(exchange, 0, TMK_NOT_FOUND,
-                            "there is nothing here; try /, /query, /metrics or /healthz");
+        tmk_exchange_refuse(
+            exchange, 0, TMK_NOT_FOUND,
+            "there is nothing here; try /, /query, /metrics, /v1/traces or /healthz");
     } else if (route->takes_post ? !g_str_equal(method, MHD_HTTP_METHOD_POST) : !from.is_get) {
         refuse_method(exchange, route);
-    } else if (g_ascii_strtoull(length, NULL, 10) > MAX_BODY_BYTES) {
-        refuse_size(exchange);
     } else {
         return route;
     }
@@ -125,11 +139,13 @@ static bool receive(tmk_http *http, request *self, const char *bytes, size_t siz
 
 static void answer(tmk_http *http, request *self)
 {
-    if (self->received > MAX_BODY_BYTES) {
-        refuse_size(&self->exchange);
-    } else if (self->is_dropping || http->site.stopping) {
-        tmk_exchange_refuse(&self->exchange, 0, TMK_UNAVAILABLE, "the collector is %s; try again",
-                            self->is_dropping ? "receiving too much at once" : "stopping");
+    g_autoptr(GError) error = NULL;
+    if (check_size(self->received, &error) && (self->is_dropping || http->site.stopping)) {
+        tmk_fail(&error, TMK_UNAVAILABLE, "the collector is %s; try again",
+                 self->is_dropping ? "receiving too much at once" : "stopping");
+    }
+    if (error != NULL) {
+        refuse(&self->exchange, self->route, error);
     } else {
         self->route->serve(&self->exchange);
     }
@@ -189,7 +205,7 @@ static bool start_daemon(tmk_http *http, int listener, GError **error)
     http->daemon = MHD_start_daemon(flags, 0, NULL, NULL, handle, http, MHD_OPTION_LISTEN_SOCKET,
                                     listener, MHD_OPTION_CONNECTION_LIMIT,
                                     (unsigned)MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
-                                    (unsigned)TMK_HTTP_IDLE_SECONDS, MHD_OPTION_NOTIFY_COMPLETED,
+                                    http->site.idle_seconds, MHD_OPTION_NOTIFY_COMPLETED,
                                     on_completed, http, MHD_OPTION_ARRAY, tls, MHD_OPTION_END);
     return http->daemon != NULL ||
            tmk_fail(error, TMK_RESOURCE_EXHAUSTED,
@@ -224,6 +240,7 @@ tmk_http *tmk_http_start(const tmk_http_settings *settings, GError **error)
     tmk_http *http = g_new0(tmk_http, 1);
     http->site.dispatcher = settings->dispatcher;
     http->site.health = settings->health;
+    http->site.idle_seconds = (unsigned)((settings->idle_timeout_ns + TMK_SECOND - 1) / TMK_SECOND);
     http->site.traces = tmk_trace_intake_new();
     if (!start(http, settings, error)) {
         g_clear_pointer(&http, tmk_http_stop);

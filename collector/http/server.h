@@ -15,6 +15,7 @@ typedef struct {
     const tmk_rpc_tls_files *files; /* For https://. */
     tmk_rpc_dispatcher *dispatcher; /* With all its services. */
     tmk_health *health;
+    int64_t idle_timeout_ns; /* It is rounded up to seconds. */
 } tmk_http_settings;
 
 /* The dispatcher and the health must outlive the result. */

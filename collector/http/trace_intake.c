@@ -16,13 +16,13 @@ enum {
     REMEMBERED_BATCHES = 50000, /* At least, and at most twice as many. */
     MAX_HOSTS = 100000,         /* Past that, a new run begins. */
     MAX_TEXT_BYTES = 256 << 20, /* Every span repeats its resource, so a request can grow. */
-    MAX_BATCHES = 4096
+    MAX_BATCHES = 4096,
+    MAX_FAULT_BYTES = 1000 /* Past that, no other is named. */
 };
 
 struct tmk_trace_intake {
     sem_t turns;
     GMutex lock;
-    uint32_t id[4];
     uint64_t run_id;
     int64_t started_wall_ns;
     GHashTable *last_sequences; /* By host. */
@@ -112,8 +112,9 @@ static bool seal(conversion *self, GError **error)
     }
     g_autoptr(GBytes) encoded = tmk_timeline_encode(self->block);
     ProtobufCBinaryData timeline = tmk_message_borrow_bytes(encoded);
+    uint8_t no_agent[16] = {0};
     Telemark__V1__Origin origin = TELEMARK__V1__ORIGIN__INIT;
-    origin.agent_id = (ProtobufCBinaryData){sizeof self->intake->id, (uint8_t *)self->intake->id};
+    origin.agent_id = (ProtobufCBinaryData){sizeof no_agent, no_agent};
     origin.host = self->host;
     origin.kind = TELEMARK__V1__ORIGIN_KIND__ORIGIN_KIND_TOOL;
     Telemark__V1__Batch batch = TELEMARK__V1__BATCH__INIT;
@@ -136,9 +137,22 @@ static bool seal_if_full(void *data, GError **error)
     return !tmk_timeline_is_full(self->block) || seal(self, error);
 }
 
+void tmk_trace_tally_reject(tmk_trace_tally *tally, uint64_t spans, const char *fault)
+{
+    tally->rejected += spans;
+    if (tally->faults->len < MAX_FAULT_BYTES && strstr(tally->faults->str, fault) == NULL) {
+        g_string_append_printf(tally->faults, "%s%s", tally->faults->len > 0 ? "; " : "", fault);
+    }
+}
+
+static void reject(void *self, const char *fault)
+{
+    tmk_trace_tally_reject(((conversion *)self)->tally, 1, fault);
+}
+
 static bool convert_groups(conversion *self, const tmk_otlp_request *request, GError **error)
 {
-    tmk_otlp_conversion spans = {self->block, seal_if_full, self, 0, NULL};
+    tmk_otlp_conversion spans = {self->block, seal_if_full, reject, self};
     for (size_t i = 0; i < request->n_resource_spans; i++) {
         g_autofree char *host = tmk_otlp_host(request->resource_spans[i]) ?: g_strdup(UNNAMED_HOST);
         if (g_strcmp0(host, self->host) != 0 && !seal(self, error)) {
@@ -150,8 +164,6 @@ static bool convert_groups(conversion *self, const tmk_otlp_request *request, GE
             return false;
         }
     }
-    self->tally->rejected = spans.rejected;
-    self->tally->fault = spans.last_fault;
     return seal(self, error);
 }
 

@@ -16,8 +16,10 @@ void tmk_trace_intake_free(tmk_trace_intake *intake);
 typedef struct {
     GArray *spans;     /* For each batch, how many it has, as uint64_t. */
     uint64_t rejected; /* The spans that are in none, */
-    const char *fault; /* and what was wrong with the last. */
+    GString *faults;   /* and what was wrong with them. */
 } tmk_trace_tally;
+
+void tmk_trace_tally_reject(tmk_trace_tally *tally, uint64_t spans, const char *fault);
 
 /* Gives a packed PublishRequest, and adds to `tally`. Fails with TMK_INVALID_ARGUMENT, or with
  * TMK_RESOURCE_EXHAUSTED if the request is too large. */

@@ -1,25 +1,30 @@
 #include "query/clickhouse/client.h"
 
 #define INIT_MEND "; `telemark clickhouse init` makes the tables, and must be run on every shard"
+#define CLUSTER_MEND "; check the --cluster that `telemark clickhouse init` was given"
 #define LOGIN_MEND "; check --clickhouse-auth-file, and that user's rights"
 
 /* ClickHouse answers 500 to much that no retry mends, so its own codes count. */
 static const struct {
     int code;
+    const char *words; /* That its message has, if the code alone does not tell. */
     const char *mend;
 } lasting_faults[] = {
-    {16, "; a table lacks one of Telemark's columns"},
-    {33, "; a table's columns have other types than Telemark's"},
-    {60, INIT_MEND}, /* No such table, */
-    {81, INIT_MEND}, /* or database. */
-    {164, LOGIN_MEND},
-    {170, "; check the --cluster that `telemark clickhouse init` was given"},
-    {192, LOGIN_MEND},
-    {193, LOGIN_MEND},
-    {194, LOGIN_MEND},
-    {497, LOGIN_MEND},
-    {516, LOGIN_MEND},
-    {701, "; check the --cluster that `telemark clickhouse init` was given"},
+    {16, "", "; a table lacks one of Telemark's columns"},
+    {33, "", "; a table's columns have other types than Telemark's"},
+    {60, "", INIT_MEND}, /* No such table, */
+    {81, "", INIT_MEND}, /* or database. */
+    {164, "", LOGIN_MEND},
+    {170, "", CLUSTER_MEND},
+    {192, "", LOGIN_MEND},
+    {193, "", LOGIN_MEND},
+    {194, "", LOGIN_MEND},
+    {252, "Too many partitions",
+     "; rows that lie in over 100 weeks need ?max_partitions_per_insert_block=0 at the end of the "
+     "--clickhouse URL"},
+    {497, "", LOGIN_MEND},
+    {516, "", LOGIN_MEND},
+    {701, "", CLUSTER_MEND},
 };
 
 bool tmk_clickhouse_check_name(const char *text, GError **error)
@@ -33,7 +38,9 @@ static bool explain(GError *failure, GError **error)
     const char *code = strstr(failure->message, "Code: ");
     int64_t number = code != NULL ? g_ascii_strtoll(code + strlen("Code: "), NULL, 10) : 0;
     for (size_t i = 0; i < G_N_ELEMENTS(lasting_faults); i++) {
-        if (lasting_faults[i].code == number && tmk_error_code(failure) != TMK_PERMISSION_DENIED) {
+        if (lasting_faults[i].code == number &&
+            strstr(failure->message, lasting_faults[i].words) != NULL &&
+            tmk_error_code(failure) != TMK_PERMISSION_DENIED) {
             tmk_fail(error, TMK_FAILED_PRECONDITION, "%s%s", failure->message,
                      lasting_faults[i].mend);
             g_error_free(failure);

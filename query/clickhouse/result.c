@@ -43,15 +43,6 @@ static size_t unescape(char *text)
     return size;
 }
 
-static Telemark__V1__Meaning meaning_of(const char *name)
-{
-    static const char *const times[] = {"ts", "last_seen", "first_seen", NULL};
-    static const char *const durations[] = {"dur", "queued_ns", "publish_interval_ns", NULL};
-    return g_strv_contains(times, name)       ? TELEMARK__V1__MEANING__MEANING_TIMESTAMP
-           : g_strv_contains(durations, name) ? TELEMARK__V1__MEANING__MEANING_DURATION
-                                              : TELEMARK__V1__MEANING__MEANING_UNSPECIFIED;
-}
-
 static bool is_type(const char *type, const char *family)
 {
     g_autofree char *pattern =
@@ -72,7 +63,6 @@ static bool send_columns(reader *self, char **types, size_t count, GError **erro
         unescape(self->names[i]);
         telemark__v1__column__init(&columns[i]);
         columns[i].name = self->names[i];
-        columns[i].meaning = type == AS_INTEGER ? meaning_of(self->names[i]) : columns[i].meaning;
         g_ptr_array_add(pointers, &columns[i]);
     }
     Telemark__V1__SqlResponse part = TELEMARK__V1__SQL_RESPONSE__INIT;
@@ -133,8 +123,8 @@ static bool take_line(reader *self, GError **error)
     }
     size_t count = g_strv_length(fields);
     if (count != g_strv_length(self->names)) {
-        return count == 2 && *fields[0] == '\0' ? true
-                                                : fail_for_format(error); /* Before totals. */
+        bool precedes_totals = count == 2 && *fields[0] == '\0';
+        return precedes_totals || fail_for_format(error);
     }
     return self->types == NULL ? send_columns(self, fields, count - 1, error)
                                : send_row(self, fields, count - 1, error);

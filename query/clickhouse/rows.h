@@ -15,7 +15,6 @@ typedef struct {
 } tmk_clickhouse_rows;
 
 void tmk_clickhouse_rows_clear(tmk_clickhouse_rows *rows);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(tmk_clickhouse_rows, tmk_clickhouse_rows_clear)
 
 void tmk_clickhouse_add_samples(tmk_clickhouse_rows *rows, const char *host,
                                 const tmk_host_space *space, const tmk_frame_slice *slice);

@@ -136,19 +136,10 @@ static bool add_to_pairs(const placed_event *in, int64_t pairs_on, tmk_chrome_it
     return add_item(in, in->trace->pairs, key, &item, error);
 }
 
-static int64_t read_integer_arg(const placed_event *in, const char *key)
+static int64_t read_integer_arg(const placed_event *in, const char *key, int64_t if_missing)
 {
     g_autofree char *text = tmk_chrome_args_get(in->fields[TMK_CHROME_ARGS].text, key);
-    int64_t value = strcmp(text, "true") == 0;
-    tmk_chrome_number(text, 0, &value);
-    return value;
-}
-
-/* -1 if it is missing. */
-static int64_t read_amount_arg(const placed_event *in, const char *key)
-{
-    g_autofree char *text = tmk_chrome_args_get(in->fields[TMK_CHROME_ARGS].text, key);
-    int64_t value = -1;
+    int64_t value = strcmp(text, "true") == 0 ? 1 : if_missing;
     tmk_chrome_number(text, 0, &value);
     return value;
 }
@@ -165,16 +156,16 @@ static bool take_exported_sched(const placed_event *in, int64_t dur, GError **er
     tmk_sched_record record = {
         .ts = in->ts,
         .dur = dur,
-        .cpu = read_integer_arg(in, "cpu"),
+        .cpu = read_integer_arg(in, "cpu", 0),
         .pid = in->thread.pid,
         .tid = in->thread.tid,
         .comm = tmk_timeline_intern(block, in->fields[TMK_CHROME_NAME].text),
-        .preempted = read_integer_arg(in, "preempted") != 0,
+        .preempted = read_integer_arg(in, "preempted", 0) != 0,
         .blocked_in = intern_arg(in, block, "blocked_in"),
         .blocked_on = intern_arg(in, block, "blocked_on"),
-        .queued_ns = read_amount_arg(in, "queued_ns"),
-        .waker_tid = read_integer_arg(in, "waker_tid"),
-        .faults = read_amount_arg(in, "faults"),
+        .queued_ns = read_integer_arg(in, "queued_ns", -1),
+        .waker_tid = read_integer_arg(in, "waker_tid", 0),
+        .faults = read_integer_arg(in, "faults", -1),
     };
     tmk_timeline_add(block, TMK_SCHED, &record);
     return tmk_sink_flush_if_full(in->trace->sink, error);

@@ -10,7 +10,6 @@ typedef struct tmk_tracks tmk_tracks;
 tmk_tracks *tmk_tracks_new(const tmk_export_format *format, void *writer,
                            const tmk_export_flows *flows, bool many_hosts);
 void tmk_tracks_free(tmk_tracks *tracks);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(tmk_tracks, tmk_tracks_free)
 
 /* The other calls come between these two. */
 void tmk_tracks_begin_host(tmk_tracks *tracks, const char *host);

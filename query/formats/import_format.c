@@ -38,6 +38,8 @@ const tmk_import_format *tmk_import_format_recognise(tmk_input *input, GError **
     }
     g_autofree char *titles = list_titles();
     g_set_error(error, TMK_ERROR, TMK_INVALID_ARGUMENT,
-                "its format is unknown; Telemark imports %s, plain or gzipped", titles);
+                "its format is unknown; Telemark imports %s, plain or gzipped, but no protobuf, "
+                "such as a .pftrace",
+                titles);
     return NULL;
 }

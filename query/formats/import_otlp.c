@@ -32,6 +32,11 @@ static bool flush_if_full(void *sink, GError **error)
     return tmk_sink_flush_if_full(sink, error);
 }
 
+static void reject(void *sink, const char *fault)
+{
+    tmk_sink_skip(sink, fault, 1);
+}
+
 static void note_host(reading *self, const Telemark__Otlp__ResourceSpans *group)
 {
     g_autofree char *host = tmk_otlp_host(group);
@@ -46,18 +51,17 @@ static bool take_request(reading *self, GError **error)
     g_autoptr(tmk_otlp_request) request =
         tmk_otlp_from_json(self->request->str, self->request->len, error);
     if (request == NULL && self->offset > 0) {
-        g_prefix_error(error, "in the request that starts at byte %" PRIu64 ": ", self->offset);
+        g_prefix_error(
+            error,
+            "in the request that starts at byte %" PRIu64 ", counting from there: ", self->offset);
     }
-    tmk_otlp_conversion conversion = {tmk_sink_block(self->sink), flush_if_full, self->sink, 0,
-                                      NULL};
+    tmk_otlp_conversion conversion = {tmk_sink_block(self->sink), flush_if_full, reject,
+                                      self->sink};
     for (size_t i = 0; request != NULL && i < request->n_resource_spans; i++) {
         note_host(self, request->resource_spans[i]);
         if (!tmk_otlp_convert(&conversion, request->resource_spans[i], error)) {
             return false;
         }
-    }
-    if (conversion.rejected > 0) {
-        tmk_sink_skip(self->sink, conversion.last_fault, conversion.rejected);
     }
     self->offset += self->request->len;
     g_string_truncate(self->request, 0);
@@ -93,8 +97,7 @@ static bool read_requests(reading *self, tmk_input *input, GError **error)
         if (self->request->len > MAX_REQUEST_BYTES) {
             return tmk_fail(error, TMK_INVALID_ARGUMENT,
                             "the request that starts at byte %" PRIu64
-                            " has more than %d MiB; write "
-                            "the spans as several, one after another",
+                            " has more than %d MiB; write the spans as several, one after another",
                             self->offset, MAX_REQUEST_BYTES >> 20);
         }
     }

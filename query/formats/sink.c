@@ -1,5 +1,7 @@
 #include "query/formats/sink.h"
 
+#include "schema/bytes.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -58,16 +60,9 @@ void tmk_sink_free(tmk_sink *sink)
     g_free(sink);
 }
 
-/* Times come from the file, so a sum may not fit. */
-static int64_t add_or_saturate(int64_t a, int64_t b)
-{
-    int64_t sum;
-    return !__builtin_add_overflow(a, b, &sum) ? sum : b > 0 ? INT64_MAX : INT64_MIN;
-}
-
 static void cover(tmk_sink_totals *totals, int64_t ts, int64_t dur)
 {
-    int64_t end = add_or_saturate(ts, MAX(dur, 0));
+    int64_t end = tmk_saturating_add(ts, MAX(dur, 0));
     totals->earliest = totals->has_times ? MIN(totals->earliest, ts) : ts;
     totals->latest = totals->has_times ? MAX(totals->latest, end) : end;
     totals->has_times = true;
@@ -126,7 +121,7 @@ bool tmk_sink_flush_if_full(tmk_sink *sink, GError **error)
 bool tmk_sink_add_frame(tmk_sink *sink, const tmk_frame *frame, GError **error)
 {
     tmk_frame shifted = *frame;
-    shifted.ts = add_or_saturate(frame->ts, sink->settings.shift_ns);
+    shifted.ts = tmk_saturating_add(frame->ts, sink->settings.shift_ns);
     cover(&sink->totals, shifted.ts, 0);
     size_t cells = frame->layout->tile_count * frame->layout->space->stream_count;
     for (size_t i = 0; i < cells; i++) {
@@ -144,14 +139,14 @@ static bool join_gaps(tmk_sink_gap *earlier, const tmk_sink_gap *later)
     if (strcmp(earlier->source, later->source) != 0) {
         return false;
     }
-    int64_t end =
-        MAX(add_or_saturate(earlier->ts, earlier->dur), add_or_saturate(later->ts, later->dur));
+    int64_t end = MAX(tmk_saturating_add(earlier->ts, earlier->dur),
+                      tmk_saturating_add(later->ts, later->dur));
     earlier->ts = MIN(earlier->ts, later->ts);
     if (__builtin_sub_overflow(end, earlier->ts, &earlier->dur)) {
         earlier->dur = INT64_MAX;
     }
     bool known = earlier->count >= 0 && later->count >= 0;
-    earlier->count = known ? add_or_saturate(earlier->count, later->count) : -1;
+    earlier->count = known ? tmk_saturating_add(earlier->count, later->count) : -1;
     return true;
 }
 
@@ -160,7 +155,7 @@ void tmk_sink_add_gap(tmk_sink *sink, int64_t ts, int64_t dur, const char *sourc
 {
     GArray *gaps = sink->totals.gaps;
     tmk_sink_gap gap = {
-        .ts = add_or_saturate(ts, sink->settings.shift_ns),
+        .ts = tmk_saturating_add(ts, sink->settings.shift_ns),
         .dur = MAX(dur, 0),
         .count = count,
         .source = g_utf8_make_valid(source, -1),

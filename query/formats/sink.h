@@ -56,8 +56,8 @@ typedef struct {
     uint64_t rows[TMK_TIMELINE_TABLES];
     uint64_t samples;
     bool has_times;
-    int64_t earliest,
-        latest;          /* A span counts with its end; the time of a thread's name does not. */
+    /* A span counts with its end; the time of a thread's name does not. */
+    int64_t earliest, latest;
     GArray *gaps;        /* Of tmk_sink_gap. */
     GPtrArray *warnings; /* Of texts; once finished, with one for each kind of thing skipped. */
 } tmk_sink_totals;

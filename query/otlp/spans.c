@@ -14,7 +14,7 @@ enum {
 typedef Telemark__Otlp__Span otlp_span;
 
 typedef struct {
-    tmk_otlp_conversion *conversion;
+    const tmk_otlp_conversion *conversion;
     char *service;
     int64_t pid;
     GString *context, *args;
@@ -136,8 +136,7 @@ static bool add_span(const converter *self, const otlp_span *span, GError **erro
                         : !arguments_fit(self, span) ? "spans with more than 1 MiB of attributes"
                                                      : NULL;
     if (fault != NULL) {
-        self->conversion->rejected++;
-        self->conversion->last_fault = fault;
+        self->conversion->reject(self->conversion->data, fault);
         return true;
     }
     tmk_timeline *block = self->conversion->block;
@@ -154,8 +153,8 @@ static bool add_span(const converter *self, const otlp_span *span, GError **erro
     return add(self, TMK_SPANS, &record, error) && add_events_and_links(self, span, base, error);
 }
 
-bool tmk_otlp_convert(tmk_otlp_conversion *conversion, const Telemark__Otlp__ResourceSpans *group,
-                      GError **error)
+bool tmk_otlp_convert(const tmk_otlp_conversion *conversion,
+                      const Telemark__Otlp__ResourceSpans *group, GError **error)
 {
     g_autofree char *service = find_text(group, "service.name") ?: g_strdup("unknown_service");
     g_autoptr(GString) context = g_string_new(NULL);

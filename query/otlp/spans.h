@@ -11,14 +11,13 @@ typedef struct {
     tmk_timeline *block;
     /* Called after each record, and may empty the block. If it fails, so does the conversion. */
     bool (*flush_if_full)(void *data, GError **error);
+    /* Called for each span that is left out. `fault` is a plural, such as "spans without ids". */
+    void (*reject)(void *data, const char *fault);
     void *data;
-
-    uint64_t rejected;
-    const char *last_fault; /* Of those: a plural, such as "spans without ids". */
 } tmk_otlp_conversion;
 
 /* Its host.name, or NULL if it has none that a host could have. The caller owns it. */
 char *tmk_otlp_host(const Telemark__Otlp__ResourceSpans *group);
 
-bool tmk_otlp_convert(tmk_otlp_conversion *conversion, const Telemark__Otlp__ResourceSpans *group,
-                      GError **error);
+bool tmk_otlp_convert(const tmk_otlp_conversion *conversion,
+                      const Telemark__Otlp__ResourceSpans *group, GError **error);

@@ -42,6 +42,19 @@ static bool matches(char *const *globs, size_t count, const char *name)
     return count == 0;
 }
 
+/* As on the command line, `cpu` stands for `cpu.*`. */
+static bool wants_counter(const exposition *self, const char *counter)
+{
+    const Telemark__V1__MetricsRequest *request = self->request;
+    for (size_t i = 0; i < request->n_counters; i++) {
+        const char *word = request->counters[i];
+        if (g_str_has_prefix(counter, word) && counter[strlen(word)] == '.') {
+            return true;
+        }
+    }
+    return matches(request->counters, request->n_counters, counter);
+}
+
 static void append_escaped(GString *out, const char *text, const char *special)
 {
     g_autofree char *valid = tmk_label_value(text);
@@ -129,17 +142,16 @@ static void list_hosts(exposition *self)
     }
 }
 
-static bool find_last_row(const tmk_frame_slice *slice, const tmk_tile_rows *tile, size_t column,
+static void keep_last_row(const tmk_frame_slice *slice, const tmk_tile_rows *tile, size_t column,
                           size_t first, latest_cell *cell)
 {
     const uint8_t *types = tmk_tile_types(slice->table, tile, column);
     for (size_t row = slice->end; row-- > first;) {
         if (types[row] != TMK_ABSENT) {
             *cell = (latest_cell){types[row], tmk_tile_values(slice->table, tile, column)[row]};
-            return true;
+            return;
         }
     }
-    return false;
 }
 
 /* Each frame replaces the last, unless `merges`. */
@@ -157,7 +169,7 @@ static void keep_latest(GTree *tiles, const tmk_frame_slice *slice, bool merges)
             g_tree_insert(tiles, g_strdup(tile->name), cells);
         }
         for (size_t column = 0; column < table->columns; column++) {
-            find_last_row(slice, tile, column, merges ? slice->first : slice->end - 1,
+            keep_last_row(slice, tile, column, merges ? slice->first : slice->end - 1,
                           &cells[column]);
         }
     }
@@ -192,7 +204,7 @@ static void write_space(exposition *self, const live_host *host, const tmk_host_
     g_autofree char *label = tmk_tile_label(space->newest);
     for (guint i = 0; i < space->streams->len; i++) {
         const char *counter = space->counters->pdata[i];
-        if (!matches(self->request->counters, self->request->n_counters, counter)) {
+        if (!wants_counter(self, counter)) {
             continue;
         }
         tiles = tiles ?: read_latest(self, host->id, space);

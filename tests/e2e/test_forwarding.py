@@ -2,10 +2,13 @@
 the real ones."""
 
 import base64
+import gzip
 import json
 import sqlite3
+import struct
 import time
 from contextlib import closing
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
@@ -137,19 +140,17 @@ def test_a_round_that_is_sent_again_is_cut_alike_though_it_was_compacted(fleet, 
     assert (counts["sent"], counts["skipped"], counts["refused"]) == (50_000, 50_000, 0)
 
 
-@pytest.mark.parametrize(
-    ("code", "state"), [(503, "retrying"), (429, "retrying"), (401, "blocked"), (404, "blocked")]
-)
-def test_nothing_is_dropped_while_the_receiver_is_busy_or_set_up_wrongly(
-    fleet, receiver, code, state
-):
-    receiver.status, receiver.text = code, b"not \x1b[31mnow\xff"
+def test_nothing_is_dropped_while_the_receiver_is_busy_or_set_up_wrongly(fleet, receiver):
+    receiver.status, receiver.text = 500, b"not \x1b[31mnow\xff"
     collector = start(fleet, receiver)
     add(collector, "a", [(1000, 1)])
-    stalled = status(collector, "problem IS NOT NULL AND lag_ns >= ns('2s')")
-    assert stalled["state"] == state
-    assert f"answered {code}: not \\x1b[31mnow\\xff" in stalled["problem"]
-    assert state in collector.cli("status").stdout
+    states = dict.fromkeys([503, 429, 408], "retrying") | dict.fromkeys([401, 404, 302], "blocked")
+    for code, state in states.items():
+        receiver.status = code
+        stalled = status(collector, f"problem LIKE '%answered {code}%'")
+        assert stalled["state"] == state and ": not \\x1b[31mnow\\xff" in stalled["problem"]
+        assert state in collector.cli("status").stdout
+    status(collector, "lag_ns >= ns('2s')")
     add(collector, "a", [(2000, 2)])
 
     receiver.status = 204
@@ -171,6 +172,36 @@ def test_a_refusal_is_counted_and_costs_no_other_host_anything(fleet, receiver):
     assert (counts["state"], counts["sent"], counts["refused"]) == ("ok", 1, 2)
     assert counts["last_refusal"].endswith("answered 400: out of order sample")
     assert len(receiver.requests) == 2
+
+
+def test_a_refusal_of_the_hosts_descriptions_costs_no_samples(fleet, receiver):
+    def names(request):
+        return {dict(labels)["__name__"] for labels, _ in read_write_request(request.body)}
+
+    receiver.judge = lambda request: 400 if "telemark_host_info" in names(request) else 204
+    collector = start(fleet, receiver)
+    fleet.agent(collector, "web-1", *QUICK)
+    assert status(collector, "last_refusal IS NOT NULL")["refused"] == 0
+    assert receiver.samples()[FREE]
+
+
+def test_clickhouse_is_sent_one_insert_again_until_it_is_mended(fleet, receiver):
+    receiver.status, receiver.text = 500, b"Code: 252. DB::Exception: Too many parts (3000)."
+    collector = fleet.collector("--clickhouse", f"{receiver.url}/?a=b", "--forward-interval", "1s")
+    add(collector, "a", [(1000, 2**53 + 1)] * 2)
+    status(collector, "state = 'retrying'")
+    receiver.text = b"Code: 252. DB::Exception: Too many partitions for single INSERT block"
+    assert "max_partitions_per_insert_block" in status(collector, "state = 'blocked'")["problem"]
+    receiver.status = 200
+    assert drain(collector)["sent"] == 2
+
+    [insert] = [request for request in receiver.accepted() if "samples_all" in request.path]
+    parameters = parse_qs(urlsplit(insert.path).query)
+    assert (parameters["a"], parameters["insert_distributed_sync"]) == (["b"], ["1"])
+    rows = struct.iter_unpack("<12sqdhBQqH", gzip.decompress(insert.body))
+    assert [(*row[:4], row[-1]) for row in rows] == [
+        (b"\1a\7queue.n\0011", (T0_US + 1000) * 1000, 2**53, 1, ordinal) for ordinal in (0, 1)
+    ]
 
 
 def test_retention_that_overtakes_a_forwarder_leaves_one_gap(fleet, receiver):

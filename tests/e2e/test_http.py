@@ -209,9 +209,20 @@ def test_query_takes_sql_as_people_save_it(collector):
     assert "x-own" not in warned.headers
 
 
-def test_a_result_that_fails_midway_does_not_pass_for_whole(collector):
+def test_rows_are_gzipped_for_a_client_that_accepts_that(collector):
+    sql = f"{COUNT} SELECT i, hex(i * 2654435761) FROM n LIMIT 30000"
+    plain = curl(collector, "/query", "-H", "Accept-Encoding: br, gzip;q=0", body=sql)
+    packed = curl(collector, "/query", "-H", "Accept-Encoding: br, GZIP", body=sql)
+    assert "content-encoding" not in plain.headers and packed.headers["content-encoding"] == "gzip"
+    assert gzip.decompress(packed.body) == plain.body and len(plain.json) == 30000
+    request = envelope({"sql": "SELECT 1"})
+    assert curl(collector, SQL, *STREAM, "-H", "Accept-Encoding: gzip", body=request).stream()
+
+
+@pytest.mark.parametrize("flags", [(), ("--compressed",)])
+def test_a_result_that_fails_midway_does_not_pass_for_whole(collector, flags):
     sql = f"{COUNT} SELECT iif(i < 100000, i, ns('soon' || i)) FROM n"
-    answer = curl(collector, "/query", "-H", "Accept: text/csv", body=sql)
+    answer = curl(collector, "/query", "-H", "Accept: text/csv", *flags, body=sql)
     assert (answer.status, answer.exit_status) == (200, 18)  # curl's "partial file".
     assert json.loads(answer.body.splitlines()[-1])["code"] == "invalid_argument"
 
@@ -223,7 +234,8 @@ def test_a_query_ends_when_its_client_hangs_up(collector):
     wait_for(lambda: running_queries(collector) == 0)
 
 
-def test_a_stream_outlasts_the_idle_limit_and_is_told_of_a_stop(collector):
+def test_a_stream_outlasts_the_idle_limit_and_is_told_of_a_stop(fleet):
+    collector = fleet.collector("--http-idle-timeout", "1s", http="127.0.0.1:0")
     address = urlsplit(collector.http)
     with (
         plain_client(collector) as client,

@@ -1,5 +1,6 @@
 """/metrics. tests/ecosystem has Prometheus itself read it."""
 
+import gzip
 import re
 import signal
 
@@ -45,7 +46,7 @@ def test_values_are_the_latest_in_prometheus_units_and_a_lost_tile_goes(fleet, c
     user = 'telemark_cpu_user_seconds_total{host="a\\"\\\\b",cpu="%d"}'
     wait_for(lambda: scrape(collector).get(user % 1) == 2.5)
     assert scrape(collector)[user % 0] == 1.5
-    text = curl(collector, "/metrics").body.decode()
+    text = gzip.decompress(curl(collector, "/metrics", "-HAccept-Encoding: gzip").body).decode()
     assert "# TYPE telemark_cpu_user_seconds_total counter\n" in text
     assert "# HELP telemark_cpu_user_seconds_total cpu.user: " in text
     assert re.search(r'^telemark_host_info\{.*label_rack_id="7"\} 1$', text, re.MULTILINE)
@@ -62,12 +63,13 @@ def test_filters_choose_and_a_silent_host_keeps_only_its_mark(fleet, collector):
     total = 'telemark_memory_total_bytes{host="%s"}'
     wait_for(lambda: all(total % host in scrape(collector) for host in agents))
 
-    chosen = scrape(collector, "?host=web-*&counter=memory.total,memory.free&counter=nothing")
+    chosen = scrape(collector, "?host=web-*&counters=memory.total,memory.free&counters=mem")
     assert names(chosen) == {
         f"telemark_{name}"
         for name in ("host_up", "host_info", "memory_total_bytes", "memory_free_bytes")
     }
     assert len(chosen) == 8
+    assert scrape(collector, "?counters=cpu").keys() == scrape(collector, "?counters=cpu.*").keys()
     assert curl(collector, "/metrics?hosts=web-1").failure == (400, "invalid_argument")
 
     agents["web-1"].send_signal(signal.SIGSTOP)

@@ -161,8 +161,27 @@ def test_what_cannot_be_taken_gets_a_status_that_is_not_retried(collector):
         assert answer.status == status and complaint in answer.json["message"]
     junk = curl(collector, "/v1/traces", *PROTOBUF, body=b"\xff")
     assert (junk.status, Message(junk.body).number(1)) == (400, 3)
+    for header, status, complaint in [
+        (f"Content-Length: {2**25}", 413, "split it"),
+        ("Host: other.test", 403, "--http-names"),
+    ]:
+        early = curl(collector, "/v1/traces", *PROTOBUF, "-H", header, body=b"")
+        assert (early.status, early.headers["content-type"]) == (status, "application/x-protobuf")
+        assert complaint in Message(early.body).text(2)
     assert curl(collector, "/v1/traces", *PROTOBUF, body=b"").status == 200
     assert collector.value("SELECT count(*) FROM spans") == 0
+
+
+def test_each_fault_of_the_spans_that_are_left_out_is_named(collector, tmp_path):
+    faulty = group("a", span(0), span(1, start=-T0), span(0), span(2))
+    partial = post(collector, faulty).json["partialSuccess"]
+    assert partial["rejectedSpans"] == "3"
+    assert [partial["errorMessage"].count(fault) for fault in ("span id", "valid time")] == [1, 1]
+    (tmp_path / "b.json").write_text(request(faulty))
+    warnings = collector.cli("import", tmp_path / "b.json").stderr
+    assert "skipped 2 spans without a trace id" in warnings
+    assert "skipped 1 spans without a valid time" in warnings
+    assert [row["host"] for row in spans(collector)] in (["a", "b"], ["b", "a"])
 
 
 def test_a_token_that_is_bound_to_a_host_speaks_for_no_other(fleet):

@@ -197,6 +197,16 @@ def test_a_current_engine_takes_the_tables_and_the_inserts(fleet, cluster):
         check_same_rows([collector], ask_engine)
         check_documented(ask_engine)
 
+        [rule] = re.findall(r"ALTER TABLE .* TTL .*", (ROOT / "docs/clickhouse.md").read_text())
+        table = "samples_local" if cluster else "samples_all"
+        count = f"SELECT count() AS n FROM {table} FINAL"
+        recent = ask_engine(count)
+        engine.query(f"INSERT INTO {table} (ts) SELECT (toInt64(now()) - 31 * 86400) * 1000000000")
+        assert ask_engine(count) != recent
+        engine.query("SET mutations_sync = 1")
+        engine.query(rule.replace("samples_local", table))
+        assert ask_engine(count) == recent
+
 
 def test_queries_print_as_ours_do_and_failures_say_what_to_mend(fleet, shards):
     url = shards[0].url
