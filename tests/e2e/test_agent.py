@@ -309,8 +309,15 @@ def test_short_processes_have_their_names_and_exits_and_threads_are_left_out(fle
     status = wait_for_state(collector, "process", "IN ('ok', 'partial')")
     if status["state"] != "ok":
         pytest.skip(status["reason"])
-    threads = "import threading as t; x = t.Thread(); x.start(); x.join(); print(x.native_id)"
-    thread_id = int(subprocess.check_output([sys.executable, "-c", threads]))
+    threads = """
+import os, pathlib, threading
+pathlib.Path("/proc/self/comm").write_text("whole")
+part = threading.Thread(target=pathlib.Path("/proc/thread-self/comm").write_text, args=["part"])
+part.start()
+part.join()
+print(os.getpid(), part.native_id)
+"""
+    pid, thread_id = map(int, subprocess.check_output([sys.executable, "-c", threads]).split())
     script = "for i in $(seq 50); do /bin/false; done; kill -TERM $$"
     with subprocess.Popen(["sh", "-c", script]) as shell:
         pass
@@ -323,6 +330,7 @@ def test_short_processes_have_their_names_and_exits_and_threads_are_left_out(fle
     )
     assert children == [{"name": "false", "code": 1, "n": 50}, {"name": "seq", "code": 0, "n": 1}]
     assert collector.query(f"SELECT * FROM spans WHERE pid = {thread_id}") == []
+    assert collector.query(f"SELECT name FROM spans WHERE pid = {pid}") == [{"name": "whole"}]
 
 
 def test_without_events_processes_are_polled_and_a_cut_name_does_no_harm(fleet, collector, root):

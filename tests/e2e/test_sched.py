@@ -180,7 +180,8 @@ def test_captures_that_overlap_store_each_moment_once(fleet, collector, record, 
     def attempt():
         """False if other work on this machine overran the ring, so that a gap is the truth."""
         host, switches = next(hosts), -switches_so_far()
-        agent = record("ring", host=host)
+        # A busy machine gets more switches into a ring without the detail.
+        agent = record("ring", *([] if host == "web-0" else ["--no-sched-detail"]), host=host)
         pid, _ = act("nap(200)")
         capture(collector, "--before", "50ms")
         flags = ["--collector", collector.url, "capture", "--before", "2m", "--after", "300ms"]

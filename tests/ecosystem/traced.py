@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import threading
+from numbers import Integral
 
 import telemark
 
@@ -30,10 +31,18 @@ async def serve():
         await asyncio.gather(fetch(1), fetch(2))
 
 
+@Integral.register
+class Key:
+    """A number that is no int, as numpy's are: tmk_flow_key("job-1")."""
+
+    def __int__(self):
+        return 17492799539651343606
+
+
 def consume():
     telemark.set_thread_name("consumer")
     with telemark.span("test", "consume") as span:
-        span.flow_end("job-1")
+        span.flow_end(Key())
 
 
 assert plain(0) == 1  # Before init: not recorded.

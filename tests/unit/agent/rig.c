@@ -148,6 +148,7 @@ bool rig_carry(rig *self, rig_network network)
     g_autofree Telemark__V1__Receipt *receipts = g_new(Telemark__V1__Receipt, request->n_batches);
     g_autoptr(GPtrArray) pointers = g_ptr_array_new();
     self->calls += network != RIG_AWAY;
+    self->caught_up = request->caught_up;
     for (size_t i = 0; network != RIG_AWAY && i < request->n_layouts; i++) {
         g_autoptr(tmk_layout) layout =
             tmk_layout_unpack(request->layouts[i].data, request->layouts[i].len, NULL);

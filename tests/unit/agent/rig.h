@@ -22,6 +22,7 @@ typedef struct {
     GHashTable *names; /* Of those, as "run/sequence". */
     GHashTable *layouts;
     int calls, duplicates;
+    bool caught_up; /* As the latest call said. */
     uint64_t refused_sequence;
 } rig;
 

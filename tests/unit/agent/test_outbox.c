@@ -119,9 +119,11 @@ static void a_goodbye_waits_for_the_backlog(void **state)
     assert_int_equal(tmk_outbox_batch_count(self->outbox), 100);
 
     while (self->stored->len < 100) {
+        assert_false(self->caught_up);
         self->now_ns += TMK_SECOND;
         assert_true(rig_carry(self, RIG_ANSWERS));
     }
+    assert_true(self->caught_up);
     assert_false(tmk_outbox_has_passed(self->outbox, tmk_outbox_mark(self->outbox)));
     rig_carry_all(self);
     assert_true(stored(self, 100)->last);

@@ -3,10 +3,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -295,6 +298,24 @@ static void no_room_for_a_buffer_is_an_error_and_no_signal(void **state)
     expect_success(child);
 }
 
+/* Memory that is first touched while recording could only fail with SIGBUS. */
+static void memory_that_cannot_be_reserved_is_an_error_at_the_start(void **state)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        struct sock_filter code[] = {
+            BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+            BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_fallocate, 0, 1),
+            BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSPC),
+            BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+        prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){G_N_ELEMENTS(code), code});
+        bool refused = init_for(*state, TMK_BACKEND_SYSTEM, 0) == -ENOSPC;
+        _exit(!refused || tmk_span_begin("test", "off") != 0);
+    }
+    expect_success(child);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -307,6 +328,7 @@ int main(void)
         listener_test(a_forked_child_has_a_recording_of_its_own),
         listener_test(descriptors_that_the_program_reused_are_left_alone),
         listener_test(no_room_for_a_buffer_is_an_error_and_no_signal),
+        listener_test(memory_that_cannot_be_reserved_is_an_error_at_the_start),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
