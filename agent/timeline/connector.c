@@ -113,7 +113,7 @@ tmk_connector *tmk_connector_open(GError **error)
     if (!connector->listening || !hears_own_thread(connector)) {
         g_set_error(error, TMK_ERROR, TMK_UNAVAILABLE,
                     "the kernel's process connector is out of reach (%s); run the agent in the "
-                    "host's pid and network namespaces, as root or with CAP_NET_ADMIN",
+                    "host's pid, user and network namespaces, as root or with CAP_NET_ADMIN",
                     cause);
         return NULL;
     }
