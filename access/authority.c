@@ -99,7 +99,6 @@ static bool mend_algorithm(const mbedtls_x509_crt *made, tmk_pem_key *signer, ui
     uint8_t *body_end = body + sizeof body;
     uint8_t *body_at = body_end;
     const uint8_t *rest = found + sizeof wrong - 1;
-    uint8_t hash[32];
     uint8_t signature[1 + MBEDTLS_PK_SIGNATURE_MAX_SIZE] = {0}; /* The first counts unused bits. */
     size_t size;
     const uint8_t *end = *at;
@@ -108,10 +107,7 @@ static bool mend_algorithm(const mbedtls_x509_crt *made, tmk_pem_key *signer, ui
            put_bytes(&body_at, body, right, sizeof right - 1) &&
            put_bytes(&body_at, body, fields, (size_t)(found - fields)) &&
            put_header(&body_at, body, sequence, (size_t)(body_end - body_at)) &&
-           mbedtls_md(mbedtls_md_info_from_type(MBEDTLS_MD_SHA256), body_at,
-                      (size_t)(body_end - body_at), hash) == 0 &&
-           mbedtls_pk_sign(&signer->pair, MBEDTLS_MD_SHA256, hash, sizeof hash, signature + 1,
-                           &size, tmk_pem_random, NULL) == 0 &&
+           tmk_pem_sign(signer, body_at, (size_t)(body_end - body_at), signature + 1, &size) &&
            put_bytes(at, start, signature, 1 + size) &&
            put_header(at, start, MBEDTLS_ASN1_BIT_STRING, 1 + size) &&
            put_bytes(at, start, right, sizeof right - 1) &&

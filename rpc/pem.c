@@ -78,6 +78,18 @@ bool tmk_pem_is_pair(tmk_pem_certificates *certificates, tmk_pem_key *key)
            memcmp(one, other, sizeof one) == 0;
 }
 
+bool tmk_pem_sign(tmk_pem_key *key, const uint8_t *bytes, size_t size,
+                  uint8_t signature[MBEDTLS_PK_SIGNATURE_MAX_SIZE], size_t *signature_size)
+{
+    uint8_t hash[32];
+    return mbedtls_md(mbedtls_md_info_from_type(MBEDTLS_MD_SHA256), bytes, size, hash) == 0 &&
+           mbedtls_pk_sign(&key->pair, MBEDTLS_MD_SHA256, hash, sizeof hash, signature,
+#if MBEDTLS_VERSION_MAJOR >= 3
+                           MBEDTLS_PK_SIGNATURE_MAX_SIZE,
+#endif
+                           signature_size, tmk_pem_random, NULL) == 0;
+}
+
 GStrv tmk_pem_names(const mbedtls_x509_crt *certificate)
 {
     g_autoptr(GStrvBuilder) names = g_strv_builder_new();

@@ -26,6 +26,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(tmk_pem_key, tmk_pem_key_free)
 /* Whether the key is that of the first certificate. */
 bool tmk_pem_is_pair(tmk_pem_certificates *certificates, tmk_pem_key *key);
 
+/* Signs the SHA-256 of the bytes. */
+bool tmk_pem_sign(tmk_pem_key *key, const uint8_t *bytes, size_t size,
+                  uint8_t signature[MBEDTLS_PK_SIGNATURE_MAX_SIZE], size_t *signature_size);
+
 /* The DNS names that a certificate is for. The caller owns them. */
 GStrv tmk_pem_names(const mbedtls_x509_crt *certificate);
 
