@@ -1,10 +1,12 @@
 # Every outside library, found once. ./dev names the Debian package of each.
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-find_package(nng CONFIG REQUIRED)
-find_library(MBEDTLS mbedtls REQUIRED)
-find_library(MBEDX509 mbedx509 REQUIRED)
-find_library(MBEDCRYPTO mbedcrypto REQUIRED)
+find_package(nng 1.5.2 CONFIG REQUIRED) # Its package refuses another major version.
+# An mbedTLS that lies beside nng comes first, since its headers then hide the system's.
+cmake_path(SET beside_nng NORMALIZE ${nng_DIR}/../..)
+find_library(MBEDTLS mbedtls HINTS ${beside_nng} REQUIRED)
+find_library(MBEDX509 mbedx509 HINTS ${beside_nng} REQUIRED)
+find_library(MBEDCRYPTO mbedcrypto HINTS ${beside_nng} REQUIRED)
 find_program(PROTOC protoc REQUIRED)
 find_program(PROTOC_GEN_C protoc-gen-c REQUIRED)
 

@@ -83,7 +83,7 @@ static void close_dialer(tmk_rpc_link *link)
  * timer. */
 static void forbid_redial(tmk_rpc_link *link)
 {
-    if (NNG_MINOR_VERSION < 6) {
+    if (tmk_rpc_nng_minor_version() < 6) {
         close_dialer(link);
     }
 }

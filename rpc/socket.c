@@ -18,6 +18,11 @@ void tmk_rpc_require(int result)
     }
 }
 
+int tmk_rpc_nng_minor_version(void)
+{
+    return (int)g_ascii_strtoll(nng_version() + strlen("1."), NULL, 10);
+}
+
 /* Left alone, nng starts several threads for every core. */
 static void cap_threads(void)
 {

@@ -10,6 +10,9 @@ int tmk_rpc_socket_open_server(nng_socket *socket, size_t max_message_bytes, nng
 int tmk_rpc_socket_open_client(nng_socket *socket, size_t max_message_bytes, nng_pipe_cb on_pipe,
                                void *data);
 
+/* Of the library that is loaded, which may be newer than the one that this was built with. */
+int tmk_rpc_nng_minor_version(void);
+
 /* Before any other use of nng. It may be called again. */
 void tmk_rpc_prepare_nng(void);
 

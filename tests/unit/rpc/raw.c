@@ -56,9 +56,18 @@ int raw_connect(const char *url)
     return fd;
 }
 
+/* There each message starts with a byte of 1. */
+static bool is_ipc(int fd)
+{
+    int family = 0;
+    getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &family, &(socklen_t){sizeof family});
+    return family == AF_UNIX;
+}
+
 void raw_greet(int fd, bool as_server)
 {
-    assert_int_equal(setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)), 0);
+    assert_true(is_ipc(fd) ||
+                setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) == 0);
     uint8_t greeting[8] = {0, 'S', 'P', 0, 0, as_server ? 0x31 : 0x30, 0, 0};
     assert_int_equal(send(fd, greeting, sizeof greeting, MSG_NOSIGNAL), sizeof greeting);
     assert_int_equal(recv(fd, greeting, sizeof greeting, MSG_WAITALL), sizeof greeting);
@@ -69,14 +78,16 @@ bool raw_send(int fd, uint32_t id, uint8_t version, const ProtobufCMessage *enve
     g_autoptr(GBytes) packed = tmk_message_pack(envelope);
     ProtobufCBinaryData body = tmk_message_borrow_bytes(packed);
     header head = {GUINT64_TO_BE(COUNTED_BYTES + body.len), htonl(id | 1U << 31), version};
-    return send(fd, &head, sizeof head, MSG_NOSIGNAL) == sizeof head &&
+    return (!is_ipc(fd) || send(fd, "\1", 1, MSG_NOSIGNAL) == 1) &&
+           send(fd, &head, sizeof head, MSG_NOSIGNAL) == sizeof head &&
            (body.len == 0 || send(fd, body.data, body.len, MSG_NOSIGNAL) == (ssize_t)body.len);
 }
 
 void *raw_receive(int fd, uint32_t *id, const ProtobufCMessageDescriptor *type)
 {
     header head;
-    if (recv(fd, &head, sizeof head, MSG_WAITALL) != sizeof head) {
+    if ((is_ipc(fd) && recv(fd, &head, 1, 0) != 1) ||
+        recv(fd, &head, sizeof head, MSG_WAITALL) != sizeof head) {
         return NULL;
     }
     *id = ntohl(head.id);

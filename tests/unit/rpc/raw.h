@@ -10,7 +10,7 @@ int raw_listen(const char *host, uint16_t *port);
 /* To one of the test's own servers, tcp or ipc. */
 int raw_connect(const char *url);
 
-/* The rest is for tcp: nng's greeting, then messages with their length and request id. */
+/* nng's greeting, then messages with their length and request id. */
 void raw_greet(int fd, bool as_server);
 bool raw_send(int fd, uint32_t id, uint8_t version, const ProtobufCMessage *envelope);
 

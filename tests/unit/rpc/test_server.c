@@ -48,12 +48,12 @@ static void a_health_checker_that_hangs_up_does_not_stop_the_listener(void **sta
     assert_echoes(t->client);
 }
 
-/* nng 1.5 can lose a read when a connection closes in mid-message. Its one clean-up thread then
- * waits for ever, and no lost client is noticed again. */
-static void clients_that_vanish_in_mid_flow_are_all_noticed(G_GNUC_UNUSED void **state)
+/* Before 1.9, nng can lose a read when a connection closes in mid-message. Its one clean-up thread
+ * then waits for ever, and no lost client is noticed again. */
+static void clients_that_vanish_in_mid_flow_are_all_noticed(void **state)
 {
     g_autoptr(toy) t = toy_new();
-    toy_listen(t, "tcp", NULL);
+    toy_listen(t, *state, NULL);
     for (int round = 0; round < 300; round++) {
         int fd = greeted(t);
         for (uint32_t id = 1; id <= 50; id++) {
@@ -187,7 +187,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_prestate(a_health_checker_that_hangs_up_does_not_stop_the_listener, "tcp"),
         cmocka_unit_test_prestate(a_health_checker_that_hangs_up_does_not_stop_the_listener, "ipc"),
-        cmocka_unit_test(clients_that_vanish_in_mid_flow_are_all_noticed),
+        cmocka_unit_test_prestate(clients_that_vanish_in_mid_flow_are_all_noticed, "tcp"),
+        cmocka_unit_test_prestate(clients_that_vanish_in_mid_flow_are_all_noticed, "ipc"),
         cmocka_unit_test(a_client_that_stops_reading_is_dropped_and_blocks_nobody),
         cmocka_unit_test(a_mute_client_is_dropped_and_its_calls_are_cancelled),
         cmocka_unit_test(a_client_that_ignores_the_size_limit_is_refused),
