@@ -1,21 +1,7 @@
 #include "agent/collector_choice.h"
 
 #include "agent/identity.h"
-#include "base/values.h"
 #include "rpc/url.h"
-
-bool tmk_check_collectors(const char *text, GError **error)
-{
-    g_auto(GStrv) urls = tmk_parse_list(text);
-    for (char **item = urls; *item != NULL; item++) {
-        g_autoptr(tmk_rpc_url) url = tmk_rpc_url_parse(*item, error);
-        if (url == NULL) {
-            return false;
-        }
-    }
-    return *urls != NULL ||
-           tmk_fail(error, TMK_INVALID_ARGUMENT, "expected a URL such as tcp://127.0.0.1:7470");
-}
 
 /* Without the scheme, so that turning TLS on moves no host. */
 static char *score(const char *text, const char *host)

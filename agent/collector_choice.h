@@ -5,10 +5,7 @@
 
 #include "access/credentials.h"
 
-/* The check of --collector. */
-bool tmk_check_collectors(const char *text, GError **error);
-
-/* Borrowed from `urls`, which has passed that check. */
+/* Borrowed from `urls`, which has passed tmk_rpc_check_urls. */
 const char *tmk_choose_collector(const char *const *urls, const char *host);
 
 /* tmk_credentials_connect, to the one for the agent's --host. */

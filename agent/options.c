@@ -1,11 +1,11 @@
 #include "access/credentials.h"
-#include "agent/collector_choice.h"
 #include "agent/identity.h"
 #include "agent/modules/modules.h"
 #include "agent/plan.h"
 #include "agent/trigger_rules.h"
 #include "base/clock.h"
 #include "base/crash.h"
+#include "rpc/url.h"
 #include "schema/limits.h"
 #include "sdk/handshake.h"
 #include "stats/monitor.h"
@@ -28,7 +28,7 @@ static const tmk_option publishing[] = {
      .type = TMK_OPTION_LIST,
      .initial = "tcp://127.0.0.1:7470",
      .placeholder = "URL",
-     .check = tmk_check_collectors,
+     .check = tmk_rpc_check_urls,
      .help = "The collector to publish to, which may start later than the agent. Of several, with "
              "commas, each host keeps to one"},
     {.name = "host",

@@ -1,5 +1,7 @@
 #include "rpc/url.h"
 
+#include "base/values.h"
+
 #include <arpa/inet.h>
 #include <netdb.h>
 #include <string.h>
@@ -111,6 +113,19 @@ void tmk_rpc_url_free(tmk_rpc_url *url)
         g_free(url->text);
         g_free(url);
     }
+}
+
+bool tmk_rpc_check_urls(const char *text, GError **error)
+{
+    g_auto(GStrv) urls = tmk_parse_list(text);
+    for (char **item = urls; *item != NULL; item++) {
+        g_autoptr(tmk_rpc_url) url = tmk_rpc_url_parse(*item, error);
+        if (url == NULL) {
+            return false;
+        }
+    }
+    return *urls != NULL ||
+           tmk_fail(error, TMK_INVALID_ARGUMENT, "expected a URL such as tcp://127.0.0.1:7470");
 }
 
 bool tmk_rpc_url_is_local(const tmk_rpc_url *url)

@@ -26,6 +26,9 @@ tmk_rpc_url *tmk_rpc_url_parse(const char *text, GError **error);
 void tmk_rpc_url_free(tmk_rpc_url *url);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(tmk_rpc_url, tmk_rpc_url_free)
 
+/* An option's check: one URL, or several with commas. */
+bool tmk_rpc_check_urls(const char *text, GError **error);
+
 /* Whether only this host can reach it: ipc, "localhost" or a loopback address. */
 bool tmk_rpc_url_is_local(const tmk_rpc_url *url);
 
