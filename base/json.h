@@ -98,6 +98,10 @@ typedef struct tmk_json {
 
 /* A negative `size` means up to the NUL. Fails as the reader does, and on a key with a NUL. */
 tmk_json *tmk_json_parse(const char *text, gssize size, GError **error);
+
+/* The same with tmk_json_reader_mend_text, unless `mended` is NULL. */
+tmk_json *tmk_json_parse_mending(const char *text, gssize size, uint64_t *mended, GError **error);
+
 void tmk_json_free(tmk_json *value);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(tmk_json, tmk_json_free)
 

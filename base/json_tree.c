@@ -49,8 +49,14 @@ static bool add_token(tmk_json_kind kind, const char *text, size_t size, void *d
 
 tmk_json *tmk_json_parse(const char *text, gssize size, GError **error)
 {
+    return tmk_json_parse_mending(text, size, NULL, error);
+}
+
+tmk_json *tmk_json_parse_mending(const char *text, gssize size, uint64_t *mended, GError **error)
+{
     builder tree = {0};
     g_autoptr(tmk_json_reader) reader = tmk_json_reader_new(add_token, &tree);
+    tmk_json_reader_mend_text(reader, mended);
     if (tmk_json_reader_feed(reader, text, size < 0 ? strlen(text) : (size_t)size, error) &&
         tmk_json_reader_finish(reader, error)) {
         return tree.root;

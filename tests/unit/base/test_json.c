@@ -148,6 +148,10 @@ static void a_tree_gives_members_by_name(void **state G_GNUC_UNUSED)
     assert_null(tmk_json_member(tmk_json_member(tree, "c"), "d"));
     g_autoptr(tmk_json) number = tmk_json_parse("42", -1, NULL);
     assert_string_equal(number->text, "42");
+    uint64_t count = 0;
+    g_autoptr(tmk_json) mended = tmk_json_parse_mending("\"caf\xe9\"", -1, &count, NULL);
+    assert_string_equal(mended->text, "caf\ufffd");
+    assert_int_equal(count, 1);
 }
 
 int main(void)
