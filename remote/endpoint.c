@@ -57,11 +57,23 @@ bool tmk_endpoint_check_url(const char *text, GError **error)
 
 bool tmk_endpoint_check_headers(const char *text, GError **error)
 {
+    static const char *const own_headers[] = {"content-encoding",
+                                              "content-length",
+                                              "content-type",
+                                              "transfer-encoding",
+                                              "user-agent",
+                                              "x-prometheus-remote-write-version",
+                                              NULL};
     g_auto(GStrv) headers = tmk_parse_list(text);
     for (char **header = headers; *header != NULL; header++) {
         if (!g_regex_match_simple("^[A-Za-z0-9_-]+: *[!-~][ -~]*\\z", *header, G_REGEX_RAW, 0)) {
             return tmk_fail(error, TMK_INVALID_ARGUMENT,
                             "expected headers in ASCII, such as X-Scope-OrgID:team-a");
+        }
+        g_autofree char *name = g_ascii_strdown(*header, (gssize)strcspn(*header, ":"));
+        if (g_strv_contains(own_headers, name)) {
+            return tmk_fail(error, TMK_INVALID_ARGUMENT,
+                            "Telemark sets the header %s itself; leave it out", name);
         }
     }
     return true;

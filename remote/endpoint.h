@@ -14,7 +14,7 @@
         {.name = name_ "-auth",                                                                    \
          .secret = true,                                                                           \
          .no_flag = true,                                                                          \
-         .help = "The same itself, instead of a file"},                                            \
+         .help = "Those credentials themselves, instead of a file"},                               \
         {.name = name_ "-ca",                                                                      \
          .placeholder = "FILE",                                                                    \
          .help = "The authorities that may vouch for " whom ". Empty: the system's"},              \

@@ -13,7 +13,7 @@ from wire import Code, Message
 TOKENS = {"publish": "agent", "read": "reader", "admin": "admin"}
 WRONG = "tmk_" + "0" * 48
 
-# Besides admin. A new method needs a row here, in collector/permissions.c and in docs/access.md.
+# Besides admin. A new method needs a row here and in docs/access.md.
 ROLES = {
     "grpc.health.v1.Health/Check": {"publish", "read"},
     "grpc.health.v1.Health/Watch": {"publish", "read"},

@@ -1,0 +1,1 @@
+tmk_unit_tests(USES tmk_remote)
