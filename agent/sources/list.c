@@ -1,70 +1,45 @@
 #include "agent/sources/source.h"
 
-extern const tmk_source tmk_source_perf;
-extern const tmk_source tmk_source_cpu;
-extern const tmk_source tmk_source_memory;
-extern const tmk_source tmk_source_vm;
-extern const tmk_source tmk_source_load;
-extern const tmk_source tmk_source_pressure;
-extern const tmk_source tmk_source_disk;
-extern const tmk_source tmk_source_filesystems;
-extern const tmk_source tmk_source_net;
-extern const tmk_source tmk_source_tcp;
-extern const tmk_source tmk_source_udp;
-extern const tmk_source tmk_source_ip;
-extern const tmk_source tmk_source_interrupts;
-extern const tmk_source tmk_source_interrupts_by_cpu;
-extern const tmk_source tmk_source_softirqs;
-extern const tmk_source tmk_source_hwmon;
-extern const tmk_source tmk_source_thermal;
-extern const tmk_source tmk_source_cooling;
-extern const tmk_source tmk_source_rapl;
-extern const tmk_source tmk_source_cpufreq;
-extern const tmk_source tmk_source_throttle;
-extern const tmk_source tmk_source_numa;
-extern const tmk_source tmk_source_edac;
-extern const tmk_source tmk_source_infiniband;
-extern const tmk_source tmk_source_infiniband_errors;
-extern const tmk_source tmk_source_cgroup;
-extern const tmk_source tmk_source_cgroup_quota;
-extern const tmk_source tmk_source_cgroup_perf;
-extern const tmk_source tmk_source_top;
-extern const tmk_source tmk_source_oom;
+/* SOURCE(x) is the tmk_source_x that its file defines. They are read in this order, so the slowest
+ * come last. */
+#define BUILT_IN(SOURCE)                                                                           \
+    SOURCE(perf)                                                                                   \
+    SOURCE(cpu)                                                                                    \
+    SOURCE(memory)                                                                                 \
+    SOURCE(vm)                                                                                     \
+    SOURCE(load)                                                                                   \
+    SOURCE(pressure)                                                                               \
+    SOURCE(disk)                                                                                   \
+    SOURCE(filesystems)                                                                            \
+    SOURCE(net)                                                                                    \
+    SOURCE(tcp)                                                                                    \
+    SOURCE(udp)                                                                                    \
+    SOURCE(ip)                                                                                     \
+    SOURCE(interrupts)                                                                             \
+    SOURCE(interrupts_by_cpu)                                                                      \
+    SOURCE(softirqs)                                                                               \
+    SOURCE(hwmon)                                                                                  \
+    SOURCE(thermal)                                                                                \
+    SOURCE(cooling)                                                                                \
+    SOURCE(rapl)                                                                                   \
+    SOURCE(cpufreq)                                                                                \
+    SOURCE(throttle)                                                                               \
+    SOURCE(numa)                                                                                   \
+    SOURCE(edac)                                                                                   \
+    SOURCE(infiniband)                                                                             \
+    SOURCE(infiniband_errors)                                                                      \
+    SOURCE(cgroup)                                                                                 \
+    SOURCE(cgroup_quota)                                                                           \
+    SOURCE(cgroup_perf)                                                                            \
+    SOURCE(top)                                                                                    \
+    SOURCE(oom)
 
-static const tmk_source *const built_in[] = {
-    &tmk_source_perf,
-    &tmk_source_cpu,
-    &tmk_source_memory,
-    &tmk_source_vm,
-    &tmk_source_load,
-    &tmk_source_pressure,
-    &tmk_source_disk,
-    &tmk_source_filesystems,
-    &tmk_source_net,
-    &tmk_source_tcp,
-    &tmk_source_udp,
-    &tmk_source_ip,
-    &tmk_source_interrupts,
-    &tmk_source_interrupts_by_cpu,
-    &tmk_source_softirqs,
-    /* The slowest come last. */
-    &tmk_source_hwmon,
-    &tmk_source_thermal,
-    &tmk_source_cooling,
-    &tmk_source_rapl,
-    &tmk_source_cpufreq,
-    &tmk_source_throttle,
-    &tmk_source_numa,
-    &tmk_source_edac,
-    &tmk_source_infiniband,
-    &tmk_source_infiniband_errors,
-    &tmk_source_cgroup,
-    &tmk_source_cgroup_quota,
-    &tmk_source_cgroup_perf,
-    &tmk_source_top,
-    &tmk_source_oom,
-    NULL,
-};
+#define DECLARATION(name) extern const tmk_source tmk_source_##name;
+#define ADDRESS(name) &tmk_source_##name,
+
+BUILT_IN(DECLARATION)
+
+static const tmk_source *const built_in[] = {BUILT_IN(ADDRESS) NULL};
 
 const tmk_source *const *tmk_sources = built_in;
 

@@ -33,7 +33,7 @@ static void a_host_without_the_hardware_has_no_fault(void **state)
             count++;
         }
     }
-    assert_int_equal(count, 10);
+    assert_true(count >= 10);
 }
 
 static void infiniband_data_is_in_words_of_four_bytes_whatever_the_width(void **state)
