@@ -2,9 +2,9 @@
  */
 #include "agent/sources/hardware/devices.h"
 #include "agent/sources/keys.h"
+#include "agent/sources/memory_fields.h"
 #include "base/clock.h"
 
-#define SIZE(key, name, help) TMK_LEVEL(key, name, "bytes", help, .scale = 1024)
 #define PAGES(key, name, help) TMK_TOTAL(key, name, "", help)
 
 static const tmk_field fields[] = {
@@ -14,35 +14,9 @@ static const tmk_field fields[] = {
     PAGES("interleave_hit", "interleave_hits", "Interleaved allocations served here as meant"),
     PAGES("local_node", "local", "Allocations served here for a task on this node"),
     PAGES("other_node", "remote", "Allocations served here for a task on another node"),
-    SIZE("MemTotal", "total", "Memory that the kernel can use"),
-    SIZE("MemFree", "free", "Memory that holds nothing"),
-    SIZE("MemUsed", "used", "Memory that holds something, caches included"),
-    SIZE("FilePages", "file", "Cache of files, tmpfs included"),
-    SIZE("AnonPages", "anon", "Programs' memory with no file behind it"),
-    SIZE("AnonHugePages", "anon_huge", "The part of anon in transparent huge pages"),
-    SIZE("Mapped", "mapped", "Files that programs have mapped"),
-    SIZE("Shmem", "shared", "Shared memory and tmpfs"),
-    SIZE("Active", "active", "Memory used lately"),
-    SIZE("Inactive", "inactive", "Memory not used lately, and first to be reclaimed"),
-    SIZE("Active(anon)", "active_anon", "Active memory with no file behind it"),
-    SIZE("Inactive(anon)", "inactive_anon", "Inactive memory with no file behind it"),
-    SIZE("Active(file)", "active_file", "Active cache of files"),
-    SIZE("Inactive(file)", "inactive_file", "Inactive cache of files"),
-    SIZE("Unevictable", "unevictable", "Memory that cannot be paged out"),
-    SIZE("Mlocked", "locked", "Memory locked by mlock"),
-    SIZE("Dirty", "dirty", "Memory waiting to be written to disk"),
-    SIZE("Writeback", "writeback", "Memory being written to disk"),
-    SIZE("WritebackTmp", "writeback_fuse", "Buffers of FUSE being written"),
-    SIZE("NFS_Unstable", "nfs_unstable", "Memory sent to an NFS server and not yet committed"),
-    SIZE("Bounce", "bounce", "Bounce buffers of block devices"),
-    SIZE("KernelStack", "kernel_stack", "Stacks of the kernel"),
-    SIZE("PageTables", "page_tables", "Page tables"),
-    SIZE("Slab", "slab", "The kernel's own objects"),
-    SIZE("SReclaimable", "slab_reclaimable", "The part of slab that can be freed"),
-    SIZE("SUnreclaim", "slab_unreclaimable", "The part of slab that cannot be freed"),
-    TMK_LEVEL("HugePages_Total", "huge_pages", "", "Huge pages in the pool"),
-    TMK_LEVEL("HugePages_Free", "huge_pages_free", "", "Huge pages not in use"),
-    TMK_LEVEL("HugePages_Surp", "huge_pages_surplus", "", "Huge pages beyond the pool's size"),
+    TMK_MEMORY_FIELDS,
+    TMK_MEMORY("MemUsed", "used", "Memory that holds something, caches included"),
+    TMK_MEMORY("FilePages", "file", "Cache of files, tmpfs included"),
 };
 
 /* Lines such as "numa_hit 193" or, with two words to skip, "Node 0 MemFree: 53030372 kB". */
