@@ -73,18 +73,6 @@ static void fill_number(const char *text, tmk_tile *tile, size_t field)
     }
 }
 
-static void fill_keyed(const char *text, tmk_tile *tile, size_t first, size_t last)
-{
-    for (; text != NULL && *text != '\0'; text = tmk_scan_next_line(text)) {
-        tmk_word key = tmk_scan_word(&text);
-        for (size_t field = first; field <= last; field++) {
-            if (tmk_word_is(key, fields[field].key)) {
-                fill_number(text, tile, field);
-            }
-        }
-    }
-}
-
 /* A line for each disk, such as "8:0 rbytes=1459200 wbytes=314773504 rios=192 wios=353 ...". */
 static void fill_io(const char *text, tmk_tile *tile)
 {
@@ -99,11 +87,13 @@ static void fill_io(const char *text, tmk_tile *tile)
     }
 }
 
-/* The first line is such as "some avg10=0.18 avg60=0.34 avg300=0.10 total=159886802". */
+/* The first line is that of "some". */
 static void fill_pressure(const char *text, tmk_tile *tile, size_t field)
 {
-    const char *total = text != NULL ? strstr(text, "total=") : NULL;
-    fill_number(total != NULL ? total + strlen("total=") : NULL, tile, field);
+    uint64_t total;
+    if (text != NULL && tmk_scan_pressure(&text, &total)) {
+        tmk_tile_set(tile, field, total);
+    }
 }
 
 static const char *file(tmk_cgroup_tree *tree, const tmk_cgroup *cgroup, const char *name)
@@ -115,8 +105,8 @@ static void fill_details(tmk_cgroup_tree *tree, const tmk_cgroup *cgroup, tmk_ti
 {
     fill_number(file(tree, cgroup, "memory.current"), tile, MEMORY);
     fill_number(file(tree, cgroup, "memory.max"), tile, MEMORY_LIMIT);
-    fill_keyed(file(tree, cgroup, "memory.stat"), tile, MEMORY_ANON, MAJOR_FAULTS);
-    fill_keyed(file(tree, cgroup, "memory.events"), tile, MEMORY_THROTTLES, OOM_KILLS);
+    tmk_scan_keyed(file(tree, cgroup, "memory.stat"), fields, MEMORY_ANON, MEMORY_THROTTLES, tile);
+    tmk_scan_keyed(file(tree, cgroup, "memory.events"), fields, MEMORY_THROTTLES, READ_BYTES, tile);
     fill_io(file(tree, cgroup, "io.stat"), tile);
     fill_pressure(file(tree, cgroup, "cpu.pressure"), tile, CPU_PRESSURE);
     fill_pressure(file(tree, cgroup, "memory.pressure"), tile, MEMORY_PRESSURE);

@@ -184,20 +184,12 @@ static bool follow_cpus(const tmk_source_context *context, perf_state *state, GE
     if (!tmk_host_online_cpus(context->host, &cpus, error)) {
         return false;
     }
-    if (context->settings->cpus != NULL) {
-        tmk_cpu_set_intersect(&cpus, context->settings->cpus);
-    } else {
-        tmk_cpu_set isolated;
-        tmk_host_isolated_cpus(context->host, &isolated);
-        tmk_cpu_set_subtract(&cpus, &isolated);
-    }
+    tmk_source_perf_choose_cpus(context, &cpus);
     if (memcmp(&cpus, &state->cpus, sizeof cpus) != 0) {
         state->cpus = cpus;
         g_ptr_array_set_size(state->counted, 0);
     }
-    return tmk_cpu_set_count(&cpus) > 0 ||
-           tmk_fail(error, TMK_FAILED_PRECONDITION,
-                    "every online CPU is isolated or outside --perf-cpus; name one there");
+    return tmk_source_perf_check_cpus(&cpus, error);
 }
 
 static void forget_the_gone(perf_state *state)

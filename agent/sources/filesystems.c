@@ -66,7 +66,7 @@ typedef struct {
 static bool open_filesystems(tmk_source_context *context, G_GNUC_UNUSED GError **error)
 {
     filesystems *state = context->state = g_new0(filesystems, 1);
-    state->mounts = tmk_mounts_new(context->host);
+    state->mounts = tmk_mounts_new();
     return true;
 }
 
@@ -165,7 +165,7 @@ static void report_trouble(const filesystems *state, tmk_reading *reading)
 static bool read_filesystems(tmk_source_context *context, tmk_reading *reading, GError **error)
 {
     filesystems *state = context->state;
-    const GPtrArray *mounts = tmk_mounts_read(state->mounts, error);
+    const GPtrArray *mounts = tmk_mounts_read(state->mounts, context->host, error);
     if (mounts == NULL) {
         return false;
     }

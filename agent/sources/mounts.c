@@ -3,10 +3,8 @@
 #include "agent/sources/scan.h"
 
 struct tmk_mounts {
-    tmk_host *host;
     GHashTable *by_point; /* Owns the mounts. */
     GPtrArray *listed;
-    GString *point;
     uint64_t read_count;
 };
 
@@ -27,19 +25,16 @@ static void free_mount(void *data)
     g_free(mount);
 }
 
-tmk_mounts *tmk_mounts_new(tmk_host *host)
+tmk_mounts *tmk_mounts_new(void)
 {
     tmk_mounts *mounts = g_new0(tmk_mounts, 1);
-    mounts->host = host;
     mounts->by_point = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_mount);
     mounts->listed = g_ptr_array_new();
-    mounts->point = g_string_new(NULL);
     return mounts;
 }
 
 void tmk_mounts_free(tmk_mounts *mounts)
 {
-    g_string_free(mounts->point, TRUE);
     g_ptr_array_unref(mounts->listed);
     g_hash_table_unref(mounts->by_point);
     g_free(mounts);
@@ -64,27 +59,13 @@ static tmk_word take_field(const char **cursor)
     return field;
 }
 
-static void unescape(tmk_word field, GString *text)
-{
-    g_string_truncate(text, 0);
-    for (size_t i = 0; i < field.length; i++) {
-        const char *next = field.start + i;
-        char byte = *next;
-        if (byte == '\\' && strspn(next + 1, "01234567") >= 3) {
-            byte = (char)((next[1] - '0') << 6 | (next[2] - '0') << 3 | (next[3] - '0'));
-            i += 3;
-        }
-        g_string_append_c(text, byte);
-    }
-}
-
-static tmk_mount *list_mount(tmk_mounts *mounts, const char *point)
+static tmk_mount *list_mount(tmk_mounts *mounts, const tmk_host *host, const char *point)
 {
     tmk_mount *mount = g_hash_table_lookup(mounts->by_point, point);
     if (mount == NULL) {
         mount = g_new0(tmk_mount, 1);
         mount->point = g_strdup(point);
-        mount->path = tmk_host_path(mounts->host, point);
+        mount->path = tmk_host_path(host, point);
         g_hash_table_insert(mounts->by_point, mount->point, mount);
     }
     if (mount->listed_in != mounts->read_count) {
@@ -95,15 +76,16 @@ static tmk_mount *list_mount(tmk_mounts *mounts, const char *point)
 }
 
 /* Such as "/dev/vda / ext4 rw,relatime 0 0". Of several mounts on one point, the last is on top. */
-static void scan_line(tmk_mounts *mounts, const char *line)
+static void scan_line(tmk_mounts *mounts, const tmk_host *host, const char *line)
 {
     take_field(&line);
     tmk_word point = take_field(&line);
     tmk_word type = take_field(&line);
     tmk_word options = take_field(&line);
     if (point.start[0] == '/' && options.length > 0 && !is_ignored(type)) {
-        unescape(point, mounts->point);
-        list_mount(mounts, mounts->point->str)->read_only =
+        g_autofree char *escaped = g_strndup(point.start, point.length);
+        g_autofree char *name = g_strcompress(escaped);
+        list_mount(mounts, host, name)->read_only =
             tmk_word_is(options, "ro") || strncmp(options.start, "ro,", 3) == 0;
     }
 }
@@ -113,12 +95,12 @@ static gboolean was_unmounted(G_GNUC_UNUSED void *point, void *mount, void *moun
     return ((tmk_mount *)mount)->listed_in != ((tmk_mounts *)mounts)->read_count;
 }
 
-const GPtrArray *tmk_mounts_read(tmk_mounts *mounts, GError **error)
+const GPtrArray *tmk_mounts_read(tmk_mounts *mounts, tmk_host *host, GError **error)
 {
     /* proc/mounts follows the reader, who may be in a container. */
-    const char *text = tmk_host_read(mounts->host, "proc/1/mounts", NULL);
+    const char *text = tmk_host_read(host, "proc/1/mounts", NULL);
     if (text == NULL) {
-        text = tmk_host_read(mounts->host, "proc/mounts", error);
+        text = tmk_host_read(host, "proc/mounts", error);
     }
     if (text == NULL) {
         return NULL;
@@ -126,7 +108,7 @@ const GPtrArray *tmk_mounts_read(tmk_mounts *mounts, GError **error)
     mounts->read_count++;
     g_ptr_array_set_size(mounts->listed, 0);
     for (; *text != '\0'; text = tmk_scan_next_line(text)) {
-        scan_line(mounts, text);
+        scan_line(mounts, host, text);
     }
     g_hash_table_foreach_remove(mounts->by_point, was_unmounted, mounts);
     return mounts->listed;

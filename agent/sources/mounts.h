@@ -16,10 +16,9 @@ typedef struct {
 
 typedef struct tmk_mounts tmk_mounts;
 
-/* Borrows the host. */
-tmk_mounts *tmk_mounts_new(tmk_host *host);
+tmk_mounts *tmk_mounts_new(void);
 void tmk_mounts_free(tmk_mounts *mounts);
 
 /* Reads the table. Gives each point's tmk_mount once, borrowed until the next call; a mount that is
  * still there is the same object. */
-const GPtrArray *tmk_mounts_read(tmk_mounts *mounts, GError **error);
+const GPtrArray *tmk_mounts_read(tmk_mounts *mounts, tmk_host *host, GError **error);

@@ -13,7 +13,6 @@ typedef struct {
     tmk_perf_kernel kernel;
     tmk_perf_events *events;
     tmk_perf_counters *counters;
-    tmk_cpu_set isolated;
     tmk_cpu_set online;
     tmk_cpu_set placed;
     int64_t placed_ns;
@@ -36,6 +35,24 @@ static void free_state(perf_state *state)
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(perf_state, free_state)
 
+void tmk_source_perf_choose_cpus(const tmk_source_context *context, tmk_cpu_set *cpus)
+{
+    if (context->settings->cpus != NULL) {
+        tmk_cpu_set_intersect(cpus, context->settings->cpus);
+    } else {
+        tmk_cpu_set isolated;
+        tmk_host_isolated_cpus(context->host, &isolated);
+        tmk_cpu_set_subtract(cpus, &isolated);
+    }
+}
+
+bool tmk_source_perf_check_cpus(const tmk_cpu_set *cpus, GError **error)
+{
+    return tmk_cpu_set_next(cpus, 0) >= 0 ||
+           tmk_fail(error, TMK_FAILED_PRECONDITION,
+                    "every online CPU is isolated or outside --perf-cpus; name one there");
+}
+
 /* Follows the CPUs as they go and come, and now and then tries again what failed. */
 static bool place(tmk_source_context *context, perf_state *state, GError **error)
 {
@@ -49,24 +66,13 @@ static bool place(tmk_source_context *context, perf_state *state, GError **error
     }
     state->online = state->placed = online;
     state->placed_ns = context->now_ns;
-    if (context->settings->cpus != NULL) {
-        tmk_cpu_set_intersect(&state->placed, context->settings->cpus);
-    } else {
-        tmk_cpu_set_subtract(&state->placed, &state->isolated);
-    }
+    tmk_source_perf_choose_cpus(context, &state->placed);
     g_autoptr(GArray) cpus = g_array_new(FALSE, FALSE, sizeof(unsigned));
     for (int cpu = -1; (cpu = tmk_cpu_set_next(&state->placed, cpu + 1)) >= 0;) {
         g_array_append_val(cpus, cpu);
     }
     tmk_perf_counters_place(state->counters, (void *)cpus->data, cpus->len);
     return true;
-}
-
-static bool check_some_cpu(const perf_state *state, GError **error)
-{
-    return tmk_cpu_set_next(&state->placed, 0) >= 0 ||
-           tmk_fail(error, TMK_FAILED_PRECONDITION,
-                    "every online CPU is isolated or outside --perf-cpus; name one there");
 }
 
 /* Takes the stream's name. */
@@ -142,19 +148,18 @@ bool tmk_source_perf_open(tmk_source_context *context, const tmk_perf_calls *cal
                           GError **error)
 {
     g_autoptr(perf_state) state = g_new0(perf_state, 1);
-    state->kernel = (tmk_perf_kernel){tmk_host_root(context->host), calls, data};
+    state->kernel = (tmk_perf_kernel){g_intern_string(tmk_host_root(context->host)), calls, data};
     state->fields = g_array_new(FALSE, FALSE, sizeof(tmk_field));
     state->stored = g_array_new(FALSE, FALSE, sizeof(size_t));
     state->cores = g_ptr_array_new();
     state->names = g_ptr_array_new_with_free_func(g_free);
-    tmk_host_isolated_cpus(context->host, &state->isolated);
 
     state->events = tmk_source_perf_events(&state->kernel, context->settings, error);
     if (state->events == NULL) {
         return false;
     }
     state->counters = tmk_perf_counters_new(&state->kernel, state->events);
-    if (!place(context, state, error) || !check_some_cpu(state, error) ||
+    if (!place(context, state, error) || !tmk_source_perf_check_cpus(&state->placed, error) ||
         !choose_fields(state, error)) {
         return false;
     }
@@ -197,7 +202,7 @@ static void read_cpu(perf_state *state, unsigned cpu, tmk_tile *tile)
 static bool read_source(tmk_source_context *context, tmk_reading *reading, GError **error)
 {
     perf_state *state = context->state;
-    if (!place(context, state, error) || !check_some_cpu(state, error)) {
+    if (!place(context, state, error) || !tmk_source_perf_check_cpus(&state->placed, error)) {
         return false;
     }
     for (int cpu = -1; (cpu = tmk_cpu_set_next(&state->placed, cpu + 1)) >= 0;) {

@@ -21,19 +21,7 @@ static const struct {
     {"irq", "proc/pressure/irq"}, /* Few kernels are built with it. */
 };
 
-static bool scan_total(const char **cursor, uint64_t *total)
-{
-    static const char prefix[] = "total=";
-    for (tmk_word word = tmk_scan_word(cursor); word.length > 0; word = tmk_scan_word(cursor)) {
-        if (word.length > strlen(prefix) && memcmp(word.start, prefix, strlen(prefix)) == 0) {
-            const char *digits = word.start + strlen(prefix);
-            return tmk_scan_number(&digits, total);
-        }
-    }
-    return false;
-}
-
-/* Lines such as "some avg10=0.18 avg60=0.34 avg300=0.10 total=159886802". Either may be missing. */
+/* Either line may be missing. */
 static size_t fill_resource(const char *text, tmk_tile *tile)
 {
     size_t count = 0;
@@ -41,7 +29,7 @@ static size_t fill_resource(const char *text, tmk_tile *tile)
         tmk_word key = tmk_scan_word(&text);
         for (size_t field = 0; field < G_N_ELEMENTS(fields); field++) {
             uint64_t total;
-            if (tmk_word_is(key, fields[field].key) && scan_total(&text, &total)) {
+            if (tmk_word_is(key, fields[field].key) && tmk_scan_pressure(&text, &total)) {
                 tmk_tile_set(tile, field, total);
                 count++;
             }

@@ -65,6 +65,32 @@ void tmk_scan_columns(const char **cursor, tmk_tile *tile, size_t count)
     }
 }
 
+void tmk_scan_keyed(const char *text, const tmk_field *fields, size_t first, size_t end,
+                    tmk_tile *tile)
+{
+    for (; text != NULL && *text != '\0'; text = tmk_scan_next_line(text)) {
+        tmk_word key = tmk_scan_label(&text);
+        for (size_t field = first; field < end; field++) {
+            uint64_t number;
+            if (tmk_word_is(key, fields[field].key) && tmk_scan_number(&text, &number)) {
+                tmk_tile_set(tile, field, number);
+            }
+        }
+    }
+}
+
+bool tmk_scan_pressure(const char **cursor, uint64_t *total)
+{
+    static const char prefix[] = "total=";
+    for (tmk_word word = tmk_scan_word(cursor); word.length > 0; word = tmk_scan_word(cursor)) {
+        if (word.length > strlen(prefix) && memcmp(word.start, prefix, strlen(prefix)) == 0) {
+            const char *digits = word.start + strlen(prefix);
+            return tmk_scan_number(&digits, total);
+        }
+    }
+    return false;
+}
+
 bool tmk_scan_fail(const tmk_host *host, const char *path, GError **error)
 {
     g_autofree char *full_path = tmk_host_path(host, path);

@@ -57,5 +57,13 @@ bool tmk_scan_cpu(const char **cursor, const char *prefix, unsigned *cpu);
 /* Takes a word for each of the tile's first `count` fields, and sets those that are numbers. */
 void tmk_scan_columns(const char **cursor, tmk_tile *tile, size_t count);
 
+/* For a few fields, from `first` up to `end`: sets each whose key begins a line of "key value" or
+ * "key: value". `text` may be NULL. keys.h is for many. */
+void tmk_scan_keyed(const char *text, const tmk_field *fields, size_t first, size_t end,
+                    tmk_tile *tile);
+
+/* The total on a line of pressure, such as "some avg10=0.18 avg60=0.34 total=159886802". */
+bool tmk_scan_pressure(const char **cursor, uint64_t *total);
+
 /* Fails, saying that the file has none of what the source looks for. */
 bool tmk_scan_fail(const tmk_host *host, const char *path, GError **error);

@@ -112,16 +112,8 @@ static void choose(top_state *state, int64_t now_ns)
 static void fill_io(const tmk_host *host, int pid, tmk_tile *tile)
 {
     g_autofree char *path = g_strdup_printf("proc/%d/io", pid);
-    g_autofree char *all = tmk_host_read_once(host, path, NULL);
-    for (const char *text = all; text != NULL && *text != '\0'; text = tmk_scan_next_line(text)) {
-        tmk_word key = tmk_scan_label(&text);
-        for (size_t field = READ_BYTES; field <= WRITE_BYTES; field++) {
-            uint64_t total;
-            if (tmk_word_is(key, fields[field].key) && tmk_scan_number(&text, &total)) {
-                tmk_tile_set(tile, field, total);
-            }
-        }
-    }
+    g_autofree char *text = tmk_host_read_once(host, path, NULL);
+    tmk_scan_keyed(text, fields, READ_BYTES, G_N_ELEMENTS(fields), tile);
 }
 
 /* False if it is a member no more. */
