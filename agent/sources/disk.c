@@ -30,10 +30,11 @@ static const tmk_field fields[] = {
     TIME("flush_time", "Time that flushes took, summed"),
 };
 
-/* Devices that are not disks, and partitions, which their disks already count. */
+/* Devices that are not disks, and partitions, which their disks already count. The kernel puts a
+ * "p" before a partition's number when the disk's name ends in a digit. */
 static const char *const excluded[] = {
-    "loop[0-9]*",   "ram[0-9]*", "zram[0-9]*",   "fd[0-9]*",
-    "[hsv]d*[0-9]", "xvd*[0-9]", "nvme*p[0-9]*", NULL,
+    "loop[0-9]*",   "ram[0-9]*", "zram[0-9]*",    "fd[0-9]*",
+    "[hsv]d*[0-9]", "xvd*[0-9]", "*[0-9]p[0-9]*", NULL,
 };
 
 static bool read_disks(tmk_source_context *context, tmk_reading *reading, GError **error)

@@ -6,28 +6,35 @@
 
 #define TIME(name, help) TMK_TOTAL(name, name, "ns", help, .scale = TMK_US, .max_rate = TMK_SECOND)
 
+enum {
+    SOME,
+    FULL
+};
+
 static const tmk_field fields[] = {
-    TIME("some", "Time when at least one task waited for the resource"),
-    TIME("full", "Time when every task that had work waited for the resource"),
+    [SOME] = TIME("some", "Time when at least one task waited for the resource"),
+    [FULL] = TIME("full", "Time when every task that had work waited for the resource"),
 };
 
 static const struct {
     const char *name;
     const char *path;
+    size_t last_field;
 } resources[] = {
-    {"cpu", "proc/pressure/cpu"},
-    {"memory", "proc/pressure/memory"},
-    {"io", "proc/pressure/io"},
-    {"irq", "proc/pressure/irq"}, /* Few kernels are built with it. */
+    {"cpu", "proc/pressure/cpu",
+     SOME}, /* For a whole host its "full" is not measured, and reads 0. */
+    {"memory", "proc/pressure/memory", FULL},
+    {"io", "proc/pressure/io", FULL},
+    {"irq", "proc/pressure/irq", FULL}, /* Few kernels are built with it. */
 };
 
 /* Either line may be missing. */
-static size_t fill_resource(const char *text, tmk_tile *tile)
+static size_t fill_resource(const char *text, size_t last_field, tmk_tile *tile)
 {
     size_t count = 0;
     for (; *text != '\0'; text = tmk_scan_next_line(text)) {
         tmk_word key = tmk_scan_word(&text);
-        for (size_t field = 0; field < G_N_ELEMENTS(fields); field++) {
+        for (size_t field = 0; field <= last_field; field++) {
             uint64_t total;
             if (tmk_word_is(key, fields[field].key) && tmk_scan_pressure(&text, &total)) {
                 tmk_tile_set(tile, field, total);
@@ -56,7 +63,8 @@ static bool read_pressure(tmk_source_context *context, tmk_reading *reading, GEr
         g_autoptr(GError) problem = NULL;
         const char *text = tmk_host_read(context->host, resources[i].path, &problem);
         if (text != NULL) {
-            count += fill_resource(text, tmk_reading_tile(reading, name, strlen(name)));
+            count += fill_resource(text, resources[i].last_field,
+                                   tmk_reading_tile(reading, name, strlen(name)));
         } else if (count > 0 && i + 1 == G_N_ELEMENTS(resources) &&
                    tmk_error_code(problem) == TMK_NOT_FOUND) {
             context->state = context; /* Looking for it costs as much as reading the rest. */

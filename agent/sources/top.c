@@ -31,8 +31,10 @@ static const tmk_field fields[] = {
     [RESIDENT] = TMK_LEVEL(NULL, "resident", "bytes", "Memory in RAM, shared pages included"),
     [THREADS] = TMK_LEVEL(NULL, "threads", "", "Threads"),
     [MAJOR_FAULTS] = TMK_TOTAL(NULL, "major_faults", "", "Faults that read from disk"),
-    [READ_BYTES] = TMK_TOTAL("read_bytes", "read_bytes", "bytes", "Read from disks"),
-    [WRITE_BYTES] = TMK_TOTAL("write_bytes", "write_bytes", "bytes", "Written, or to be, to disks"),
+    [READ_BYTES] =
+        TMK_TOTAL("read_bytes", "read_bytes", "bytes", "Read from disks, with reaped children"),
+    [WRITE_BYTES] =
+        TMK_TOTAL("write_bytes", "write_bytes", "bytes", "Written for disks, with reaped children"),
 };
 
 typedef struct {

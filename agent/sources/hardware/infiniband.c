@@ -13,7 +13,9 @@
 #define CAST(file, name, help) TRAFFIC(file, "port_" file, name, "", help)
 #define NARROW(file, bits, name, help)                                                             \
     TMK_TOTAL("counters/" file, name, "", help, .ceiling = (UINT64_C(1) << (bits)) - 1)
-#define DRIVERS(file, name, help) TMK_TOTAL("hw_counters/" file, name, "", help)
+#define DRIVERS(file, name, ...) TMK_TOTAL("hw_counters/" file, name, "", __VA_ARGS__)
+/* mlx5 counts for its queues in 32 bits, which wrap and do not stop. */
+#define QUEUES(file, name, help) DRIVERS(file, name, help, .wraps_32 = true)
 
 static const tmk_field traffic_fields[] = {
     DATA("port_rcv_data", "rx_bytes", "Data received"),
@@ -50,11 +52,11 @@ static const tmk_field error_fields[] = {
     NARROW("port_xmit_discards", 16, "tx_discards",
            "Packets not sent because the port was down or congested"),
     NARROW("VL15_dropped", 16, "management_drops", "Management packets dropped for lack of room"),
-    DRIVERS("out_of_buffer", "out_of_buffer", "Packets dropped because no receive was posted"),
-    DRIVERS("out_of_sequence", "out_of_sequence", "Packets received out of sequence"),
-    DRIVERS("packet_seq_err", "sequence_naks", "Times that a peer reported a missing packet"),
-    DRIVERS("local_ack_timeout_err", "ack_timeouts", "Times that no acknowledgement came in time"),
-    DRIVERS("rnr_nak_retry_err", "not_ready_naks", "Times that a peer was not ready to receive"),
+    QUEUES("out_of_buffer", "out_of_buffer", "Packets dropped because no receive was posted"),
+    QUEUES("out_of_sequence", "out_of_sequence", "Packets received out of sequence"),
+    QUEUES("packet_seq_err", "sequence_naks", "Times that a peer reported a missing packet"),
+    QUEUES("local_ack_timeout_err", "ack_timeouts", "Times that no acknowledgement came in time"),
+    QUEUES("rnr_nak_retry_err", "not_ready_naks", "Times that a peer was not ready to receive"),
     DRIVERS("np_ecn_marked_roce_packets", "rx_congestion_marks", "RoCE packets marked by ECN"),
     DRIVERS("np_cnp_sent", "tx_congestion_notices", "Congestion notices sent"),
     DRIVERS("rp_cnp_handled", "rx_congestion_notices", "Congestion notices that slowed sending"),

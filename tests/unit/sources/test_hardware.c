@@ -66,6 +66,16 @@ static void a_counter_that_has_stopped_at_its_ceiling_is_named(void **state)
     assert_int_equal(rig_flags(rig, "mlx5_0/1"), TMK_TILE_BASELINE);
 }
 
+static void a_queue_counter_of_mlx5_wraps_at_32_bits(void **state)
+{
+    test_rig *rig = *state;
+    rig_start(rig, "infiniband_errors", NULL);
+    rig_feed(rig, PORT "hw_counters/out_of_buffer", "4294967290\n");
+    rig_feed(rig, PORT "hw_counters/out_of_buffer", "4\n");
+    assert_int_equal(rig_value(rig, "mlx5_0/1", "out_of_buffer"), 4294967300);
+    assert_int_equal(rig_flags(rig, "mlx5_0/1"), 0);
+}
+
 static void devices_that_come_go_or_are_replaced_are_seen_in_the_next_reading(void **state)
 {
     test_rig *rig = *state;
@@ -322,6 +332,7 @@ int main(void)
         rig_test(a_host_without_the_hardware_has_no_fault),
         rig_test(infiniband_data_is_in_words_of_four_bytes_whatever_the_width),
         rig_test(a_counter_that_has_stopped_at_its_ceiling_is_named),
+        rig_test(a_queue_counter_of_mlx5_wraps_at_32_bits),
         rig_test(devices_that_come_go_or_are_replaced_are_seen_in_the_next_reading),
         rig_test(each_zones_energy_is_unwrapped_with_its_own_range),
         rig_test(energy_starts_afresh_after_a_reset_or_time_for_two_wraps),

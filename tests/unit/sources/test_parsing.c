@@ -28,6 +28,8 @@ static void disk_rows_may_have_14_18_20_or_more_columns(void **state)
              "  65 160 sdaa 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15\n"
              " 259  0 nvme0n1 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17\n"
              " 259  1 nvme0n1p1 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17\n"
+             " 179  1 mmcblk0p1 1 2 3 4 5 6 7 8 9 10 11\n"
+             " 259  2 md0p12 1 2 3 4 5 6 7 8 9 10 11\n"
              "   9  0 md0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19\n");
     assert_tiles(rig, "sda,sdaa,nvme0n1,md0");
     assert_int_equal(rig_value(rig, "sda", "read_bytes"), 3 * 512);
@@ -95,6 +97,16 @@ static void pressure_files_may_lack_either_line(void **state)
     assert_int_equal(rig_value(rig, "cpu", "full"), ABSENT);
     assert_int_equal(rig_value(rig, "irq", "some"), ABSENT);
     assert_int_equal(rig_value(rig, "irq", "full"), 8494 * TMK_US);
+}
+
+static void the_full_pressure_of_a_hosts_cpus_is_absent_and_not_0(void **state)
+{
+    test_rig *rig = *state;
+    rig_start(rig, "pressure", NULL);
+    rig_write(rig, "proc/pressure/cpu", "some avg10=0.10 total=15\nfull avg10=0.00 total=0\n");
+    rig_feed(rig, "proc/pressure/io", "some avg10=0.10 total=15\nfull avg10=0.00 total=0\n");
+    assert_int_equal(rig_value(rig, "cpu", "full"), ABSENT);
+    assert_int_equal(rig_value(rig, "io", "full"), 0);
 }
 
 static void protocols_are_read_by_name_and_need_no_ipv6(void **state)
@@ -216,6 +228,7 @@ int main(void)
         rig_test(memory_is_in_bytes_and_a_missing_key_is_absent),
         rig_test(load_goes_on_without_proc_stat_and_says_so),
         rig_test(pressure_files_may_lack_either_line),
+        rig_test(the_full_pressure_of_a_hosts_cpus_is_absent_and_not_0),
         rig_test(protocols_are_read_by_name_and_need_no_ipv6),
         rig_test(the_hosts_interfaces_are_read_and_not_the_containers),
         rig_test(reading_our_own_network_namespace_comes_with_a_warning),
