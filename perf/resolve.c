@@ -85,13 +85,15 @@ static void resolve_known(event_resolver *resolver, const tmk_perf_name *name)
     }
 }
 
-/* Sizes are in bytes everywhere in Telemark, and memory controllers give theirs in MiB. */
+/* Memory controllers count in "MiB" and energy meters in "Joules", where the other sources have
+ * "bytes" and "joules". */
 static void set_unit(tmk_perf_event *event, const tmk_perf_terms *terms)
 {
     bool mebibytes = g_strcmp0(terms->unit, "MiB") == 0;
+    bool joules = g_strcmp0(terms->unit, "Joules") == 0;
     event->scale = (terms->scale != 0 ? terms->scale : 1) * (mebibytes ? 1 << 20 : 1);
     if (terms->unit != NULL) {
-        replace(&event->unit, mebibytes ? "bytes" : terms->unit);
+        replace(&event->unit, mebibytes ? "bytes" : joules ? "joules" : terms->unit);
     }
 }
 

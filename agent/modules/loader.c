@@ -37,10 +37,7 @@ static bool check_stream(const tmk_module_stream *stream, size_t index, GHashTab
                         "telemark_module.h, or upgrade the agent",
                         name);
     }
-    return stream->kind != TMK_MODULE_CUMULATIVE || stream->type == TMK_MODULE_INT ||
-           tmk_fail(error, TMK_INVALID_ARGUMENT,
-                    "stream '%s' is a cumulative double; count it as an int, in a smaller unit",
-                    name);
+    return true;
 }
 
 static bool copy_streams(const tmk_module *given, tmk_module *module, GError **error)

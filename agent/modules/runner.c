@@ -93,7 +93,7 @@ static void begin_tile(const tmk_module_agent *agent, const char *name, uint64_t
     }
 }
 
-static void set_cell(runner *self, uint32_t index, uint32_t type, uint64_t bits)
+static void set_cell(runner *self, uint32_t index, uint32_t type, uint64_t bits, bool negative)
 {
     if (index >= self->module.stream_count) {
         complain(self, "it has %u streams and set a value for number %u", self->module.stream_count,
@@ -103,7 +103,7 @@ static void set_cell(runner *self, uint32_t index, uint32_t type, uint64_t bits)
     const tmk_module_stream *stream = &self->module.streams[index];
     if (stream->type != type) {
         complain(self, "it set a value of the wrong type for '%s'", stream->name);
-    } else if (stream->kind == TMK_MODULE_CUMULATIVE && bits > INT64_MAX) {
+    } else if (stream->kind == TMK_MODULE_CUMULATIVE && negative) {
         complain(self, "it set a negative total for '%s'", stream->name);
     } else if (self->cells->len == MAX_CELLS) {
         complain(self, "it set a value past the limit of %d", MAX_CELLS);
@@ -118,14 +118,14 @@ static void set_cell(runner *self, uint32_t index, uint32_t type, uint64_t bits)
 
 static void set_int(const tmk_module_agent *agent, uint32_t stream, int64_t value)
 {
-    set_cell((runner *)agent, stream, TMK_MODULE_INT, (uint64_t)value);
+    set_cell((runner *)agent, stream, TMK_MODULE_INT, (uint64_t)value, value < 0);
 }
 
 static void set_double(const tmk_module_agent *agent, uint32_t stream, double value)
 {
     uint64_t bits;
     memcpy(&bits, &value, sizeof bits);
-    set_cell((runner *)agent, stream, TMK_MODULE_DOUBLE, bits);
+    set_cell((runner *)agent, stream, TMK_MODULE_DOUBLE, bits, value < 0);
 }
 
 static void begin_call(runner *self)

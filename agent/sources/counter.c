@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 
+#include <math.h>
+
 /* The kernel accounts time in arrears, and a file is not read at the very instant of its round. */
 #define RATE_MARGIN 2
 #define RATE_SLACK_NS (10 * TMK_SECOND)
@@ -71,4 +73,16 @@ tmk_counter_verdict tmk_counter_advance(tmk_counter *counter, const tmk_field *f
         return TMK_COUNTER_GOOD;
     }
     return field->erratic ? TMK_COUNTER_IMPOSSIBLE : TMK_COUNTER_RESET;
+}
+
+tmk_counter_verdict tmk_counter_advance_real(tmk_counter *counter, double raw)
+{
+    if (!isfinite(raw) || raw < 0) {
+        return TMK_COUNTER_IMPOSSIBLE;
+    }
+    if (counter->real_total - raw > counter->real_total / DIP_DIVISOR) {
+        return TMK_COUNTER_RESET;
+    }
+    counter->real_total = MAX(counter->real_total, raw);
+    return TMK_COUNTER_GOOD;
 }

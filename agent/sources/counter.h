@@ -11,6 +11,7 @@ typedef struct {
     bool started;
     uint64_t raw; /* What the next increase is measured from. */
     int64_t total;
+    double real_total; /* In its place, for a stream of doubles. */
     int64_t time_ns;
 } tmk_counter;
 
@@ -22,6 +23,9 @@ typedef enum {
 
 tmk_counter_verdict tmk_counter_advance(tmk_counter *counter, const tmk_field *field, uint64_t raw,
                                         int64_t now_ns);
+
+/* The same for a total that is a double, which can dip or be reset but does not wrap. */
+tmk_counter_verdict tmk_counter_advance_real(tmk_counter *counter, double raw);
 
 /* Gives a raw value in the stream's units, or false if that is beyond int64. */
 static inline bool tmk_field_scale(const tmk_field *field, uint64_t raw, int64_t *value)

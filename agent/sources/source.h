@@ -110,7 +110,7 @@ tmk_tile *tmk_reading_numbered_tile(tmk_reading *reading, unsigned number);
 /* `field` is an index in the context's fields. A cumulative field is given its raw total. */
 void tmk_tile_set(tmk_tile *tile, size_t field, uint64_t raw);
 
-/* For a stream that is `real`. The value is stored as it is. */
+/* For a stream that is `real`. The value is in the stream's units. */
 void tmk_tile_set_real(tmk_tile *tile, size_t field, double value);
 
 /* Says which thing has the name now, such as a device number or a count of reopenings. When that

@@ -59,6 +59,11 @@ static tmk_counter_verdict convert(tmk_tile_cell *cell, const tmk_field *field, 
                                    tmk_cell *value)
 {
     uint64_t raw = (uint64_t)cell->raw.integer;
+    if (field->stream.real && field->stream.kind == TMK_CUMULATIVE) {
+        tmk_counter_verdict verdict = tmk_counter_advance_real(&cell->counter, cell->raw.real);
+        value->real = cell->counter.real_total;
+        return verdict;
+    }
     if (field->stream.real || field->is_signed) {
         *value = cell->raw;
         return TMK_COUNTER_GOOD;

@@ -25,7 +25,6 @@ REFUSED = {
     "bad_name": ("unavailable", "stream 2 is named 'A.b'"),
     "same_names": ("unavailable", "two streams are named 'level'"),
     "bad_kind": ("unavailable", "a kind or type that this agent lacks"),
-    "double_total": ("unavailable", "cumulative double"),
     "fails_to_open": ("unavailable", "fails_to_open.so: no widget 7"),
     "absent": ("off", "no widget 7"),
     "odd_status": ("failing", "`open` gave status -5"),
@@ -38,6 +37,7 @@ NONSENSE = {
     "bad_index": "has 3 streams and set a value for number 3",
     "bad_type": "wrong type for 'level'",
     "negative_total": "negative total for 'total'",
+    "negative_double_total": "negative total for 'real'",
     "repeats_tile": "a second tile 'a'",
     "null_tile": "a tile without a name",
 }

@@ -17,7 +17,7 @@ FIRST = {
     "memory_clock": 2_619_000_000,
     "power": 654.321,
     "power_limit": 700,
-    "energy": 5_000_000_000,
+    "energy": 5_000_000,
     "temperature": 71,
     "throttle_reasons": 4,
     "throttled_power": 1,

@@ -77,6 +77,8 @@ static void misbehave(const tmk_module_agent *agent)
         agent->set_double(agent, 0, NAN);
     } else if (is("negative_total")) {
         agent->set_int(agent, 1, -1);
+    } else if (is("negative_double_total")) {
+        agent->set_double(agent, 2, -0.5);
     } else if (is("repeats_tile") || is("null_tile")) {
         agent->tile(agent, is("null_tile") ? NULL : "a", 0);
         agent->set_int(agent, 0, 99);
@@ -120,6 +122,6 @@ const tmk_module *tmk_module_describe(void)
     module->stream_count = is("no_streams") ? 0 : module->stream_count;
     module->read = is("no_read") ? NULL : module->read;
     streams[2].name = is("bad_name") ? "A.b" : is("same_names") ? "level" : "real";
-    streams[2].kind = is("bad_kind") ? 9 : is("double_total") ? TMK_MODULE_CUMULATIVE : 0;
+    streams[2].kind = is("bad_kind") ? 9 : is("negative_double_total") ? TMK_MODULE_CUMULATIVE : 0;
     return is("null") ? NULL : module;
 }

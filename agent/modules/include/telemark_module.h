@@ -32,14 +32,14 @@ enum {
 /* A stream's kind. */
 enum {
     TMK_MODULE_GAUGE = 0,      /* A level. */
-    TMK_MODULE_CUMULATIVE = 1, /* A total, never negative. When it falls it has been reset. */
+    TMK_MODULE_CUMULATIVE = 1, /* A total, never negative. A fall of over 1/1024 is a reset. */
     TMK_MODULE_DELTA = 2       /* What happened since the previous reading. */
 };
 
 /* A stream's type. */
 enum {
     TMK_MODULE_INT = 0,
-    TMK_MODULE_DOUBLE = 1 /* Not for a cumulative stream. */
+    TMK_MODULE_DOUBLE = 1
 };
 
 typedef struct tmk_module_stream {

@@ -164,6 +164,18 @@ static void uncore_pmus_are_summed_on_their_cpu_in_bytes(G_GNUC_UNUSED void **st
     assert_int_equal(fake_count_open(fake, 0), 0);
 }
 
+static void energy_has_the_unit_of_the_other_sources(G_GNUC_UNUSED void **state)
+{
+    fake_pmu_file(fake, "power", "type", "30");
+    fake_pmu_file(fake, "power", "events/energy-pkg", "config=2");
+    fake_pmu_file(fake, "power", "events/energy-pkg.scale", "0.25");
+    fake_pmu_file(fake, "power", "events/energy-pkg.unit", "Joules");
+    start("power/energy-pkg/");
+    step(1000, 1, 1);
+    assert_value("0", "power/energy-pkg/", 250);
+    assert_string_equal(frame->layout->space->streams[0].unit, "joules");
+}
+
 static void the_file_limit_is_raised_and_then_budgeted(G_GNUC_UNUSED void **state)
 {
     fake_write(fake, "sys/devices/system/cpu/online", "0-127");
@@ -287,6 +299,7 @@ int main(void)
         source_test(a_pmu_that_counts_next_to_nothing_is_not_used),
         source_test(a_hybrid_cpu_counts_on_both_kinds_of_core),
         source_test(uncore_pmus_are_summed_on_their_cpu_in_bytes),
+        source_test(energy_has_the_unit_of_the_other_sources),
         source_test(the_file_limit_is_raised_and_then_budgeted),
         source_test(isolated_cpus_are_left_alone_unless_asked_for),
         source_test(an_offline_cpu_ends_its_series_and_returns_anew),

@@ -2,6 +2,7 @@
 #include "tests/unit/sources/rig.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #define TICK (10 * TMK_MS)
 #define WRAP (INT64_C(1) << 32)
@@ -154,6 +155,40 @@ static void unwrapped_totals_follow_a_true_count_through_many_wraps(void **state
     assert_true(truth_ms > 20 * WRAP);
 }
 
+static double meter_joules;
+
+static bool read_meter(G_GNUC_UNUSED tmk_source_context *context, tmk_reading *reading,
+                       G_GNUC_UNUSED GError **error)
+{
+    tmk_tile_set_real(tmk_reading_tile(reading, "", 0), 0, meter_joules);
+    return true;
+}
+
+static void a_total_of_doubles_dips_and_is_reset_like_one_of_integers(void **state)
+{
+    test_rig *rig = *state;
+    static const tmk_field field = {
+        .stream = {.name = "energy", .kind = TMK_CUMULATIVE, .real = true}};
+    static const tmk_source meter = {
+        .name = "meter", .fields = &field, .field_count = 1, .read = read_meter};
+    static const struct {
+        double raw, stored;
+        unsigned flags;
+    } steps[] = {
+        {5000.5, 5000.5, TMK_TILE_BASELINE}, {5000, 5000.5, 0},
+        {NAN, 0, TMK_TILE_SUSPECT},          {5001, 5001, 0},
+        {2.5, 2.5, TMK_TILE_BASELINE},       {3, 3, 0},
+    };
+    rig->sampler = tmk_sampler_new(&meter, rig->host, NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(steps); i++) {
+        meter_joules = steps[i].raw;
+        rig_read(rig);
+        assert_int_equal(rig_flags(rig, ""), steps[i].flags);
+        assert_true(isnan(meter_joules) ? rig_value(rig, "", "energy") == ABSENT
+                                        : rig_real(rig, "", "energy") == steps[i].stored);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -168,6 +203,7 @@ int main(void)
         rig_test(a_sum_of_interrupts_survives_one_cpus_wrap),
         rig_test(a_sum_of_interrupts_starts_again_when_its_cpus_change),
         rig_test(unwrapped_totals_follow_a_true_count_through_many_wraps),
+        rig_test(a_total_of_doubles_dips_and_is_reset_like_one_of_integers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
