@@ -24,7 +24,7 @@ static const tmk_field fields[] = {
     TMK_TOTAL("processes", "forks", "", "Processes and threads started"),
     TMK_TOTAL("intr", "interrupts", "", "Hardware interrupts", .wraps_32 = true),
     TMK_TOTAL("softirq", "softirqs", "", "Runs of deferred interrupt work", .wraps_32 = true),
-    TMK_LEVEL("btime", "boot_time", "timestamp", "When the host booted", .scale = TMK_SECOND),
+    TMK_LEVEL("btime", "boot_ts", "timestamp", "When the host booted", .scale = TMK_SECOND),
 };
 
 /* Such as "0.21 0.37 0.39 1/719 19737". */

@@ -113,7 +113,7 @@ static void write_args(const tmk_oom_log *log, const GMatchInfo *match, const tm
     tmk_json_writer json = {.out = out};
     tmk_json_begin_object(&json);
     write_text(&json, "victim", kill->name);
-    tmk_json_key(&json, "resident");
+    tmk_json_key(&json, "resident_bytes");
     tmk_json_int(&json,
                  1024 * (fetch_number(match, 4) + fetch_number(match, 5) + fetch_number(match, 6)));
     if (*scope != '\0') {

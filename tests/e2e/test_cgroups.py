@@ -123,7 +123,7 @@ def test_each_kill_is_reported_once_even_while_the_agent_is_down(fleet, collecto
         "oom_memcg=/pod,task_memcg=/pod/a\\x5cx2db,task=x,pid=3,uid=0"
     )
     kernel.kill(3, 'a) "b\\x0a\\xc3', "Memory cgroup out of memory")
-    odd = {"victim": 'a) "b\n\ufffd', "resident": 123 * 1024, "scope": "cgroup"}
+    odd = {"victim": 'a) "b\n\ufffd', "resident_bytes": 123 * 1024, "scope": "cgroup"}
     odd |= {"cgroup": "/pod/a\\x2db", "limit_cgroup": "/pod"}
     assert kills(collector, 1) == [(3, odd)]
     agent.stop()
@@ -131,7 +131,7 @@ def test_each_kill_is_reported_once_even_while_the_agent_is_down(fleet, collecto
     kernel.kill(4, "unwatched")
     restarted_ns = time.time_ns()
     fleet.agent(collector, "web-1", *flags)
-    unwatched = {"victim": "unwatched", "resident": 123 * 1024, "scope": "host"}
+    unwatched = {"victim": "unwatched", "resident_bytes": 123 * 1024, "scope": "host"}
     assert kills(collector, 2) == [(3, odd), (4, unwatched)]
     assert killed_ns - 5e6 < collector.query(KILLS)[1]["ts"] < restarted_ns + 5e6
     kernel.count(2)  # Their lines were lost.

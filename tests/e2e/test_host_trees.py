@@ -57,7 +57,7 @@ NETSTAT = pairs("""
 
 # node_exporter's name, and our counter and how many of our units make one of its.
 UNLABELLED = {
-    "boot_time_seconds": ("load.boot_time", SECOND),
+    "boot_time_seconds": ("load.boot_ts", SECOND),
     "context_switches_total": ("load.context_switches", 1),
     "forks_total": ("load.forks", 1),
     "intr_total": ("load.interrupts", 1),

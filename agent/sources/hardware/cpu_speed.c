@@ -82,7 +82,7 @@ static void find_throttles(tmk_search *search, const char *folder, G_GNUC_UNUSED
 const tmk_source tmk_source_cpufreq = {
     .name = "cpufreq",
     .help = "Frequency of each CPU, and its limits",
-    .tile_title = "cpu",
+    .tile_title = "CPU",
     .interval_ns = 10 * TMK_SECOND,
     TMK_DEVICES(speed_fields, "cpufreq driver", "sys/devices/system/cpu", "cpu[0-9]*",
                 .find = find_speed),

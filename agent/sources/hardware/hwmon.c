@@ -21,7 +21,7 @@ static const tmk_field fields[] = {
     LIMIT("in _max", "voltage_max", "volts", MILLI, "Upper limit of the voltage"),
     TMK_MEASURE("curr _input", "current", "amperes", MILLI, "Current"),
     TMK_MEASURE("power _input _average", "power", "watts", MICRO, "Power, or its recent average"),
-    LIMIT("power _cap", "power_cap", "watts", MICRO, "Power above which the device is slowed"),
+    LIMIT("power _cap", "power_limit", "watts", MICRO, "Power above which the device is slowed"),
     TMK_ENERGY("energy _input", "Energy used; its rate is in watts"),
     TMK_LEVEL("freq _input", "frequency", "hertz", "Frequency of a device's clock"),
     TMK_MEASURE("humidity _input", "humidity", "ratio", 100000, "Relative humidity"),

@@ -193,13 +193,26 @@ static void on_an_empty_root_each_system_source_is_unavailable_with_a_reason(voi
     }
 }
 
+static void assert_unit_fits_name(const tmk_stream *stream)
+{
+    static const char *const endings[][2] = {
+        {"_bytes", "bytes"}, {"_time", "ns"}, {"_ts", "timestamp"}, {"energy", "joules"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(endings); i++) {
+        if (g_str_has_suffix(stream->name, endings[i][0])) {
+            assert_string_equal(stream->unit, endings[i][1]);
+        }
+    }
+}
+
 static void every_listed_source_describes_itself(G_GNUC_UNUSED void **state)
 {
     for (const tmk_source *const *source = tmk_sources; *source != NULL; source++) {
         assert_ptr_equal(tmk_source_find((*source)->name), *source);
         assert_non_null((*source)->help);
         for (size_t i = 0; i < (*source)->field_count; i++) {
-            assert_non_null((*source)->fields[i].stream.help);
+            const tmk_stream *stream = &(*source)->fields[i].stream;
+            assert_non_null(stream->help);
+            assert_unit_fits_name(stream);
         }
     }
     assert_ptr_equal(tmk_source_find("FileSystem"), tmk_source_find("filesystems"));
