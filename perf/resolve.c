@@ -169,6 +169,11 @@ static bool resolve_alias(event_resolver *resolver, const char *text, GError **e
             }
         }
     }
+    if (resolver->result->codes->len == 0 && strchr(text, '.') != NULL) {
+        return tmk_fail(error, TMK_INVALID_ARGUMENT,
+                        "the vendors' names that are built into perf are not known; write the "
+                        "terms that `perf list --details` gives, as in cpu/event=0xc2,umask=1/");
+    }
     if (resolver->result->codes->len == 0) {
         g_autofree char *mend = tmk_perf_suggest(text, known);
         return tmk_fail(error, TMK_INVALID_ARGUMENT, "this host knows no such event; %s", mend);

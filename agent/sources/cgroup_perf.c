@@ -223,7 +223,9 @@ static void explain(const perf_state *state, tmk_reading *reading, size_t refuse
                             "of the limit on open files; include fewer, or raise LimitNOFILE=",
                             refused, MAX_COUNTED);
     } else if (state->counted->len == 0) {
-        tmk_reading_partial(reading, "no cgroup of v2 matches; check --include cgroup_perf=");
+        tmk_reading_partial(reading,
+                            "no cgroup of v2 matches; give --include its path as /proc/PID/cgroup "
+                            "has it, such as cgroup_perf=/system.slice/db.service");
     }
 }
 

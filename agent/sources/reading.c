@@ -259,6 +259,18 @@ static tmk_frame *write_frame(tmk_reading *reading)
     return reading->frame;
 }
 
+static void explain_emptiness(tmk_reading *reading)
+{
+    if (reading->seen == 0) {
+        tmk_reading_partial(reading, "the kernel lists nothing to measure");
+        return;
+    }
+    const tmk_tile *first = reading->order->pdata[0];
+    tmk_reading_partial(reading,
+                        "every tile is excluded, such as '%s'; check --include and --exclude",
+                        first->name);
+}
+
 tmk_frame *tmk_reading_finish(tmk_reading *reading, tmk_source_status *status)
 {
     g_ptr_array_set_size(reading->order, (int)reading->seen);
@@ -272,10 +284,7 @@ tmk_frame *tmk_reading_finish(tmk_reading *reading, tmk_source_status *status)
                             "--max-series",
                             status->refused_series);
     } else if (reading->kept == 0 && reading->state == TMK_SOURCE_OK && !reading->may_be_empty) {
-        tmk_reading_partial(reading, "%s",
-                            reading->seen > 0
-                                ? "every tile is excluded; check --include and --exclude"
-                                : "the kernel lists nothing to measure");
+        explain_emptiness(reading);
     }
     status->state = reading->state;
     status->reason = reading->reason->str;

@@ -82,6 +82,7 @@ static void bad_lists_are_refused_with_the_cause(void **state)
         {"cylces", "did you mean 'cycles'?"},
         {"mem-laods:u", "did you mean 'mem-loads'?"},
         {"cpu/umsk=1/", "did you mean 'umask'?"},
+        {"uops_retired.all", "perf list --details"},
         {"cpu/event=0x1000/", "12 bits"},
         {"cpu/event=ten/", "give a number"},
         {"cpu/needy/", "add umask=NUMBER"},

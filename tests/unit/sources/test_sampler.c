@@ -68,7 +68,7 @@ static void a_source_with_no_tiles_says_why(void **state)
     rig_start(rig, "net", NULL);
     feed_interfaces(rig, "veth0");
     assert_null(rig->frame);
-    assert_status(rig, "partial", "every tile is excluded");
+    assert_status(rig, "partial", "every tile is excluded, such as 'veth0'");
 }
 
 static void the_cap_keeps_old_series_counts_the_rest_and_frees_dead_ones(void **state)
