@@ -172,7 +172,10 @@ def test_node_exporters_tree_gives_node_exporters_answers(trees):
     assert len(sums) == 28
     expected |= sums
 
-    ours = read_once(trees / "node-exporter")
+    # What node_exporter leaves out, which unlike our default keeps the partitions of mmcblk.
+    globs = ["loop*", "*ram*", "fd*", "[hsv]d*[0-9]", "xvd*[0-9]", "nvme*p*"]
+    exclude = ",".join(f"disk={glob}" for glob in globs)
+    ours = read_once(trees / "node-exporter", SOURCES, "--exclude", exclude)
     assert {key: ours.get(key) for key in expected} == pytest.approx(expected, rel=1e-14)
     # Nothing is made up for a column, a device or a file that the tree lacks.
     assert {key for key in ours if key[0].startswith(("disk.", "cpu.", "net."))} <= set(expected)
@@ -240,7 +243,7 @@ def disk_from_files(proc):
     return {
         (f"disk.{stream}", name): int(value) * factors.get(stream.rpartition("_")[2], 1)
         for _, _, name, *columns in rows_of(proc / "diskstats")
-        if not re.fullmatch(r"(z?ram|loop|fd|(h|s|v|xv)d[a-z]+|nvme\w+p)\d+", name)
+        if not re.fullmatch(r"(z?ram|loop|fd|(h|s|v|xv)d[a-z]+|\w+\dp)\d+", name)
         for (stream, _), value in zip(DISK.values(), columns, strict=False)
     }
 
@@ -267,6 +270,7 @@ def pressure_from_files(proc):
         (f"pressure.{row[0]}", path.name): int(row[-1].removeprefix("total=")) * 1000
         for path in (proc / "pressure").iterdir()
         for row in rows_of(path)
+        if (path.name, row[0]) != ("cpu", "full")
     }
 
 
@@ -274,7 +278,7 @@ def test_the_procfs_tree_gives_what_its_files_say(trees):
     proc = trees / "procfs/proc"
     expected = cpu_from_files(proc) | disk_from_files(proc) | net_from_files(proc / "net")
     expected |= memory_from_files(proc) | pressure_from_files(proc)
-    assert len(expected) == 353
+    assert len(expected) == 331
     assert read_once(proc.parent, "cpu,disk,net,memory,pressure") == expected
 
     ours = read_once(proc.parent, "load,interrupts,softirqs")
