@@ -6,49 +6,18 @@
 static const char expected_sql[] = "SELECT host FROM hosts WHERE host GLOB ?1 AND "
                                    "last_seen IS NOT NULL AND NOT stopped ORDER BY host";
 
-struct tmk_answer_table {
+typedef struct {
     const tmk_answer_form *form;
     tmk_output *output;
     size_t hosts, failures;
-};
+} answer_table;
 
-static void describe_columns(const tmk_answer_table *table)
-{
-    size_t count = table->form->column_count;
-    g_autofree Telemark__V1__Column *described = g_new(Telemark__V1__Column, count);
-    g_autofree Telemark__V1__Column **pointers = g_new(Telemark__V1__Column *, count);
-    for (size_t i = 0; i < count; i++) {
-        telemark__v1__column__init(&described[i]);
-        described[i].name = (char *)table->form->columns[i].name;
-        described[i].meaning = table->form->columns[i].meaning;
-        pointers[i] = &described[i];
-    }
-    Telemark__V1__SqlResponse part = TELEMARK__V1__SQL_RESPONSE__INIT;
-    part.n_columns = count;
-    part.columns = pointers;
-    tmk_output_describe(table->output, &part);
-}
-
-bool tmk_answers_add_row(tmk_answer_table *table, Telemark__V1__Value *values, GError **error)
-{
-    size_t count = table->form->column_count;
-    g_autofree Telemark__V1__Value **pointers = g_new(Telemark__V1__Value *, count);
-    for (size_t i = 0; i < count; i++) {
-        pointers[i] = &values[i];
-    }
-    Telemark__V1__Row row = TELEMARK__V1__ROW__INIT;
-    row.n_values = count;
-    row.values = pointers;
-    return tmk_output_add_row(table->output, &row, error);
-}
-
-static bool add_answer(tmk_answer_table *table, const Telemark__V1__HostAnswer *answer,
-                       GError **error)
+static bool add_answer(answer_table *table, const Telemark__V1__HostAnswer *answer, GError **error)
 {
     bool failed = answer->code != TMK_OK || !table->form->has_result(answer);
     table->hosts++;
     table->failures += failed;
-    return table->form->add(table, answer, failed, table->form->data, error);
+    return table->form->add(table->output, answer, failed, table->form->data, error);
 }
 
 static GStrv list_expected(const tmk_options *options, tmk_target *target)
@@ -63,7 +32,7 @@ static GStrv list_expected(const tmk_options *options, tmk_target *target)
 }
 
 /* The collector can ask only those that are connected. */
-static bool add_absent(tmk_answer_table *table, char *const *expected, GHashTable *asked,
+static bool add_absent(answer_table *table, char *const *expected, GHashTable *asked,
                        GError **error)
 {
     Telemark__V1__HostAnswer absent = TELEMARK__V1__HOST_ANSWER__INIT;
@@ -84,8 +53,8 @@ bool tmk_answers_print(const tmk_options *options, tmk_target *target, const tmk
     g_auto(GStrv) expected = list_expected(options, target);
     g_autoptr(GHashTable) asked = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(tmk_output) output = tmk_output_new(tmk_format_of(options));
-    tmk_answer_table table = {.form = form, .output = output};
-    describe_columns(&table);
+    answer_table table = {.form = form, .output = output};
+    tmk_output_set_columns(output, form->columns, form->column_count);
     for (size_t i = 0; i < count; i++) {
         g_hash_table_add(asked, answers[i]->host);
         if (!add_answer(&table, answers[i], error)) {

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "query/results/row.h"
+#include "schema/bytes.h"
 #include "schema/limits.h"
 
 /* Samples are read one by one over this long at most; longer spans are probed with `series`. */
@@ -96,7 +97,7 @@ static bool query_range(tmk_target *target, const tmk_sql *sql, int64_t width_ns
     *range = (tmk_time_range){0, 0};
     if (rows != NULL && rows->len > 0 && !tmk_row_is_null(rows->pdata[0], 0)) {
         range->since = tmk_row_int(rows->pdata[0], 0);
-        range->until = tmk_time_add(tmk_row_int(rows->pdata[0], 1), width_ns);
+        range->until = tmk_saturating_add(tmk_row_int(rows->pdata[0], 1), width_ns);
     }
     return rows != NULL;
 }
@@ -143,7 +144,7 @@ static bool close_in(tmk_target *target, const char *counter, const char *host_g
         }
         int64_t bucket = edge == TMK_FIRST_SAMPLE ? found.since : found.until - step_ns;
         *window = (tmk_time_range){MAX(window->since, bucket),
-                                   MIN(window->until, tmk_time_add(bucket, step_ns))};
+                                   MIN(window->until, tmk_saturating_add(bucket, step_ns))};
     }
     return true;
 }
@@ -155,9 +156,9 @@ bool tmk_lookup_trim(tmk_target *target, const char *counter, const char *host_g
     while (range->since < range->until) {
         tmk_time_range window = *range;
         if (edge == TMK_FIRST_SAMPLE) {
-            window.until = MIN(range->until, tmk_time_add(range->since, reach_ns));
+            window.until = MIN(range->until, tmk_saturating_add(range->since, reach_ns));
         } else {
-            window.since = MAX(range->since, tmk_time_add(range->until, -reach_ns));
+            window.since = MAX(range->since, tmk_saturating_add(range->until, -reach_ns));
         }
         tmk_time_range found = window;
         if (!close_in(target, counter, host_glob, edge, &found, error)) {

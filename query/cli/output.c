@@ -23,7 +23,7 @@ struct tmk_output {
     const tmk_printer *printer;
     void *state; /* NULL until the columns are known. */
     GString *pending;
-    size_t rows;
+    size_t columns, rows;
 };
 
 tmk_format tmk_format_of(const tmk_options *options)
@@ -57,6 +57,7 @@ void *tmk_output_begin(const tmk_printer *printer, Telemark__V1__Column *const *
 void tmk_output_describe(tmk_output *output, const Telemark__V1__SqlResponse *part)
 {
     if (output->state == NULL) {
+        output->columns = part->n_columns;
         output->state =
             tmk_output_begin(output->printer, part->columns, part->n_columns, output->pending);
     }
@@ -84,6 +85,30 @@ bool tmk_output_add_part(const Telemark__V1__SqlResponse *part, void *output, GE
         }
     }
     return tmk_stdout_write(((tmk_output *)output)->pending, error);
+}
+
+void tmk_output_set_columns(tmk_output *output, const tmk_output_column *columns, size_t count)
+{
+    g_autofree Telemark__V1__Column *described = g_new(Telemark__V1__Column, count);
+    g_autofree Telemark__V1__Column **pointers = g_new(Telemark__V1__Column *, count);
+    for (size_t i = 0; i < count; i++) {
+        telemark__v1__column__init(&described[i]);
+        described[i].name = (char *)columns[i].name;
+        described[i].meaning = columns[i].meaning;
+        pointers[i] = &described[i];
+    }
+    tmk_output_describe(output,
+                        &(Telemark__V1__SqlResponse){.n_columns = count, .columns = pointers});
+}
+
+bool tmk_output_add_values(tmk_output *output, const Telemark__V1__Value *values, GError **error)
+{
+    g_autofree Telemark__V1__Value **pointers = g_new(Telemark__V1__Value *, output->columns);
+    for (size_t i = 0; i < output->columns; i++) {
+        pointers[i] = (Telemark__V1__Value *)&values[i];
+    }
+    return tmk_output_add_row(
+        output, &(Telemark__V1__Row){.n_values = output->columns, .values = pointers}, error);
 }
 
 bool tmk_output_flush(tmk_output *output, GError **error)

@@ -36,6 +36,14 @@ bool tmk_output_add_row(tmk_output *output, const Telemark__V1__Row *row, GError
 /* Both of the above: a tmk_result_sink whose data is the output. */
 bool tmk_output_add_part(const Telemark__V1__SqlResponse *part, void *output, GError **error);
 
+/* For a result that a command makes itself: its columns, and then a value for each, row by row. */
+typedef struct {
+    const char *name;
+    Telemark__V1__Meaning meaning;
+} tmk_output_column;
+void tmk_output_set_columns(tmk_output *output, const tmk_output_column *columns, size_t count);
+bool tmk_output_add_values(tmk_output *output, const Telemark__V1__Value *values, GError **error);
+
 /* Writes the rows so far. More may follow. */
 bool tmk_output_flush(tmk_output *output, GError **error);
 

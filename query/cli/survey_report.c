@@ -1,6 +1,7 @@
 #include "query/cli/survey_report.h"
 
 #include "base/readable.h"
+#include "schema/bytes.h"
 
 #include <inttypes.h>
 
@@ -15,7 +16,7 @@ static void take_verdict(tmk_report *report, size_t row, const char *hosts, GStr
         return;
     }
     int64_t since = tmk_report_int(report, row, "ts");
-    int64_t until = tmk_time_add(since, tmk_report_int(report, row, "dur"));
+    int64_t until = tmk_saturating_add(since, tmk_report_int(report, row, "dur"));
     tmk_report_cover(report, (tmk_time_range){since, until}, hosts);
     tmk_readable_date(g_string_append(covered, "From "), since, "%F %T");
     tmk_readable_date(g_string_append(covered, " to "), until, "%F %T");

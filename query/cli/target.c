@@ -182,6 +182,21 @@ Telemark__V1__Value tmk_sql_glob(const char *glob)
     return tmk_sql_text(g_intern_string(text->str));
 }
 
+void *tmk_target_call(tmk_target *target, const ProtobufCServiceDescriptor *service,
+                      const char *method, const ProtobufCMessage *request, int64_t timeout_ns,
+                      GError **error)
+{
+    if (tmk_target_client(target, error) == NULL) {
+        return NULL;
+    }
+    void *response = tmk_rpc_unary(target->client, service, method, request,
+                                   &(tmk_rpc_options){.timeout_ns = timeout_ns}, error);
+    if (response == NULL) {
+        tmk_target_explain(target, error);
+    }
+    return response;
+}
+
 bool tmk_target_stream(tmk_target *target, const ProtobufCServiceDescriptor *service,
                        const char *method, const ProtobufCMessage *request, tmk_message_sink sink,
                        void *data, GError **error)

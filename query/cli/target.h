@@ -35,6 +35,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Telemark__V1__StatusResponse, tmk_message_free)
 /* If `*error`, from a call on the client, means that there is no connection, adds what to do. */
 void tmk_target_explain(tmk_target *target, GError **error);
 
+/* Calls a collector's unary method, and explains a failure as above. For a store it fails as
+ * tmk_target_client does. Release the response with tmk_message_free. */
+void *tmk_target_call(tmk_target *target, const ProtobufCServiceDescriptor *service,
+                      const char *method, const ProtobufCMessage *request, int64_t timeout_ns,
+                      GError **error);
+
 /* Calls a collector's streaming method, and lends each message to `sink`. An interrupt ends it. */
 typedef bool (*tmk_message_sink)(const void *message, void *data, GError **error);
 bool tmk_target_stream(tmk_target *target, const ProtobufCServiceDescriptor *service,

@@ -80,6 +80,32 @@ int tmk_terminal_text_width(const char *text)
     return width;
 }
 
+int tmk_terminal_cut(char *text, int cells)
+{
+    int used = 0;
+    for (char *at = text; *at != '\0'; at = g_utf8_next_char(at)) {
+        char character[8] = "";
+        g_utf8_strncpy(character, at, 1);
+        int width = tmk_terminal_text_width(character);
+        if (used + width > cells) {
+            *at = '\0';
+            break;
+        }
+        used += width;
+    }
+    return used;
+}
+
+char *tmk_terminal_fit(const char *text, int cells)
+{
+    g_autofree char *kept = g_strdup(text);
+    bool is_long = cells != 0 && tmk_terminal_text_width(kept) > abs(cells);
+    int spare = abs(cells) - is_long - tmk_terminal_cut(kept, abs(cells) - is_long);
+    const char *mark = !is_long ? "" : tmk_terminal_has_unicode() ? "…" : "~";
+    return g_strdup_printf("%*s%s%s%*s", cells < 0 ? spare : 0, "", kept, mark,
+                           cells < 0 ? 0 : spare, "");
+}
+
 void tmk_terminal_wrap(GString *out, const char *lead, const char *text, int width)
 {
     g_autofree char *safe_lead = tmk_terminal_escape(lead, -1);

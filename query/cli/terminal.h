@@ -25,6 +25,13 @@ char *tmk_terminal_escape(const char *bytes, gssize size);
 /* The cells that escaped text takes. */
 int tmk_terminal_text_width(const char *text);
 
+/* Cuts escaped text to at most `cells`, and gives how many it takes. */
+int tmk_terminal_cut(char *text, int cells);
+
+/* Escaped text in exactly so many cells: to the left, or to the right if `cells` is negative. An
+ * ellipsis ends what is too long. The caller owns the result. */
+char *tmk_terminal_fit(const char *text, int cells);
+
 /* Appends `lead` and the text, escaped, in lines of at most `width` cells that are all indented as
  * far as the lead. It breaks at spaces, but never a word, nor between a number and its unit. */
 void tmk_terminal_wrap(GString *out, const char *lead, const char *text, int width);

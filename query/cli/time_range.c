@@ -4,6 +4,7 @@
 #include "base/readable.h"
 #include "base/values.h"
 #include "query/cli/command.h"
+#include "schema/bytes.h"
 
 #define DAY_NS (24 * TMK_HOUR)
 
@@ -13,19 +14,9 @@
 #define BASIC_PATTERN                                                                              \
     "(?<date>\\d{8})T(?<hour>\\d\\d)(?<minute>\\d\\d)((?<second>\\d\\d)([.,](?<part>\\d+))?)?"
 
-int64_t tmk_time_add(int64_t ns, int64_t change_ns)
-{
-    int64_t sum;
-    if (__builtin_add_overflow(ns, change_ns, &sum)) {
-        return change_ns < 0 ? INT64_MIN : INT64_MAX;
-    }
-    return sum;
-}
-
 int64_t tmk_time_range_length(tmk_time_range range)
 {
-    int64_t length;
-    return __builtin_sub_overflow(range.until, range.since, &length) ? INT64_MAX : length;
+    return tmk_saturating_sub(range.until, range.since);
 }
 
 /* NULL unless all of `text` is a date, a time of day or both. */
@@ -106,7 +97,7 @@ static bool parse_number_or_ago(char *text, int64_t now_ns, int64_t *ns)
     if (*text == '+' || !tmk_parse_duration(text + (*text == '-'), &ago_ns, NULL) || ago_ns < 0) {
         return false;
     }
-    *ns = tmk_time_add(now_ns, -ago_ns);
+    *ns = tmk_saturating_add(now_ns, -ago_ns);
     return true;
 }
 
@@ -161,6 +152,15 @@ bool tmk_time_range_of(const tmk_options *options, tmk_time_range *range, GError
            tmk_fail_usage(error, "%s", cause->message);
 }
 
+bool tmk_time_at(const tmk_options *options, int64_t otherwise, int64_t *ns, GError **error)
+{
+    const char *typed = tmk_options_text(options, "at");
+    g_autoptr(GError) cause = NULL;
+    *ns = otherwise;
+    return *typed == '\0' || tmk_time_parse(typed, tmk_clock_wall_ns(), ns, &cause) ||
+           tmk_fail_usage(error, "--at: %s", cause->message);
+}
+
 int64_t tmk_time_round_step(int64_t at_least_ns)
 {
     static const struct {
@@ -186,6 +186,6 @@ int64_t tmk_time_round_step(int64_t at_least_ns)
 int64_t tmk_time_next_local(int64_t ns, int64_t step_ns)
 {
     g_autoptr(GDateTime) time = tmk_time_local(ns);
-    int64_t past_ns = tmk_time_add(ns, g_date_time_get_utc_offset(time) * TMK_US) % step_ns;
-    return tmk_time_add(ns, past_ns > 0 ? step_ns - past_ns : -past_ns);
+    int64_t past_ns = tmk_saturating_add(ns, g_date_time_get_utc_offset(time) * TMK_US) % step_ns;
+    return tmk_saturating_add(ns, past_ns > 0 ? step_ns - past_ns : -past_ns);
 }

@@ -37,8 +37,8 @@ bool tmk_time_range_parse(const char *since, const char *until, int64_t now_ns,
 /* Fails with a usage error. */
 bool tmk_time_range_of(const tmk_options *options, tmk_time_range *range, GError **error);
 
-/* The sum, or the nearest int64_t to it. */
-int64_t tmk_time_add(int64_t ns, int64_t change_ns);
+/* The option --at, or `otherwise` if that is empty. Fails with a usage error. */
+bool tmk_time_at(const tmk_options *options, int64_t otherwise, int64_t *ns, GError **error);
 
 /* until - since, or INT64_MAX if that is less. */
 int64_t tmk_time_range_length(tmk_time_range range);

@@ -105,19 +105,8 @@ static void append_repeated(GString *out, const char *text, long count)
 /* Pads or cuts the text to `width` cells, and leaves a gap. */
 static void append_cell(GString *out, const char *text, int width)
 {
-    const char *mark = tmk_terminal_has_unicode() ? "…" : "~";
-    bool fits = tmk_terminal_text_width(text) <= width;
-    int used = 0;
-    for (const char *at = text; *at != '\0'; at = g_utf8_next_char(at)) {
-        g_autofree char *character = g_strndup(at, (size_t)(g_utf8_next_char(at) - at));
-        if (!fits && used + tmk_terminal_text_width(character) >= width) {
-            break;
-        }
-        used += tmk_terminal_text_width(character);
-        g_string_append(out, character);
-    }
-    g_string_append(out, fits ? "" : mark);
-    append_repeated(out, " ", width - used - !fits + 2);
+    g_autofree char *cell = tmk_terminal_fit(text, width);
+    g_string_append_printf(out, "%s  ", cell);
 }
 
 static void append_bar(GString *out, const line *step, double before, int width)

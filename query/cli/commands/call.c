@@ -35,36 +35,19 @@ static const tmk_option call_options[] = {
     {0},
 };
 
-static bool add_method_row(tmk_output *output, const tmk_rpc_signature *method, GError **error)
-{
-    Telemark__V1__Value values[] = {tmk_sql_text(method->name),
-                                    tmk_sql_text(method->streaming ? "stream" : "unary"),
-                                    tmk_sql_text(method->input), tmk_sql_text(method->output)};
-    Telemark__V1__Row row = TELEMARK__V1__ROW__INIT;
-    row.n_values = G_N_ELEMENTS(values);
-    row.values = (Telemark__V1__Value *[]){&values[0], &values[1], &values[2], &values[3]};
-    return tmk_output_add_row(output, &row, error);
-}
-
 static bool list_methods(const tmk_rpc_catalog *catalog, tmk_format format, GError **error)
 {
-    static char *const names[] = {"method", "kind", "request", "response"};
-    Telemark__V1__Column columns[G_N_ELEMENTS(names)];
-    Telemark__V1__Column *pointers[G_N_ELEMENTS(names)];
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
-        pointers[i] = &columns[i];
-        telemark__v1__column__init(pointers[i]);
-        columns[i].name = names[i];
-    }
-    Telemark__V1__SqlResponse heading = TELEMARK__V1__SQL_RESPONSE__INIT;
-    heading.n_columns = G_N_ELEMENTS(names);
-    heading.columns = pointers;
-
+    static const tmk_output_column columns[] = {
+        {.name = "method"}, {.name = "kind"}, {.name = "request"}, {.name = "response"}};
     g_autoptr(tmk_output) output = tmk_output_new(format);
-    tmk_output_describe(output, &heading);
+    tmk_output_set_columns(output, columns, G_N_ELEMENTS(columns));
     const GPtrArray *methods = tmk_rpc_catalog_methods(catalog);
     for (unsigned i = 0; i < methods->len; i++) {
-        if (!add_method_row(output, methods->pdata[i], error)) {
+        const tmk_rpc_signature *method = methods->pdata[i];
+        Telemark__V1__Value values[] = {tmk_sql_text(method->name),
+                                        tmk_sql_text(method->streaming ? "stream" : "unary"),
+                                        tmk_sql_text(method->input), tmk_sql_text(method->output)};
+        if (!tmk_output_add_values(output, values, error)) {
             return false;
         }
     }

@@ -17,7 +17,7 @@
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Telemark__V1__CaptureResponse, tmk_message_free)
 
-static const tmk_answer_column columns[] = {
+static const tmk_output_column columns[] = {
     {.name = "host"},
     {.name = "outcome"},
     {"held_ns", TELEMARK__V1__MEANING__MEANING_DURATION},
@@ -43,7 +43,7 @@ static bool has_result(const Telemark__V1__HostAnswer *answer)
     return answer->capture != NULL;
 }
 
-static bool add_answer(tmk_answer_table *table, const Telemark__V1__HostAnswer *answer, bool failed,
+static bool add_answer(tmk_output *output, const Telemark__V1__HostAnswer *answer, bool failed,
                        const void *data, GError **error)
 {
     const Telemark__V1__CaptureResponse *response = ((const outcomes *)data)->response;
@@ -63,7 +63,7 @@ static bool add_answer(tmk_answer_table *table, const Telemark__V1__HostAnswer *
         tmk_sql_text(reason),
     };
     tmk_capture_reasons_add(((const outcomes *)data)->reasons, answer->host, reason);
-    return tmk_answers_add_row(table, values, error);
+    return tmk_output_add_values(output, values, error);
 }
 
 /* Fails afterwards if any host did. */
@@ -119,15 +119,11 @@ static bool capture(const tmk_options *options, tmk_target *target, GError **err
     if (*path != '\0' && !tmk_trace_output_choose(path, &trace, error)) {
         return false;
     }
-    tmk_rpc_client *client = tmk_target_client(target, error);
-    if (client == NULL) {
-        return false;
-    }
+
     g_autoptr(Telemark__V1__CaptureResponse) response =
-        tmk_rpc_unary(client, &telemark__v1__admin__descriptor, "Capture", &request.base,
-                      &(tmk_rpc_options){.timeout_ns = request.after_ns + PATIENCE_NS}, error);
+        tmk_target_call(target, &telemark__v1__admin__descriptor, "Capture", &request.base,
+                        request.after_ns + PATIENCE_NS, error);
     if (response == NULL) {
-        tmk_target_explain(target, error);
         return false;
     }
     /* The hosts that did save are worth a trace, so a failure of others is told last. */

@@ -98,17 +98,12 @@ static bool show(const tmk_options *options, tmk_target *target, int64_t id, GEr
 
 static bool release(tmk_target *target, int64_t id, GError **error)
 {
-    tmk_rpc_client *client = tmk_target_client(target, error);
-    if (client == NULL) {
-        return false;
-    }
+
     Telemark__V1__DeleteCaptureRequest request = TELEMARK__V1__DELETE_CAPTURE_REQUEST__INIT;
     request.id = id;
-    void *response =
-        tmk_rpc_unary(client, &telemark__v1__admin__descriptor, "DeleteCapture", &request.base,
-                      &(tmk_rpc_options){.timeout_ns = TMK_MINUTE}, error);
+    void *response = tmk_target_call(target, &telemark__v1__admin__descriptor, "DeleteCapture",
+                                     &request.base, TMK_MINUTE, error);
     if (response == NULL) {
-        tmk_target_explain(target, error);
         return false;
     }
     tmk_message_free(response);

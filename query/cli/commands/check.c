@@ -7,10 +7,7 @@
 
 #include <inttypes.h>
 
-static const struct {
-    const char *name;
-    Telemark__V1__Meaning meaning;
-} columns[] = {
+static const tmk_output_column columns[] = {
     {.name = "piece"},
     {.name = "id"},
     {.name = "host"},
@@ -20,31 +17,11 @@ static const struct {
     {.name = "problem"},
 };
 
-enum {
-    COLUMNS = G_N_ELEMENTS(columns)
-};
-
 typedef struct {
     tmk_output *output;
     uint64_t pieces;
     bool in_parts;
 } findings;
-
-static void describe(tmk_output *output)
-{
-    Telemark__V1__Column described[COLUMNS];
-    Telemark__V1__Column *pointers[COLUMNS];
-    for (size_t i = 0; i < COLUMNS; i++) {
-        telemark__v1__column__init(&described[i]);
-        described[i].name = (char *)columns[i].name;
-        described[i].meaning = columns[i].meaning;
-        pointers[i] = &described[i];
-    }
-    Telemark__V1__SqlResponse part = TELEMARK__V1__SQL_RESPONSE__INIT;
-    part.columns = pointers;
-    part.n_columns = COLUMNS;
-    tmk_output_describe(output, &part);
-}
 
 static Telemark__V1__Value text_or_null(const char *text)
 {
@@ -65,7 +42,7 @@ static bool take_part(const Telemark__V1__CheckStoreResponse *part, void *data, 
     if (fault == NULL) {
         return true;
     }
-    Telemark__V1__Value values[COLUMNS] = {
+    Telemark__V1__Value values[] = {
         tmk_sql_text(fault->piece),
         int_or_null(fault->id != 0, fault->id),
         text_or_null(fault->host),
@@ -74,14 +51,7 @@ static bool take_part(const Telemark__V1__CheckStoreResponse *part, void *data, 
         int_or_null(fault->timed, fault->last_ts),
         tmk_sql_text(fault->problem),
     };
-    Telemark__V1__Value *pointers[COLUMNS];
-    for (size_t i = 0; i < COLUMNS; i++) {
-        pointers[i] = &values[i];
-    }
-    Telemark__V1__Row row = TELEMARK__V1__ROW__INIT;
-    row.values = pointers;
-    row.n_values = COLUMNS;
-    return tmk_output_add_row(found->output, &row, error);
+    return tmk_output_add_values(found->output, values, error);
 }
 
 static bool take_message(const void *part, void *found, GError **error)
@@ -104,7 +74,7 @@ static bool check(const tmk_options *options, tmk_target *target, GError **error
 {
     g_autoptr(tmk_output) output = tmk_output_new(tmk_format_of(options));
     findings found = {.output = output};
-    describe(output);
+    tmk_output_set_columns(output, columns, G_N_ELEMENTS(columns));
     if (!find_faults(target, &found, error)) {
         return false;
     }

@@ -6,6 +6,7 @@
 #include "query/cli/lookup.h"
 #include "query/cli/output.h"
 #include "query/cli/terminal.h"
+#include "schema/bytes.h"
 #include "schema/limits.h"
 
 #define DEFAULT_WINDOW_NS (10 * TMK_SECOND)
@@ -65,7 +66,7 @@ static bool complete_range(tmk_target *target, const char *glob, const char *hos
         int64_t now_ns = tmk_clock_wall_ns();
         int64_t end_ns = stored.since < now_ns ? MIN(stored.until, now_ns) : stored.until;
         range->until = range->until != TMK_NO_UNTIL ? range->until : end_ns;
-        range->since = tmk_time_add(range->until, -DEFAULT_WINDOW_NS);
+        range->since = tmk_saturating_add(range->until, -DEFAULT_WINDOW_NS);
     }
     return true;
 }

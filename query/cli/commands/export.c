@@ -8,6 +8,7 @@
 #include "query/cli/terminal.h"
 #include "query/cli/trace_output.h"
 #include "query/results/row.h"
+#include "schema/bytes.h"
 
 #define DEFAULT_WINDOW_NS (5 * TMK_MINUTE)
 
@@ -25,7 +26,7 @@ static bool choose_start(tmk_target *target, tmk_export_request *request, GError
                         error);
     if (rows != NULL && !tmk_row_is_null(rows->pdata[0], 0)) {
         int64_t end = MIN(tmk_row_int(rows->pdata[0], 0), request->until);
-        request->since = tmk_time_add(end, -DEFAULT_WINDOW_NS);
+        request->since = tmk_saturating_add(end, -DEFAULT_WINDOW_NS);
         g_autoptr(GString) when = g_string_new(NULL);
         tmk_readable_date(when, request->since, "%F %T");
         tmk_hint("Exporting the last five minutes, from %s. --since chooses another start.",

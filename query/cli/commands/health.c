@@ -12,16 +12,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Grpc__Health__V1__HealthCheckResponse, tmk_message
 
 static bool health(const tmk_options *options, tmk_target *target, GError **error)
 {
-    tmk_rpc_client *client = tmk_target_client(target, error);
-    if (client == NULL) {
-        return false;
-    }
+
     Grpc__Health__V1__HealthCheckRequest request = GRPC__HEALTH__V1__HEALTH_CHECK_REQUEST__INIT;
-    g_autoptr(Grpc__Health__V1__HealthCheckResponse) answer =
-        tmk_rpc_unary(client, &grpc__health__v1__health__descriptor, "Check", &request.base,
-                      &(tmk_rpc_options){.timeout_ns = TIMEOUT_NS}, error);
+    g_autoptr(Grpc__Health__V1__HealthCheckResponse) answer = tmk_target_call(
+        target, &grpc__health__v1__health__descriptor, "Check", &request.base, TIMEOUT_NS, error);
     if (answer == NULL) {
-        tmk_target_explain(target, error);
         return false;
     }
     if (answer->status == GRPC__HEALTH__V1__HEALTH_CHECK_RESPONSE__SERVING_STATUS__SERVING) {
@@ -29,7 +24,8 @@ static bool health(const tmk_options *options, tmk_target *target, GError **erro
             g_string_new(tmk_format_of(options) == TMK_FORMAT_JSON ? "\"ok\"\n" : "ok\n");
         return tmk_stdout_write(text, error);
     }
-    g_autoptr(Telemark__V1__StatusResponse) status = tmk_ask_status(client, TIMEOUT_NS, NULL);
+    g_autoptr(Telemark__V1__StatusResponse) status =
+        tmk_ask_status(tmk_target_client(target, NULL), TIMEOUT_NS, NULL);
     return tmk_fail(error, TMK_UNAVAILABLE, "%s",
                     status != NULL && *status->problem != '\0'
                         ? status->problem

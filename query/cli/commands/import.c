@@ -1,7 +1,6 @@
 /* telemark import: puts trace files on the timeline. */
 #include "query/cli/command.h"
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "query/cli/import/destination.h"
 #include "query/cli/import/file.h"
@@ -107,12 +106,8 @@ static bool read_settings(const tmk_options *options, tmk_import_settings *setti
     if (strlen(settings->host) > TMK_MAX_NAME_BYTES || !g_utf8_validate(settings->host, -1, NULL)) {
         return tmk_fail_usage(error, "--host takes up to %d bytes of UTF-8", TMK_MAX_NAME_BYTES);
     }
-    const char *at = tmk_options_text(options, "at");
-    settings->has_start = *at != '\0';
-    g_autoptr(GError) cause = NULL;
-    return !settings->has_start ||
-           tmk_time_parse(at, tmk_clock_wall_ns(), &settings->start_ns, &cause) ||
-           tmk_fail_usage(error, "--at: %s", cause->message);
+    settings->has_start = *tmk_options_text(options, "at") != '\0';
+    return tmk_time_at(options, 0, &settings->start_ns, error);
 }
 
 static int run(const tmk_options *options)

@@ -4,6 +4,7 @@
 #include "query/cli/lookup.h"
 #include "query/cli/output.h"
 #include "query/cli/waterfall.h"
+#include "schema/bytes.h"
 
 #include <inttypes.h>
 
@@ -21,7 +22,7 @@ static size_t limit_of(const tmk_options *options)
 
 static void cover(tmk_report *report, int64_t first_ts, int64_t last_ts)
 {
-    tmk_report_cover(report, (tmk_time_range){first_ts, tmk_time_add(last_ts, 1)}, NULL);
+    tmk_report_cover(report, (tmk_time_range){first_ts, tmk_saturating_add(last_ts, 1)}, NULL);
     g_autoptr(GHashTable) named = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t row = 0; row < tmk_report_rows(report); row++) {
         const char *host = tmk_report_text(report, row, "host");
@@ -35,7 +36,8 @@ static void show_steps(const tmk_options *options, tmk_report *report)
 {
     size_t last = tmk_report_rows(report) - 1;
     cover(report, tmk_report_int(report, 0, "ts"),
-          tmk_time_add(tmk_report_int(report, last, "ts"), tmk_report_int(report, last, "dur")));
+          tmk_saturating_add(tmk_report_int(report, last, "ts"),
+                             tmk_report_int(report, last, "dur")));
     tmk_report_verdict(report, "%s", tmk_report_text(report, 0, "summary"));
     if (tmk_waterfall_draw(report, limit_of(options))) {
         tmk_report_paragraph(report, "", "%s", "");
@@ -60,7 +62,8 @@ static bool follow_span(const tmk_options *options, tmk_report *report,
         return true;
     }
     int64_t ts = tmk_row_int(span, 1);
-    tmk_report_cover(report, (tmk_time_range){ts, open ? TMK_NO_UNTIL : tmk_time_add(ts, 1)}, NULL);
+    tmk_report_cover(report, (tmk_time_range){ts, open ? TMK_NO_UNTIL : tmk_saturating_add(ts, 1)},
+                     NULL);
     tmk_report_add_host(report, tmk_row_text(span, 3));
     tmk_report_verdict(report, TMK_NOTHING_STANDS_OUT ": span %" PRId64 " %s.", id,
                        open ? "has not ended, so it has no critical path yet" : "took no time");

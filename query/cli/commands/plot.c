@@ -10,6 +10,7 @@
 #include "query/cli/output.h"
 #include "query/cli/terminal.h"
 #include "query/results/row.h"
+#include "schema/bytes.h"
 
 #include <math.h>
 
@@ -104,7 +105,7 @@ static bool complete_range(tmk_target *target, plot_request *plot, GError **erro
         return false;
     }
     int64_t span_ns = MAX(DEFAULT_SPAN_NS, MIN(plot->step_ns, INT64_MAX / 60) * 60);
-    data.since = MAX(data.since, tmk_time_add(data.until, -span_ns));
+    data.since = MAX(data.since, tmk_saturating_add(data.until, -span_ns));
     *range = data;
     return tmk_lookup_trim(target, plot->name, plot->host, TMK_FIRST_SAMPLE, range, error);
 }
@@ -247,7 +248,7 @@ static bool draw(tmk_target *target, const plot_request *plot, int width, GError
     tmk_chart chart = {
         .lines = (tmk_chart_line *)lines->data,
         .line_count = lines->len,
-        .since = tmk_time_add(plot->range.since, -into_first_ns),
+        .since = tmk_saturating_add(plot->range.since, -into_first_ns),
         .until = plot->range.until,
         .unit = plot->unit,
         .is_rate = plot->is_rate,

@@ -1,7 +1,6 @@
 /* telemark tiles: a space as a map of its tiles, and their history. */
 #include "query/cli/command.h"
 
-#include "base/clock.h"
 #include "query/cli/live/screen.h"
 #include "query/cli/lookup.h"
 #include "query/cli/output.h"
@@ -33,21 +32,13 @@ static char *choose_counter(tmk_target *target, const char *typed, const char *h
     return NULL;
 }
 
-static bool read_time(const tmk_options *options, int64_t *at, GError **error)
-{
-    const char *typed = tmk_options_text(options, "at");
-    g_autoptr(GError) cause = NULL;
-    *at = INT64_MAX;
-    return *typed == '\0' || tmk_time_parse(typed, tmk_clock_wall_ns(), at, &cause) ||
-           tmk_fail_usage(error, "--at: %s", cause->message);
-}
-
 static bool show_tiles(const tmk_options *options, tmk_target *target, GError **error)
 {
     const char *host_glob = tmk_options_text(options, "host");
     const char *typed = tmk_options_arguments(options)[0];
     tmk_tiles_request request = {.replay = tmk_options_bool(options, "replay")};
-    if (!read_time(options, &request.at, error) || !tmk_lookup_host(target, host_glob, error)) {
+    if (!tmk_time_at(options, INT64_MAX, &request.at, error) ||
+        !tmk_lookup_host(target, host_glob, error)) {
         return false;
     }
     g_autofree char *counter = choose_counter(target, typed, host_glob, error);

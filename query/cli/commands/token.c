@@ -5,10 +5,6 @@
 #include "query/cli/output.h"
 #include "query/cli/terminal.h"
 
-enum {
-    COLUMNS = 4
-};
-
 static bool add(const tmk_options *options, const tmk_folder *folder, tmk_tokens *tokens,
                 GError **error)
 {
@@ -36,36 +32,19 @@ static bool revoke_token(const tmk_options *options, const tmk_folder *folder, t
     return true;
 }
 
-static void describe_columns(tmk_output *output)
-{
-    static char *const names[COLUMNS] = {"name", "role", "host", "created"};
-    Telemark__V1__Column columns[COLUMNS];
-    Telemark__V1__Column *pointers[COLUMNS];
-    for (size_t i = 0; i < COLUMNS; i++) {
-        telemark__v1__column__init(&columns[i]);
-        columns[i].name = names[i];
-        pointers[i] = &columns[i];
-    }
-    Telemark__V1__SqlResponse part = TELEMARK__V1__SQL_RESPONSE__INIT;
-    part.n_columns = COLUMNS;
-    part.columns = pointers;
-    tmk_output_describe(output, &part);
-}
-
 static bool list(const tmk_options *options, const tmk_folder *folder G_GNUC_UNUSED,
                  tmk_tokens *tokens, GError **error)
 {
+    static const tmk_output_column columns[] = {
+        {.name = "name"}, {.name = "role"}, {.name = "host"}, {.name = "created"}};
     g_autoptr(tmk_output) output = tmk_output_new(tmk_format_of(options));
-    describe_columns(output);
+    tmk_output_set_columns(output, columns, G_N_ELEMENTS(columns));
     for (guint i = 0; i < tokens->all->len; i++) {
         const tmk_token *token = tokens->all->pdata[i];
-        Telemark__V1__Value cells[COLUMNS] = {
-            tmk_sql_text(token->name), tmk_sql_text(tmk_role_names[token->role]),
-            tmk_sql_text(token->host), tmk_sql_text(token->created)};
-        Telemark__V1__Row row = TELEMARK__V1__ROW__INIT;
-        row.n_values = COLUMNS;
-        row.values = (Telemark__V1__Value *[]){&cells[0], &cells[1], &cells[2], &cells[3]};
-        if (!tmk_output_add_row(output, &row, error)) {
+        Telemark__V1__Value values[] = {tmk_sql_text(token->name),
+                                        tmk_sql_text(tmk_role_names[token->role]),
+                                        tmk_sql_text(token->host), tmk_sql_text(token->created)};
+        if (!tmk_output_add_values(output, values, error)) {
             return false;
         }
     }

@@ -10,7 +10,7 @@
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Telemark__V1__TuneResponse, tmk_message_free)
 
-static const tmk_answer_column columns[] = {
+static const tmk_output_column columns[] = {
     {.name = "host"}, {.name = "outcome"},    {.name = "option"}, {.name = "value"},
     {.name = "was"},  {.name = "configured"}, {.name = "reason"},
 };
@@ -32,23 +32,23 @@ static const char *outcome_of(const Telemark__V1__TuneResult *result,
     return g_str_equal(setting->value, setting->before) ? "unchanged" : "changed";
 }
 
-static bool add_row(tmk_answer_table *table, const char *const texts[G_N_ELEMENTS(columns)],
+static bool add_row(tmk_output *output, const char *const texts[G_N_ELEMENTS(columns)],
                     GError **error)
 {
     Telemark__V1__Value values[G_N_ELEMENTS(columns)];
     for (size_t i = 0; i < G_N_ELEMENTS(columns); i++) {
         values[i] = tmk_sql_text(texts[i]);
     }
-    return tmk_answers_add_row(table, values, error);
+    return tmk_output_add_values(output, values, error);
 }
 
-static bool add_answer(tmk_answer_table *table, const Telemark__V1__HostAnswer *answer, bool failed,
+static bool add_answer(tmk_output *output, const Telemark__V1__HostAnswer *answer, bool failed,
                        const void *order, GError **error)
 {
     if (failed || answer->tune->n_settings == 0) {
         const char *outcome = failed ? "failed" : "unchanged";
         const char *texts[] = {answer->host, outcome, NULL, NULL, NULL, NULL, answer->message};
-        return add_row(table, texts, error);
+        return add_row(output, texts, error);
     }
     for (size_t i = 0; i < answer->tune->n_settings; i++) {
         const Telemark__V1__Setting *setting = answer->tune->settings[i];
@@ -61,7 +61,7 @@ static bool add_answer(tmk_answer_table *table, const Telemark__V1__HostAnswer *
             setting->configured,
             answer->tune->pending,
         };
-        if (!add_row(table, texts, error)) {
+        if (!add_row(output, texts, error)) {
             return false;
         }
     }
@@ -94,19 +94,15 @@ static bool tune(const tmk_options *options, tmk_target *target, GError **error)
     order.words = (char **)tmk_options_arguments(options);
     order.n_words = g_strv_length(order.words);
     order.reset = tmk_options_bool(options, "reset");
-    tmk_rpc_client *client =
-        check_usage(options, &order, error) ? tmk_target_client(target, error) : NULL;
-    if (client == NULL) {
+    if (!check_usage(options, &order, error)) {
         return false;
     }
     Telemark__V1__TuneRequest request = TELEMARK__V1__TUNE_REQUEST__INIT;
     request.hosts = (char *)tmk_options_text(options, "host");
     request.tune = &order;
-    g_autoptr(Telemark__V1__TuneResponse) response =
-        tmk_rpc_unary(client, &telemark__v1__admin__descriptor, "Tune", &request.base,
-                      &(tmk_rpc_options){.timeout_ns = PATIENCE_NS}, error);
+    g_autoptr(Telemark__V1__TuneResponse) response = tmk_target_call(
+        target, &telemark__v1__admin__descriptor, "Tune", &request.base, PATIENCE_NS, error);
     if (response == NULL) {
-        tmk_target_explain(target, error);
         return false;
     }
     tmk_answer_form form = {.what = "tuning",

@@ -4,6 +4,7 @@
 #include "base/readable.h"
 #include "query/cli/lookup.h"
 #include "query/cli/report.h"
+#include "schema/bytes.h"
 
 #include <inttypes.h>
 
@@ -30,7 +31,8 @@ static void take_verdict(tmk_report *report, size_t row)
     tmk_report_verdict(report, "%s", tmk_report_text(report, row, "summary"));
     if (!tmk_report_is_null(report, row, "ts")) {
         int64_t ts = tmk_report_int(report, row, "ts");
-        int64_t end = tmk_time_add(tmk_time_add(ts, tmk_report_int(report, row, "dur")), 1);
+        int64_t end =
+            tmk_saturating_add(tmk_saturating_add(ts, tmk_report_int(report, row, "dur")), 1);
         tmk_report_cover(report, (tmk_time_range){ts, end},
                          tmk_report_text(report, row, "path_hosts"));
     }

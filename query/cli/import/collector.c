@@ -13,15 +13,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Telemark__V1__PublishResponse, tmk_message_free)
 
 bool tmk_import_collector_open(tmk_import_collector *collector, tmk_target *target, GError **error)
 {
-    *collector = (tmk_import_collector){.client = tmk_target_client(target, error)};
+    *collector = (tmk_import_collector){.client = tmk_target_client(target, NULL)};
     /* An empty Publish needs the same token as the real ones, and stores nothing. */
     Telemark__V1__PublishRequest empty = TELEMARK__V1__PUBLISH_REQUEST__INIT;
-    g_autoptr(Telemark__V1__PublishResponse) response =
-        tmk_rpc_unary(collector->client, &telemark__v1__ingest__descriptor, "Publish", &empty.base,
-                      &(tmk_rpc_options){.timeout_ns = CONNECT_NS}, error);
-    if (response == NULL) {
-        tmk_target_explain(target, error);
-    }
+    g_autoptr(Telemark__V1__PublishResponse) response = tmk_target_call(
+        target, &telemark__v1__ingest__descriptor, "Publish", &empty.base, CONNECT_NS, error);
     return response != NULL;
 }
 

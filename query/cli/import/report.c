@@ -112,18 +112,14 @@ enum {
 
 typedef struct {
     size_t count;
-    Telemark__V1__Column columns[COLUMNS], *column_pointers[COLUMNS];
-    Telemark__V1__Value values[COLUMNS], *value_pointers[COLUMNS];
+    tmk_output_column columns[COLUMNS];
+    Telemark__V1__Value values[COLUMNS];
 } result_row;
 
 static void add_cell(result_row *row, const char *name, Telemark__V1__Value value)
 {
-    size_t i = row->count++;
-    telemark__v1__column__init(&row->columns[i]);
-    row->columns[i].name = (char *)name;
-    row->values[i] = value;
-    row->column_pointers[i] = &row->columns[i];
-    row->value_pointers[i] = &row->values[i];
+    row->columns[row->count].name = name;
+    row->values[row->count++] = value;
 }
 
 bool tmk_import_report_add_row(const tmk_import_report *report, tmk_output *output, GError **error)
@@ -147,12 +143,6 @@ bool tmk_import_report_add_row(const tmk_import_report *report, tmk_output *outp
     add_cell(&cells, "error",
              report->failure != NULL ? tmk_sql_text(report->failure->message) : null);
 
-    Telemark__V1__Row row = TELEMARK__V1__ROW__INIT;
-    row.n_values = cells.count;
-    row.values = cells.value_pointers;
-    Telemark__V1__SqlResponse part = TELEMARK__V1__SQL_RESPONSE__INIT;
-    part.n_columns = cells.count;
-    part.columns = cells.column_pointers;
-    tmk_output_describe(output, &part);
-    return tmk_output_add_row(output, &row, error) && tmk_output_flush(output, error);
+    tmk_output_set_columns(output, cells.columns, cells.count);
+    return tmk_output_add_values(output, cells.values, error) && tmk_output_flush(output, error);
 }

@@ -45,28 +45,11 @@ int tmk_sheet_measure(const char *text)
     return tmk_terminal_text_width(safe);
 }
 
-/* Cuts escaped text to at most `cells`, and gives how many it takes. */
-static int cut(char *text, int cells)
-{
-    int used = 0;
-    for (char *at = text; *at != '\0'; at = g_utf8_next_char(at)) {
-        char character[8] = "";
-        g_utf8_strncpy(character, at, 1);
-        int width = tmk_terminal_text_width(character);
-        if (used + width > cells) {
-            *at = '\0';
-            break;
-        }
-        used += width;
-    }
-    return used;
-}
-
 /* Takes `safe`. */
 static void add_escaped(tmk_sheet *sheet, tmk_ink ink, char *safe)
 {
     tmk_sheet_run run = {sheet->row, sheet->column, ink, safe};
-    sheet->column += cut(safe, sheet->width - sheet->column);
+    sheet->column += tmk_terminal_cut(safe, sheet->width - sheet->column);
     if (sheet->row < sheet->height && *safe != '\0') {
         g_array_append_val(sheet->runs, run);
     } else {
@@ -91,12 +74,7 @@ void tmk_sheet_printf(tmk_sheet *sheet, tmk_ink ink, const char *format, ...)
 void tmk_sheet_field(tmk_sheet *sheet, tmk_ink ink, const char *text, int cells)
 {
     g_autofree char *safe = tmk_terminal_escape(text, -1);
-    bool is_long = cells != 0 && tmk_terminal_text_width(safe) > abs(cells);
-    int spare = abs(cells) - is_long - cut(safe, abs(cells) - is_long);
-    const char *mark = !is_long ? "" : tmk_terminal_has_unicode() ? "…" : "~";
-    add_escaped(sheet, ink,
-                g_strdup_printf("%*s%s%s%*s", cells < 0 ? spare : 0, "", safe, mark,
-                                cells < 0 ? 0 : spare, ""));
+    add_escaped(sheet, ink, tmk_terminal_fit(safe, cells));
 }
 
 void tmk_sheet_end_line(tmk_sheet *sheet)

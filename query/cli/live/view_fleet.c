@@ -10,6 +10,7 @@
 #include "query/cli/lookup.h"
 #include "query/cli/output.h"
 #include "query/cli/terminal.h"
+#include "schema/bytes.h"
 
 #include <math.h>
 
@@ -80,7 +81,7 @@ static void *ask(tmk_view *view)
     *job = (fleet_job){.host_glob = g_strdup(fleet->host_glob),
                        .gauges = g_array_ref(fleet->gauges),
                        .step_ns = fleet->step_ns,
-                       .known_ns = tmk_time_add(fleet->end_ns, -fleet->lateness_ns),
+                       .known_ns = tmk_saturating_add(fleet->end_ns, -fleet->lateness_ns),
                        .end_ns = INT64_MIN};
     return job;
 }
@@ -98,7 +99,7 @@ static bool fetch(void *data, tmk_target *target, GError **error)
         return job->hosts != NULL;
     }
     job->end_ns = tmk_row_int(end->pdata[0], 0);
-    int64_t since = tmk_time_add(job->end_ns, -(TMK_SPARK_STEPS - 1) * job->step_ns);
+    int64_t since = tmk_saturating_add(job->end_ns, -(TMK_SPARK_STEPS - 1) * job->step_ns);
     since = tmk_spark_step_of(job->known_ns <= job->end_ns ? MAX(since, job->known_ns) : since,
                               job->step_ns) *
             job->step_ns;
@@ -158,7 +159,7 @@ static void take(tmk_view *view, void *data)
         host->row = row;
         g_hash_table_replace(fleet->hosts, (char *)tmk_row_text(row, HOST), host);
         fleet->lateness_ns =
-            MAX(fleet->lateness_ns, tmk_time_add(tmk_row_int(row, INTERVAL_NS), LATENESS_NS));
+            MAX(fleet->lateness_ns, tmk_saturating_add(tmk_row_int(row, INTERVAL_NS), LATENESS_NS));
     }
     for (size_t i = 0; i < fleet->gauges->len; i++) {
         for (size_t n = 0; job->points[i] != NULL && n < job->points[i]->len; n++) {
@@ -512,34 +513,22 @@ bool tmk_fleet_view_print(tmk_view *view, const tmk_options *options, GError **e
         FIXED = STATE + 1,
         MOST = FIXED + MAX_COUNTERS
     };
-    Telemark__V1__Column columns[MOST];
-    Telemark__V1__Column *column_list[MOST];
-    Telemark__V1__Value values[MOST];
-    Telemark__V1__Value *value_list[MOST];
-    Telemark__V1__SqlResponse head = TELEMARK__V1__SQL_RESPONSE__INIT;
-    Telemark__V1__Row row = TELEMARK__V1__ROW__INIT;
-    head.n_columns = row.n_values = FIXED + fleet->gauges->len;
-    head.columns = column_list;
-    row.values = value_list;
-    for (int i = 0; i < (int)head.n_columns; i++) {
-        telemark__v1__column__init(column_list[i] = &columns[i]);
-        columns[i].name = i == HOST    ? "host"
-                          : i == STATE ? "state"
-                                       : gauge_at(fleet->gauges, i - FIXED)->name;
-        value_list[i] = &values[i];
+    tmk_output_column columns[MOST] = {[HOST] = {.name = "host"}, [STATE] = {.name = "state"}};
+    int gauges = (int)fleet->gauges->len;
+    for (int i = 0; i < gauges; i++) {
+        columns[FIXED + i].name = gauge_at(fleet->gauges, i)->name;
     }
     g_autoptr(tmk_output) output = tmk_output_new(tmk_format_of(options));
-    tmk_output_describe(output, &head);
+    tmk_output_set_columns(output, columns, FIXED + (size_t)gauges);
     list_hosts(fleet, TMK_SHEET_ENDLESS);
     for (int index = 0; index < fleet->picker.rows; index++) {
         const fleet_host *host = listed_host(fleet, index);
-        for (size_t i = 0; i < row.n_values; i++) {
-            values[i] =
-                i < FIXED
-                    ? *tmk_row_value(host->row, i)
-                    : tmk_sql_real(tmk_spark_latest(&host->sparks[i - FIXED], last_step(fleet)));
+        Telemark__V1__Value values[MOST] = {*tmk_row_value(host->row, HOST),
+                                            *tmk_row_value(host->row, STATE)};
+        for (int i = 0; i < gauges; i++) {
+            values[FIXED + i] = tmk_sql_real(tmk_spark_latest(&host->sparks[i], last_step(fleet)));
         }
-        if (!tmk_output_add_row(output, &row, error)) {
+        if (!tmk_output_add_values(output, values, error)) {
             return false;
         }
     }

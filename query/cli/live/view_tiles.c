@@ -6,6 +6,7 @@
 #include "base/readable.h"
 #include "query/cli/live/tile_drawing.h"
 #include "query/cli/time_range.h"
+#include "schema/bytes.h"
 
 #define LIVE_PACE_NS (500 * TMK_MS)
 #define BEFORE_ALL (INT64_MIN + 1)
@@ -100,7 +101,7 @@ static bool step(tiles_job *job, tmk_target *target, GError **error)
 {
     bool forwards = job->steps > 0;
     g_autoptr(GPtrArray) frames =
-        read_history(job, target, forwards ? tmk_time_add(job->at, 1) : INT64_MIN,
+        read_history(job, target, forwards ? tmk_saturating_add(job->at, 1) : INT64_MIN,
                      forwards ? INT64_MAX : job->at, abs(job->steps), error);
     if (frames != NULL && frames->len > 0) {
         job->at = tmk_row_int(frames->pdata[forwards ? frames->len - 1 : 0], TMK_HISTORY_TS);
@@ -119,7 +120,7 @@ static bool fetch(void *data, tmk_target *target, GError **error)
         return false;
     }
     job->history =
-        read_history(job, target, INT64_MIN, tmk_time_add(job->at, 1), HISTORY_FRAMES, error);
+        read_history(job, target, INT64_MIN, tmk_saturating_add(job->at, 1), HISTORY_FRAMES, error);
     if (job->history == NULL || job->history->len == 0) {
         return job->history != NULL;
     }
