@@ -3,14 +3,14 @@
 /** @typedef {Node | string | null | undefined | false} Child */
 
 // biome-ignore lint/suspicious/noControlCharactersInRegex: it is there to find them.
-const UNSEEN = /[\u0000-\u0008\u000b-\u001f\u007f-\u009f\u202a-\u202e\u2066-\u2069]/g;
+const UNSEEN = /[\u0000-\u0008\u000b-\u001f\u007f-\u009f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]/g;
 
 /** Spells out the characters that would be invisible, or would turn the text around.
  * @param {string} text */
 export function visible(text) {
   return text.replace(UNSEEN, (character) => {
     const code = character.charCodeAt(0).toString(16);
-    return code.length > 2 ? `\\u${code}` : `\\x${code.padStart(2, "0")}`;
+    return code.length > 2 ? `\\u${code.padStart(4, "0")}` : `\\x${code.padStart(2, "0")}`;
   });
 }
 

@@ -34,6 +34,11 @@ double tmk_row_real(const Telemark__V1__Row *row, size_t column)
 const char *tmk_row_text(const Telemark__V1__Row *row, size_t column)
 {
     const Telemark__V1__Value *value = tmk_row_value(row, column);
+    if (value->kind_case == TELEMARK__V1__VALUE__KIND_RAW_TEXT) {
+        /* The message has no NUL after it. Such text is rare, so a copy may stay for good. */
+        g_autofree char *text = g_strndup((const char *)value->raw_text.data, value->raw_text.len);
+        return g_intern_string(text != NULL ? text : "");
+    }
     return value->kind_case == TELEMARK__V1__VALUE__KIND_TEXT ? value->text : "";
 }
 

@@ -11,7 +11,8 @@ const Telemark__V1__Value *tmk_row_value(const Telemark__V1__Row *row, size_t co
 
 bool tmk_row_is_null(const Telemark__V1__Row *row, size_t column);
 
-/* These give 0, NaN and "" for a value that is no integer, no number and no UTF-8 text. */
+/* These give 0, NaN and "" for a value that is no integer, no number and no text. Text need not be
+ * UTF-8: escape it on output. */
 int64_t tmk_row_int(const Telemark__V1__Row *row, size_t column);
 double tmk_row_real(const Telemark__V1__Row *row, size_t column);
 const char *tmk_row_text(const Telemark__V1__Row *row, size_t column);

@@ -157,11 +157,9 @@ static void drop_excess_line(GArray *lines)
 
 static char *line_name(const Telemark__V1__Row *row)
 {
-    g_autoptr(GString) name = g_string_new(NULL);
-    tmk_value_append(name, tmk_row_value(row, HOST));
-    g_string_append_c(name, ' ');
-    tmk_value_append(name, tmk_row_value(row, TILE));
-    return g_strchomp(tmk_terminal_escape(name->str, (gssize)name->len));
+    g_autofree char *name =
+        g_strconcat(tmk_row_text(row, HOST), " ", tmk_row_text(row, TILE), NULL);
+    return g_strchomp(tmk_terminal_escape(name, -1));
 }
 
 static bool gather_points(const Telemark__V1__SqlResponse *part, void *data,
@@ -346,7 +344,7 @@ static const tmk_option plot_options[] = {
 
 const tmk_command tmk_command_plot = {
     .name = "plot",
-    .arguments = "NAME",
+    .arguments = "COUNTER",
     .summary = "Draw a counter over time, with a line for each host",
     .description = "It draws the rate of a counter that adds up, and the average of a gauge. With\n"
                    "no range it draws the counter's last 15 minutes of data. CSV and JSON give\n"

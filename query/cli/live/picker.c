@@ -22,7 +22,8 @@ bool tmk_picker_accepts(const tmk_picker *picker, const char *text)
     if (picker->filter->len == 0) {
         return true;
     }
-    g_autofree char *folded = g_utf8_casefold(text, -1);
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    g_autofree char *folded = g_utf8_casefold(valid, -1);
     g_autofree char *filter = g_utf8_casefold(picker->filter->str, -1);
     g_auto(GStrv) words = g_strsplit(filter, " ", -1);
     for (char **word = words; *word != NULL; word++) {

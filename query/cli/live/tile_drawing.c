@@ -160,17 +160,10 @@ static void draw_texts(const tmk_tile_picture *picture, const GPtrArray *rows, b
     tmk_sheet_end_line(sheet);
 }
 
-char *tmk_tile_name(const Telemark__V1__Row *row)
-{
-    GString *name = g_string_new(NULL);
-    tmk_value_append(name, tmk_row_value(row, TMK_TILE_TILE));
-    return g_string_free(name, FALSE);
-}
-
 static void draw_selected(const tmk_tile_picture *picture, tmk_sheet *sheet)
 {
     const Telemark__V1__Row *row = picture->tiles->pdata[picture->selected];
-    g_autofree char *name = tmk_tile_name(row);
+    const char *name = tmk_row_text(row, TMK_TILE_TILE);
     int end = end_row(sheet, MAX_DETAIL_ROWS);
     if (*name != '\0') {
         tmk_sheet_printf(sheet, TMK_INK_BOLD, "%s%s%s", picture->tile_title,
@@ -180,7 +173,7 @@ static void draw_selected(const tmk_tile_picture *picture, tmk_sheet *sheet)
     g_autoptr(GPtrArray) others = g_ptr_array_new();
     for (size_t i = 0; !tmk_row_is_null(row, TMK_TILE_LABEL) && i < picture->details->len; i++) {
         const Telemark__V1__Row *other = picture->details->pdata[i];
-        g_autofree char *tile = tmk_tile_name(other);
+        const char *tile = tmk_row_text(other, TMK_TILE_TILE);
         const char *state = tmk_row_text(other, TMK_TILE_STATE);
         if (g_str_equal(tile, name) && !g_str_equal(state, "unused") &&
             !g_str_equal(state, "background")) {
@@ -193,7 +186,7 @@ static void draw_selected(const tmk_tile_picture *picture, tmk_sheet *sheet)
 /* The history may have tiles that this frame lacks. */
 static int selected_column(const tmk_tile_picture *picture, const tmk_json *names)
 {
-    g_autofree char *name = tmk_tile_name(picture->tiles->pdata[picture->selected]);
+    const char *name = tmk_row_text(picture->tiles->pdata[picture->selected], TMK_TILE_TILE);
     for (int i = 0; i < (int)names->children->len; i++) {
         if (g_strcmp0(((const tmk_json *)names->children->pdata[i])->text, name) == 0) {
             return i;
@@ -257,7 +250,7 @@ void tmk_tile_picture_draw(const tmk_tile_picture *picture, tmk_sheet *sheet)
     if (tmk_sheet_is_screen(sheet)) {
         draw_selected(picture, sheet);
     }
-    g_autofree char *only = tmk_tile_name(picture->tiles->pdata[0]);
+    const char *only = tmk_row_text(picture->tiles->pdata[0], TMK_TILE_TILE);
     if (picture->summaries->len > 0 && !(tmk_sheet_is_screen(sheet) && *only == '\0')) {
         int end = end_row(sheet, MAX_SUMMARY_ROWS);
         tmk_sheet_add(sheet, TMK_INK_BOLD, "Summary");

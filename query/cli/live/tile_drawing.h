@@ -45,6 +45,3 @@ typedef struct {
 
 /* Fills what is left of the sheet. */
 void tmk_tile_picture_draw(const tmk_tile_picture *picture, tmk_sheet *sheet);
-
-/* The caller owns it. */
-char *tmk_tile_name(const Telemark__V1__Row *row);

@@ -76,9 +76,10 @@ static void *ask(tmk_view *view)
     tiles_job *job = g_new(tiles_job, 1);
     *job = (tiles_job){.host = g_strdup(self->hosts[self->host]),
                        .counter = g_strdup(self->counter),
-                       .tile = self->selected < (int)tiles->len
-                                   ? tmk_tile_name(tiles->pdata[self->selected])
-                                   : NULL,
+                       .tile =
+                           self->selected < (int)tiles->len
+                               ? g_strdup(tmk_row_text(tiles->pdata[self->selected], TMK_TILE_TILE))
+                               : NULL,
                        .at = self->mode == LIVE ? INT64_MAX : self->at,
                        .steps = self->mode == REPLAYING ? 1 : self->steps,
                        .turn = self->turn};
