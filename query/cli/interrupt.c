@@ -20,6 +20,15 @@ void tmk_interrupt_catch(int signal_number)
     sigaction(signal_number, &(struct sigaction){.sa_handler = note_signal}, NULL);
 }
 
+void tmk_interrupt_catch_all(void)
+{
+    tmk_interrupt_catch(SIGINT);
+    tmk_interrupt_catch(SIGTERM);
+    if (signal(SIGHUP, SIG_IGN) != SIG_IGN) {
+        tmk_interrupt_catch(SIGHUP);
+    }
+}
+
 bool tmk_interrupt_is_set(void)
 {
     return interrupted;

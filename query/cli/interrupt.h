@@ -9,6 +9,9 @@
 /* From now on this signal only sets the flag, and breaks the system call that is waiting. */
 void tmk_interrupt_catch(int signal_number);
 
+/* The same for INT, TERM and, unless nohup has had it ignored, HUP. */
+void tmk_interrupt_catch_all(void);
+
 bool tmk_interrupt_is_set(void);
 void tmk_interrupt_clear(void);
 

@@ -48,11 +48,7 @@ static bool query_target(void *target, const Telemark__V1__SqlRequest *request,
 /* So that the unfinished file is removed. */
 static void outlive_signals(void)
 {
-    tmk_interrupt_catch(SIGINT);
-    tmk_interrupt_catch(SIGTERM);
-    if (signal(SIGHUP, SIG_IGN) != SIG_IGN) { /* Under nohup it stays ignored. */
-        tmk_interrupt_catch(SIGHUP);
-    }
+    tmk_interrupt_catch_all();
     signal(SIGXFSZ, SIG_IGN);
 }
 

@@ -97,9 +97,7 @@ static bool back_up(const tmk_options *options, tmk_target *target, GError **err
     if (!check_name_is_free(path, error)) {
         return false;
     }
-    tmk_interrupt_catch(SIGINT);
-    tmk_interrupt_catch(SIGTERM);
-    tmk_interrupt_catch(SIGHUP);
+    tmk_interrupt_catch_all();
     signal(SIGXFSZ, SIG_IGN);
     g_autofree char *partial_path = g_strconcat(path, ".partial-XXXXXX", NULL);
     copy to = {.path = path,

@@ -57,8 +57,7 @@ static void tell(import_session *session, const tmk_import_report *report)
 static void import_files(import_session *session, tmk_destination destination,
                          const char *const *paths)
 {
-    tmk_interrupt_catch(SIGINT);
-    tmk_interrupt_catch(SIGTERM);
+    tmk_interrupt_catch_all();
     for (; *paths != NULL && !tmk_interrupt_is_set(); paths++) {
         const char *given = session->settings.host;
         g_autofree char *host = *given != '\0' ? g_strdup(given) : tmk_import_file_host(*paths);
@@ -145,7 +144,7 @@ static const tmk_option import_options[] = {
 const tmk_command tmk_command_import = {
     .name = "import",
     .arguments = "FILE...",
-    .summary = "Import Chrome JSON traces, Arm NN captures and Telemark's own trace files",
+    .summary = "Import traces: Chrome JSON, OTLP, Arm NN or Telemark's own",
     .description = "The format is recognised by content, plain or gzipped; - is standard input.\n"
                    "Each file goes in whole or not at all, and importing it again adds nothing.\n"
                    "With --store FILE it needs no collector, and creates the store if need be.",

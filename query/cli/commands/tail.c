@@ -90,8 +90,7 @@ static bool tail(const tmk_options *options, tmk_target *target, GError **error)
                                       .format = format == TMK_FORMAT_JSON ? TMK_FORMAT_JSON_LINES
                                                                           : format};
     g_autoptr(tmk_follower) follower = tmk_follower_new(target, &settings);
-    tmk_interrupt_catch(SIGINT);
-    tmk_interrupt_catch(SIGTERM);
+    tmk_interrupt_catch_all();
     g_autoptr(GError) failure = NULL;
     if (!tmk_follower_poll(follower, &failure)) {
         if (!tmk_interrupt_is_set()) {

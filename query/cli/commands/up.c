@@ -196,11 +196,7 @@ static int run(const tmk_options *options)
                                  .agent = {.name = "telemark-agent"}};
     g_autoptr(GError) error = NULL;
     if (choose_address(&fleet, &error) && choose_files(&fleet, &error)) {
-        tmk_interrupt_catch(SIGINT);
-        tmk_interrupt_catch(SIGTERM);
-        if (signal(SIGHUP, SIG_IGN) != SIG_IGN) { /* Under nohup it stays ignored. */
-            tmk_interrupt_catch(SIGHUP);
-        }
+        tmk_interrupt_catch_all();
         serve(&fleet, &error);
         stop(&fleet, &error);
     }

@@ -277,9 +277,7 @@ static SCREEN *open_terminal(void)
         g_strcmp0(g_getenv("TERM"), "dumb") == 0) {
         return NULL;
     }
-    tmk_interrupt_catch(SIGINT);
-    tmk_interrupt_catch(SIGTERM);
-    tmk_interrupt_catch(SIGHUP);
+    tmk_interrupt_catch_all();
     g_unsetenv("COLUMNS"); /* They would pin the size. */
     g_unsetenv("LINES");
     SCREEN *terminal = newterm(NULL, stdout, stdin);
