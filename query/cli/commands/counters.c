@@ -54,21 +54,56 @@ static bool show_list(const tmk_options *options, tmk_target *target, const char
     return true;
 }
 
-/* The last seconds of the store, or of the present if a host has written into the future. */
+static tmk_time_range window_until(int64_t until)
+{
+    return (tmk_time_range){tmk_saturating_add(until, -DEFAULT_WINDOW_NS), until};
+}
+
+/* Moves `window` back to the last sample of these counters, unless it has one already. A space's
+ * counters are read together, so one stands for them all. */
+static bool move_to_data(tmk_target *target, const char *glob, const char *host, int64_t first_ts,
+                         tmk_time_range *window, GError **error)
+{
+    g_auto(GStrv) names = tmk_target_texts(
+        target,
+        TMK_SQL("SELECT min(name) FROM streams JOIN host_streams USING (name) WHERE name GLOB ?1 "
+                "AND host GLOB ?2 AND NOT EXISTS (SELECT 1 FROM samples WHERE name GLOB ?1 "
+                "AND host GLOB ?2 AND ts >= ?3 AND ts < ?4) GROUP BY streams.space",
+                tmk_sql_glob(glob), tmk_sql_glob(host), tmk_sql_int(window->since),
+                tmk_sql_int(window->until)),
+        error);
+    int64_t end_ns = first_ts;
+    for (char **name = names; name != NULL && *name != NULL; name++) {
+        tmk_time_range later = {end_ns, window->since};
+        if (!tmk_lookup_trim(target, *name, host, TMK_LAST_SAMPLE, &later, error)) {
+            return false;
+        }
+        end_ns = later.since < later.until ? later.until : end_ns;
+    }
+    if (end_ns > first_ts) {
+        *window = window_until(end_ns);
+    }
+    return names != NULL;
+}
+
+/* The last seconds of the data, or of the present if a host has written into the future. */
 static bool complete_range(tmk_target *target, const char *glob, const char *host,
                            tmk_time_range *range, GError **error)
 {
+    if (range->since != TMK_NO_SINCE) {
+        return true;
+    }
+    if (range->until != TMK_NO_UNTIL) {
+        *range = window_until(range->until);
+        return true;
+    }
     tmk_time_range stored;
     if (!tmk_lookup_stored_range(target, glob, host, &stored, error)) {
         return false;
     }
-    if (range->since == TMK_NO_SINCE) {
-        int64_t now_ns = tmk_clock_wall_ns();
-        int64_t end_ns = stored.since < now_ns ? MIN(stored.until, now_ns) : stored.until;
-        range->until = range->until != TMK_NO_UNTIL ? range->until : end_ns;
-        range->since = tmk_saturating_add(range->until, -DEFAULT_WINDOW_NS);
-    }
-    return true;
+    int64_t now_ns = tmk_clock_wall_ns();
+    *range = window_until(stored.since < now_ns ? MIN(stored.until, now_ns) : stored.until);
+    return move_to_data(target, glob, host, stored.since, range, error);
 }
 
 static bool show_values(const tmk_options *options, tmk_target *target, const char *glob,
@@ -91,10 +126,10 @@ static bool show_values(const tmk_options *options, tmk_target *target, const ch
                  "choose some with --since and --until.",
                  busiest > 0 ? "rose" : "was read");
     } else if (tmk_options_source(options, "until") == TMK_FROM_DEFAULT &&
-               range.until < tmk_clock_wall_ns() - TMK_MINUTE) {
+               range.until < tmk_clock_wall_ns() - DEFAULT_WINDOW_NS) {
         g_autoptr(GString) when = g_string_new(NULL);
         tmk_readable_date(when, range.until, "%F %T");
-        tmk_hint("These are as of %s, when the store ends.", when->str);
+        tmk_hint("These are as of %s, when they were last read.", when->str);
     }
     return true;
 }
@@ -142,7 +177,7 @@ const tmk_command tmk_command_counters = {
     .name = "counters",
     .arguments = "[GLOB]",
     .summary = "List the counters, or show their values and rates",
-    .description = "Values and rates are of the store's last 10 seconds, summed over tiles and\n"
+    .description = "Values and rates are of their last 10 seconds of data, summed over tiles and\n"
                    "hosts; levels such as ratios are averaged. Examples:\n"
                    "  telemark counters disk\n"
                    "  telemark counters 'memory.*' --values --host web-1\n"
