@@ -42,10 +42,10 @@ static bool fail_for_no_mark(const GPtrArray *marks, const char *text, GError **
                                     "or the text of a `telemark mark`");
 }
 
-bool tmk_marks_find(tmk_target *target, tmk_report *report, const char *text, int64_t *ts,
-                    GError **error)
+bool tmk_marks_find(tmk_target *target, tmk_report *report, const char *text, int64_t since,
+                    int64_t *ts, GError **error)
 {
-    if (tmk_time_parse(text, tmk_clock_wall_ns(), ts, NULL)) {
+    if (tmk_time_parse_end(text, tmk_clock_wall_ns(), since, ts, NULL)) {
         return true;
     }
     g_autoptr(GPtrArray) marks =
@@ -69,11 +69,14 @@ bool tmk_marks_find(tmk_target *target, tmk_report *report, const char *text, in
                         tmk_row_text(matching->pdata[1], NAME));
     }
     *ts = tmk_row_int(mark, LATEST);
+    g_autoptr(GString) time = g_string_new(NULL);
+    tmk_readable_time(time, *ts);
+    const char *name = tmk_row_text(mark, NAME);
     if (tmk_row_int(mark, COUNT) > 1) {
-        g_autoptr(GString) time = g_string_new(NULL);
-        tmk_readable_time(time, *ts);
         tmk_report_note(report, "%" PRId64 " marks say '%s'; this is the latest, at %s.",
-                        tmk_row_int(mark, COUNT), tmk_row_text(mark, NAME), time->str);
+                        tmk_row_int(mark, COUNT), name, time->str);
+    } else if (!g_str_equal(name, text)) { /* It may have been meant as a time, such as 10. */
+        tmk_report_note(report, "'%s' is taken for the mark '%s', at %s.", text, name, time->str);
     }
     return true;
 }

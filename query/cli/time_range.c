@@ -101,29 +101,30 @@ static bool parse_number_or_ago(char *text, int64_t now_ns, int64_t *ns)
     return true;
 }
 
-static bool parse(const char *typed, int64_t now_ns, int64_t after_ns, int64_t *ns, GError **error)
+bool tmk_time_parse_end(const char *text, int64_t now_ns, int64_t since, int64_t *ns,
+                        GError **error)
 {
-    g_autofree char *text = g_strstrip(g_ascii_strup(typed, -1));
-    if (strcmp(text, "NOW") == 0) {
+    g_autofree char *folded = g_strstrip(g_ascii_strup(text, -1));
+    if (strcmp(folded, "NOW") == 0) {
         *ns = now_ns;
         return true;
     }
-    g_autoptr(GMatchInfo) match = match_calendar(text);
+    g_autoptr(GMatchInfo) match = match_calendar(folded);
     if (match != NULL) {
-        return parse_calendar(match, now_ns, after_ns, ns) ||
+        return parse_calendar(match, now_ns, since, ns) ||
                tmk_fail(error, TMK_INVALID_ARGUMENT,
-                        "there is no time '%s' in the years 1678 to 2261", typed);
+                        "there is no time '%s' in the years 1678 to 2261", text);
     }
-    return parse_number_or_ago(text, now_ns, ns) ||
+    return parse_number_or_ago(folded, now_ns, ns) ||
            tmk_fail(error, TMK_INVALID_ARGUMENT,
                     "'%s' is not a time; expected one like 10m (ago), 14:03, 2026-03-01, "
                     "2026-03-01T14:03:07Z, @1772373787 or now",
-                    typed);
+                    text);
 }
 
 bool tmk_time_parse(const char *text, int64_t now_ns, int64_t *ns, GError **error)
 {
-    return parse(text, now_ns, INT64_MIN, ns, error);
+    return tmk_time_parse_end(text, now_ns, INT64_MIN, ns, error);
 }
 
 bool tmk_time_range_parse(const char *since, const char *until, int64_t now_ns,
@@ -134,7 +135,7 @@ bool tmk_time_range_parse(const char *since, const char *until, int64_t now_ns,
         g_prefix_error(error, "--since: ");
         return false;
     }
-    if (*until != '\0' && !parse(until, now_ns, range->since, &range->until, error)) {
+    if (*until != '\0' && !tmk_time_parse_end(until, now_ns, range->since, &range->until, error)) {
         g_prefix_error(error, "--until: ");
         return false;
     }

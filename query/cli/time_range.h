@@ -9,6 +9,11 @@
  * 1970 after an @; or a `ts` of 18 digits or more. Fails with TMK_INVALID_ARGUMENT. */
 bool tmk_time_parse(const char *text, int64_t now_ns, int64_t *ns, GError **error);
 
+/* The same for the end of a range: a time of day is not taken to be before `since` if the next
+ * day's is after it. */
+bool tmk_time_parse_end(const char *text, int64_t now_ns, int64_t since, int64_t *ns,
+                        GError **error);
+
 /* Half-open. An end that was not given is the least or the greatest int64_t. */
 typedef struct {
     int64_t since, until;
@@ -17,8 +22,7 @@ typedef struct {
 #define TMK_NO_SINCE INT64_MIN
 #define TMK_NO_UNTIL INT64_MAX
 
-/* Either text may be empty. A time of day for `until` is not taken to be before `since` if the next
- * day's is after it. */
+/* Either text may be empty. */
 bool tmk_time_range_parse(const char *since, const char *until, int64_t now_ns,
                           tmk_time_range *range, GError **error);
 

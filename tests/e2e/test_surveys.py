@@ -58,6 +58,8 @@ def test_changes_and_outliers_name_the_host_and_the_span(deploy):
     assert deploy.json("query", sql)[0]["summary"] == answer["verdict"]
     assert deploy.run("changes", "read", "--at", "4.2").stdout.startswith("Nothing stands out")
 
+    taken = deploy.json("compare", "..4.2", "4.1..")["notes"]
+    assert any(note.startswith("'4.1' is taken for the mark 'deploy 4.1'") for note in taken)
     assert "matches 2 marks" in deploy.run("changes", "--at", "deploy", status=1).stderr
     assert "did you mean" in deploy.run("changes", "--at", "deplyo 4.1", status=1).stderr
     deploy.run("changes", status=2)

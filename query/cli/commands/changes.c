@@ -12,7 +12,8 @@ static bool find_changes(const tmk_options *options, tmk_target *target, GError 
     g_autoptr(tmk_report) report = tmk_report_new(options, target);
     int64_t at;
     if (!tmk_lookup_host(target, host, error) ||
-        !tmk_marks_find(target, report, tmk_options_text(options, "at"), &at, error) ||
+        !tmk_marks_find(target, report, tmk_options_text(options, "at"), TMK_NO_SINCE, &at,
+                        error) ||
         !tmk_report_query(report,
                           TMK_SQL("SELECT * FROM changes(?1, ?2, ?3, ?4)",
                                   tmk_sql_text(tmk_options_arguments(options)[0]), tmk_sql_int(at),
@@ -54,11 +55,10 @@ const tmk_command tmk_command_changes = {
     .name = "changes",
     .arguments = "--at TIME|MARK [GLOB]",
     .summary = "List the counters and spans that changed most, before against after",
-    .description =
-        "A change is a step to a new level that lasts for most of the window, and that the\n"
-        "series' own noise, trends and cycles do not explain. Examples:\n"
-        "  telemark changes --at 'deploy 4.2'\n"
-        "  telemark changes 'net.*' --at 14:03 --window 1m --host 'web-*'",
+    .description = "A change is a step to a new level that lasts for most of the window, and that\n"
+                   "the series' own noise, trends and cycles do not explain. Examples:\n"
+                   "  telemark changes --at 'deploy 4.2'\n"
+                   "  telemark changes 'net.*' --at 14:03 --window 1m --host 'web-*'",
     .options = changes_options,
     .max_arguments = 1,
     .run = run,

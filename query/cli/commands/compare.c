@@ -41,11 +41,13 @@ static bool read_range(tmk_target *target, tmk_report *report, const char *text,
     g_auto(GStrv) ends = g_strsplit(text, "..", 2);
     *range = (tmk_time_range){TMK_NO_SINCE, TMK_NO_UNTIL};
     if (ends[1] == NULL) {
-        return tmk_marks_find(target, report, text, &range->since, error) &&
+        return tmk_marks_find(target, report, text, TMK_NO_SINCE, &range->since, error) &&
                tmk_marks_next(target, range->since, &range->until, error);
     }
-    if ((*ends[1] != '\0' && !tmk_marks_find(target, report, ends[1], &range->until, error)) ||
-        (*ends[0] != '\0' && !tmk_marks_find(target, report, ends[0], &range->since, error))) {
+    if ((*ends[0] != '\0' &&
+         !tmk_marks_find(target, report, ends[0], TMK_NO_SINCE, &range->since, error)) ||
+        (*ends[1] != '\0' &&
+         !tmk_marks_find(target, report, ends[1], range->since, &range->until, error))) {
         return false;
     }
     return range->since < range->until ||
@@ -181,8 +183,8 @@ const tmk_command tmk_command_compare = {
     .arguments = "A B [GLOB]",
     .summary = "Compare the spans and counters of two labels or two ranges",
     .description =
-        "A and B are hosts' labels (KEY=VALUE, or host=GLOB), or ranges (FROM..TO) of times\n"
-        "or marks. A mark alone stands for the time up to the next one. Examples:\n"
+        "A and B are hosts' labels (KEY=VALUE, or host=GLOB), or ranges (FROM..TO) of\n"
+        "times or marks. A mark alone stands for the time up to the next one. Examples:\n"
         "  telemark compare version=4.1 version=4.2 --since 1h\n"
         "  telemark compare 14:00..14:10 deploy..now 'net.*'\n"
         "  telemark compare baseline candidate --fail-above 5%",
