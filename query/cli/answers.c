@@ -10,14 +10,17 @@ typedef struct {
     const tmk_answer_form *form;
     tmk_output *output;
     size_t hosts, failures;
+    GError *unprinted; /* It stops the printing, but not the counting. */
 } answer_table;
 
-static bool add_answer(answer_table *table, const Telemark__V1__HostAnswer *answer, GError **error)
+static void add_answer(answer_table *table, const Telemark__V1__HostAnswer *answer)
 {
     bool failed = answer->code != TMK_OK || !table->form->has_result(answer);
     table->hosts++;
     table->failures += failed;
-    return table->form->add(table->output, answer, failed, table->form->data, error);
+    if (table->unprinted == NULL) {
+        table->form->add(table->output, answer, failed, table->form->data, &table->unprinted);
+    }
 }
 
 static GStrv list_expected(const tmk_options *options, tmk_target *target)
@@ -32,19 +35,17 @@ static GStrv list_expected(const tmk_options *options, tmk_target *target)
 }
 
 /* The collector can ask only those that are connected. */
-static bool add_absent(answer_table *table, char *const *expected, GHashTable *asked,
-                       GError **error)
+static void add_absent(answer_table *table, char *const *expected, GHashTable *asked)
 {
     Telemark__V1__HostAnswer absent = TELEMARK__V1__HOST_ANSWER__INIT;
     absent.code = TMK_UNAVAILABLE;
     absent.message = "its agent is not connected";
     for (; expected != NULL && *expected != NULL; expected++) {
         absent.host = *expected;
-        if (!g_hash_table_contains(asked, absent.host) && !add_answer(table, &absent, error)) {
-            return false;
+        if (!g_hash_table_contains(asked, absent.host)) {
+            add_answer(table, &absent);
         }
     }
-    return true;
 }
 
 bool tmk_answers_print(const tmk_options *options, tmk_target *target, const tmk_answer_form *form,
@@ -57,11 +58,17 @@ bool tmk_answers_print(const tmk_options *options, tmk_target *target, const tmk
     tmk_output_set_columns(output, form->columns, form->column_count);
     for (size_t i = 0; i < count; i++) {
         g_hash_table_add(asked, answers[i]->host);
-        if (!add_answer(&table, answers[i], error)) {
-            return false;
-        }
+        add_answer(&table, answers[i]);
     }
-    return add_absent(&table, expected, asked, error) && tmk_output_finish(output, error) &&
-           (table.failures == 0 || tmk_fail(error, TMK_UNAVAILABLE, "%s failed on %zu of %zu hosts",
-                                            form->what, table.failures, table.hosts));
+    add_absent(&table, expected, asked);
+    g_autoptr(GError) unprinted = table.unprinted;
+    bool printed = unprinted == NULL && tmk_output_finish(output, &unprinted);
+    if (table.failures > 0) {
+        return tmk_fail(error, TMK_UNAVAILABLE, "%s failed on %zu of %zu hosts", form->what,
+                        table.failures, table.hosts);
+    }
+    if (!printed) {
+        g_propagate_error(error, g_steal_pointer(&unprinted));
+    }
+    return printed;
 }

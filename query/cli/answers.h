@@ -18,6 +18,6 @@ typedef struct {
 } tmk_answer_form;
 
 /* Prints the answers, and then, as failures, the hosts that match --host and should be connected
- * but were not. Fails afterwards if any host did. */
+ * but were not. Fails afterwards if any host did, whether or not the table was read. */
 bool tmk_answers_print(const tmk_options *options, tmk_target *target, const tmk_answer_form *form,
                        Telemark__V1__HostAnswer *const *answers, size_t count, GError **error);

@@ -37,7 +37,7 @@ tmk_folder *tmk_command_open_access(const tmk_options *options, bool create, GEr
 
 int tmk_command_finish(const tmk_options *options, const GError *error)
 {
-    if (error == NULL || tmk_stdout_is_closed()) {
+    if (error == NULL || error->domain == TMK_CLOSED_PIPE) {
         return TMK_EXIT_OK;
     }
     if (error->domain == TMK_USAGE_ERROR) {

@@ -169,8 +169,8 @@ char *tmk_run_counts_args(const tmk_run_counts *counts)
     if (child->signal != 0) {
         write_int(&json, "signal", child->signal);
     }
-    write_int(&json, "user_time", to_ns(child->usage.ru_utime));
-    write_int(&json, "system_time", to_ns(child->usage.ru_stime));
+    write_int(&json, "user_ns", to_ns(child->usage.ru_utime));
+    write_int(&json, "system_ns", to_ns(child->usage.ru_stime));
     for (size_t i = 0; i < events->event_count; i++) {
         const tmk_perf_total *total = &counts->totals[i];
         if (total->counted) {

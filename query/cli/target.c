@@ -16,6 +16,7 @@
 struct tmk_target {
     tmk_rpc_client *client; /* Or else: */
     char *store_path;
+    tmk_option_source store_source;
     tmk_engine *engine; /* Or else: */
     tmk_endpoint *cluster;
     char *database;
@@ -62,6 +63,7 @@ tmk_target *tmk_target_open(const tmk_options *options, GError **error)
     g_autoptr(tmk_target) target = g_new0(tmk_target, 1);
     if (*path != '\0' && store > collector) {
         target->store_path = g_strdup(path);
+        target->store_source = store;
         return g_steal_pointer(&target);
     }
     g_auto(GStrv) collectors = tmk_parse_list(tmk_options_text(options, "collector"));
@@ -110,8 +112,11 @@ tmk_rpc_client *tmk_target_client(tmk_target *target, GError **error)
 {
     if (target->client == NULL) {
         g_set_error(error, TMK_USAGE_ERROR, 0,
-                    "this command needs a collector, and the store '%s' can only be read; give "
-                    "--collector URL instead of --store",
+                    "this command needs a collector, and %s names the store '%s' instead; give "
+                    "--collector URL",
+                    target->store_source == TMK_FROM_FLAG       ? "--store"
+                    : target->store_source == TMK_FROM_VARIABLE ? "TELEMARK_STORE"
+                                                                : "the config file",
                     target->store_path);
     }
     return target->client;

@@ -9,6 +9,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+G_DEFINE_QUARK(tmk_closed_pipe, tmk_closed_pipe)
+
 static int write_errno;
 
 static void do_nothing(int signal_number G_GNUC_UNUSED)
@@ -137,8 +139,9 @@ bool tmk_stdout_write(GString *text, GError **error)
         ssize_t count = write(STDOUT_FILENO, text->str + done, text->len - done);
         if (count < 0 && errno != EINTR) {
             write_errno = errno;
-            g_set_error(&failure, TMK_ERROR, (int)tmk_code_from_errno(write_errno),
-                        "cannot write the result: %s", g_strerror(write_errno));
+            g_set_error(&failure, write_errno == EPIPE ? TMK_CLOSED_PIPE : TMK_ERROR,
+                        (int)tmk_code_from_errno(write_errno), "cannot write the result: %s",
+                        g_strerror(write_errno));
             break;
         }
         done += (size_t)MAX(count, 0);

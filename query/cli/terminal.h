@@ -36,6 +36,10 @@ char *tmk_terminal_fit(const char *text, int cells);
  * far as the lead. It breaks at spaces, but never a word, nor between a number and its unit. */
 void tmk_terminal_wrap(GString *out, const char *lead, const char *text, int width);
 
+/* The domain of the error from a write that nobody is left to read. */
+#define TMK_CLOSED_PIPE (tmk_closed_pipe_quark())
+GQuark tmk_closed_pipe_quark(void);
+
 /* Writes all of `text`, unbuffered, and empties it. */
 bool tmk_stdout_write(GString *text, GError **error);
 

@@ -19,6 +19,7 @@ import pytest
 
 from support import PATIENCE, cli, query_store, wait_for
 from terminal import Terminal
+from traces import event
 
 ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) "
 QUICK_AGENT = ("--interval", "100ms", "--sources", "cpu,memory")
@@ -75,6 +76,9 @@ def test_wrong_usage_exits_2_and_says_what_was_meant(tmp_path):
         (["--store", "x", "mark", "hello"], "needs a collector"),
         (["--store", "x", "plot", "cpu.user", "--since", "teatime"], "14:03"),
         (["--store", "x", "query", " -- nothing"], "no SQL"),
+        (["--store", "x", "query", __file__], "query < FILE"),
+        (["--store", "x", "query", ".tables"], "FROM schema"),
+        (["--store", "x", "hosts", "a", "--host", "b"], "not both"),
     ]:
         result = cli(*args, status=2, cwd=tmp_path)
         assert message in result.stderr
@@ -95,6 +99,91 @@ def test_a_flag_beats_the_variable_for_the_other_target(fleet, collector):
     nowhere = fleet.folder / "nowhere"
     collector.cli("query", "SELECT 1", env={"TELEMARK_STORE": nowhere})
     cli("query", "SELECT 1", "--store", collector.store, env={"TELEMARK_COLLECTOR": nowhere})
+
+
+def test_an_agents_variables_narrow_no_answer_and_name_the_host_of_a_mark(collector):
+    agents = {"TELEMARK_HOST": "web-1", "TELEMARK_EVENTS": "no such", "TELEMARK_INTERVAL": "5s"}
+    collector.cli("mark", "here", env=agents)
+    collector.cli("run", "--host", "web-2", "true", env=agents)
+    for command, hosts in [(["hosts"], "12"), (["top"], "12"), (["hosts", "--host", "*2"], "2")]:
+        result = collector.cli(*command, "--format", "json", env=agents)
+        assert [row["host"] for row in json.loads(result.stdout)] == [f"web-{n}" for n in hosts]
+        assert result.stderr == ""
+    assert "true" in collector.cli("spans", env=agents).stdout
+    result = cli("mark", "x", env={"TELEMARK_STORE": collector.store}, status=2)
+    assert "TELEMARK_STORE names the store" in result.stderr
+
+
+def test_a_name_that_is_cut_in_mid_character_is_escaped_in_every_answer(collector):
+    cut = os.fsdecode(b"caf\xc3")
+    collector.cli("run", "--name", cut, "true")
+    collector.cli("mark", cut)
+    span = str(collector.value("SELECT id FROM spans"))
+    for command in (["spans"], ["tail", "--no-follow"], ["path", cut], ["path", span]):
+        assert "caf\\xc3" in collector.cli(*command, env=UTF8).stdout
+    verdict, _, _, step = collector.cli("path", span, env=UTF8).stdout.splitlines()[:4]
+    assert "'caf\\xc3'" in verdict
+    assert "caf\\xc3" in step
+    assert "'caf\ufffd'" in json_of(collector, "path", cut)["verdict"]
+    assert json_of(collector, "spans")[0]["name"] == "caf\ufffd"
+    assert "changes(" in collector.cli("changes", "--at", "caf", "--sql").stdout
+
+
+def test_counters_finds_the_last_values_of_what_stopped_long_ago(tmp_path):
+    store = tmp_path / "store.db"
+    for host, name, last in [("old", "queue", 100), ("older", "pool", 50), ("new", "heap", 5000)]:
+        trace = tmp_path / f"{host}.json"
+        trace.write_text(
+            json.dumps([event("C", name, s * 10**6, args={"n": s}) for s in (1, last)])
+        )
+        cli("--store", store, "import", trace)
+
+    def values(*args):
+        rows = json.loads(cli("--store", store, "--format", "json", "counters", *args).stdout)
+        return {row["name"]: row["value"] for row in rows}
+
+    assert values("--values") == {"heap.n": 5000}
+    assert values("--values", "pool") == {"pool.n": 50}
+    assert values("--values", "--host", "old*") == {"queue.n": 100}
+    assert values("--until", "@55") == {"pool.n": 50}
+    assert values("--until", "@70") == {}
+
+
+def test_a_range_of_compare_ends_as_until_does(collector):
+    now = time.time()
+    start, end = (time.strftime("%H:%M", time.gmtime(now + change)) for change in (-600, 600))
+    sql = collector.cli("compare", "1h..30m", f"{start}..{end}", "--sql", env={"TZ": "UTC"}).stdout
+    since, until = map(int, re.findall(r"\d{19}", sql)[2:])
+    assert (since < now * 10**9, until - since) == (True, 1200 * 10**9)
+
+
+def test_a_hangup_ends_a_command_unless_nohup_says_otherwise(fleet, collector):
+    collector.cli("mark", "one")
+    tail = ("telemark", "--store", collector.store, "tail")
+    with_nohup, without = (
+        fleet.start(*tail, preexec_fn=lambda how=how: signal.signal(signal.SIGHUP, how))
+        for how in (signal.SIG_IGN, signal.SIG_DFL)
+    )
+    for process in (with_nohup, without):
+        process.wait_for_log("one")
+        process.send_signal(signal.SIGHUP)
+    without.wait()
+    collector.cli("mark", "two")
+    with_nohup.wait_for_log("two")
+
+
+def test_a_closed_pipe_hides_no_hosts_failure(fleet, collector):
+    fleet.agent(collector, "web-1", *QUICK_AGENT)
+    wait_for(lambda: collector.cli("tune", status=None).returncode == 0)
+    reader, writer = os.pipe()
+    os.close(reader)
+    for command, status in [(["tune"], 0), (["tune", "--host=*", "no=1"], 1), (["capture"], 1)]:
+        fleet.start("telemark", "--collector", collector.url, *command, stdout=writer).wait(status)
+    for command in (["status"], ["counters"], ["query", ENDLESS + "SELECT i FROM n"]):
+        fleet.start("telemark", "--store", collector.store, *command, stdout=writer).wait(0)
+    os.close(writer)
+    assert re.search(r"outcome +held +rows", collector.cli("capture", status=1).stdout)
+    assert re.search(r"held +rows +frames +delay\n", collector.cli("captures", "1").stdout)
 
 
 def test_a_table_lines_up_across_pages_and_wide_characters(collector):

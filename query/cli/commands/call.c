@@ -31,7 +31,7 @@ static const tmk_option call_options[] = {
     {.name = "timeout",
      .type = TMK_OPTION_DURATION,
      .flag_only = true,
-     .help = "The call's deadline; 0 is none"},
+     .help = "Give up after so long; 0 for never"},
     {0},
 };
 

@@ -17,20 +17,16 @@
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Telemark__V1__CaptureResponse, tmk_message_free)
 
-static const tmk_output_column columns[] = {
-    {.name = "host"},
-    {.name = "outcome"},
-    {"held_ns", TELEMARK__V1__MEANING__MEANING_DURATION},
-    {.name = "rows"},
-    {.name = "frames"},
-    {.name = "capture_id"},
-    {"ts", TELEMARK__V1__MEANING__MEANING_TIMESTAMP},
-    {"dur", TELEMARK__V1__MEANING__MEANING_DURATION},
-    {.name = "reason"},
+static const tmk_output_column for_programs[] = {
+    {.name = "host"}, {.name = "outcome"}, {.name = "held_ns"},
+    {.name = "rows"}, {.name = "frames"},  {.name = "capture_id"},
+    {.name = "ts"},   {.name = "dur"},     {.name = "reason"},
 };
 
-enum {
-    TABLE_COLUMNS = 5 /* People get the others in words. */
+/* The first of those. People get the others in words. */
+static const tmk_output_column for_people[] = {
+    {.name = "host"}, {.name = "outcome"}, {"held", TELEMARK__V1__MEANING__MEANING_DURATION},
+    {.name = "rows"}, {.name = "frames"},
 };
 
 typedef struct {
@@ -51,7 +47,7 @@ static bool add_answer(tmk_output *output, const Telemark__V1__HostAnswer *answe
     const Telemark__V1__CaptureResult *saved = failed ? NULL : answer->capture;
     const char *reason;
     const char *outcome = tmk_capture_outcome_of(answer, window_ns, &reason);
-    Telemark__V1__Value values[G_N_ELEMENTS(columns)] = {
+    Telemark__V1__Value values[G_N_ELEMENTS(for_programs)] = {
         tmk_sql_text(answer->host),
         tmk_sql_text(outcome),
         saved != NULL ? tmk_sql_int(saved->sched_held_ns) : tmk_sql_text(NULL),
@@ -71,14 +67,15 @@ static bool print_outcomes(const tmk_options *options, tmk_target *target,
                            const Telemark__V1__CaptureResponse *response, GError **error)
 {
     bool in_words = tmk_format_of(options) == TMK_FORMAT_TABLE;
-    if (in_words && !tmk_capture_print_heading(response->id, response->since,
-                                               response->until - response->since, NULL, error)) {
-        return false;
+    if (in_words) { /* If this write fails, so does the table's. */
+        tmk_capture_print_heading(response->id, response->since, response->until - response->since,
+                                  NULL, NULL);
     }
     g_autoptr(tmk_capture_reasons) reasons = tmk_capture_reasons_new();
     tmk_answer_form form = {.what = "the capture",
-                            .columns = columns,
-                            .column_count = in_words ? TABLE_COLUMNS : G_N_ELEMENTS(columns),
+                            .columns = in_words ? for_people : for_programs,
+                            .column_count =
+                                in_words ? G_N_ELEMENTS(for_people) : G_N_ELEMENTS(for_programs),
                             .has_result = has_result,
                             .add = add_answer,
                             .data = &(outcomes){response, reasons}};
@@ -169,10 +166,9 @@ static const tmk_option capture_options[] = {
 const tmk_command tmk_command_capture = {
     .name = "capture",
     .summary = "Save the last seconds of hosts' schedule and high-rate counters",
-    .description =
-        "Every host that runs with --sched ring saves the same window, which outlives\n"
-        "ordinary retention. `held_ns` is how much of the schedule the host still had for\n"
-        "all its CPUs. The exit status is 1 if any host failed.",
+    .description = "Every host that runs with --sched ring saves the same window, which outlives\n"
+                   "ordinary retention. `held` is how much of the schedule the host still had for\n"
+                   "all its CPUs. The exit status is 1 if any host failed.",
     .options = capture_options,
     .run = run,
 };

@@ -26,7 +26,10 @@ static const char for_programs[] = "SELECT * FROM captures ORDER BY id";
 
 #define HOSTS_SQL(columns)                                                                         \
     "SELECT " columns " FROM capture_hosts WHERE capture_id = ?1 ORDER BY host"
-#define FIGURES "host, outcome, held_ns, rows, frames, delay_ns"
+static const char hosts_for_people[] =
+    HOSTS_SQL("host, outcome, held_ns AS held, rows, frames, delay_ns AS delay");
+static const char hosts_for_programs[] =
+    HOSTS_SQL("host, outcome, held_ns, rows, frames, delay_ns, reason");
 
 static bool list(const tmk_options *options, tmk_target *target, GError **error)
 {
@@ -84,14 +87,14 @@ static bool show(const tmk_options *options, tmk_target *target, int64_t id, GEr
     }
     tmk_format format = tmk_format_of(options);
     if (format != TMK_FORMAT_TABLE) {
-        return tmk_output_query(target, TMK_SQL(HOSTS_SQL(FIGURES ", reason"), tmk_sql_int(id)),
-                                format, NULL, error);
+        return tmk_output_query(target, TMK_SQL(hosts_for_programs, tmk_sql_int(id)), format, NULL,
+                                error);
     }
     const Telemark__V1__Row *row = rows->pdata[0];
     return tmk_capture_print_heading(id, tmk_row_int(row, 0), tmk_row_int(row, 1),
                                      tmk_row_is_null(row, 2) ? NULL : tmk_row_text(row, 2),
                                      error) &&
-           tmk_output_query(target, TMK_SQL(HOSTS_SQL(FIGURES), tmk_sql_int(id)), format, NULL,
+           tmk_output_query(target, TMK_SQL(hosts_for_people, tmk_sql_int(id)), format, NULL,
                             error) &&
            print_reasons(target, id, error);
 }

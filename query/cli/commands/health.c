@@ -39,7 +39,7 @@ static int run(const tmk_options *options)
 
 const tmk_command tmk_command_health = {
     .name = "health",
-    .summary = "Exit with 0 if the collector answers and can store, or else say why not",
+    .summary = "Exit with 0 if the collector can store, or else say why not",
     .description = "It runs no query, so it suits a container's health check.",
     .run = run,
 };

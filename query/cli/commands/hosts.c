@@ -17,7 +17,10 @@ static const char for_programs[] =
 static bool list_hosts(const tmk_options *options, tmk_target *target, GError **error)
 {
     const char *typed = tmk_options_arguments(options)[0];
-    const char *glob = typed != NULL ? typed : "*";
+    if (typed != NULL && tmk_options_source(options, "host") == TMK_FROM_FLAG) {
+        return tmk_fail_usage(error, "give GLOB or --host, which mean the same, and not both");
+    }
+    const char *glob = typed != NULL ? typed : tmk_options_text(options, "host");
     tmk_format format = tmk_format_of(options);
     const char *sql = format == TMK_FORMAT_TABLE ? for_people : for_programs;
     size_t rows = 0;
@@ -36,12 +39,15 @@ static int run(const tmk_options *options)
     return tmk_command_run_on_target(options, list_hosts);
 }
 
+static const tmk_option hosts_options[] = {TMK_HOST_FILTER_OPTION, {0}};
+
 const tmk_command tmk_command_hosts = {
     .name = "hosts",
     .arguments = "[GLOB]",
     .summary = "List the hosts, and whether each is live, silent or stopped",
     .description = "A host is silent once it has missed three batches, and stopped if its agent\n"
                    "said goodbye. One known only from `mark`, `run` or `import` has no agent.",
+    .options = hosts_options,
     .max_arguments = 1,
     .run = run,
 };

@@ -58,8 +58,8 @@ const tmk_command tmk_command_outliers = {
     .arguments = "[GLOB]",
     .summary = "List the hosts or tiles that differ from their peers",
     .description =
-        "It looks at the counters and the spans' durations whose names match, or at all of\n"
-        "them, over the last 10 minutes of data unless a range is given. Examples:\n"
+        "It looks at the counters and the spans' durations whose names match, or at all\n"
+        "of them, over the last 10 minutes of data unless a range is given. Examples:\n"
         "  telemark outliers --within role\n"
         "  telemark outliers 'disk.*' --group-by tile --host 'db-*' --since 1h",
     .options = outliers_options,

@@ -162,8 +162,8 @@ static const tmk_option path_options[] = {
 
 const tmk_command tmk_command_path = {
     .name = "path",
-    .arguments = "ID|NAME",
-    .summary = "Show the chain of work, across hosts, that decided when a span ended",
+    .arguments = "NAME|ID",
+    .summary = "Show the work, across hosts, that decided when a span ended",
     .description =
         "For an id it draws that span's critical path. For a name or a glob it sums the\n"
         "paths of its instances, which --host, --since and --until choose. Examples:\n"

@@ -44,6 +44,15 @@ static bool query(const tmk_options *options, tmk_target *target, GError **error
     if (sql == NULL || strcmp(sql, "-") == 0) {
         return run_script(target, stdin, format, error);
     }
+    if (g_file_test(sql, G_FILE_TEST_IS_REGULAR)) {
+        return tmk_fail_usage(error, "'%s' is a file; to run its SQL: telemark query < FILE", sql);
+    }
+    if (*sql == '.') {
+        return tmk_fail_usage(error,
+                              "'%s' is no SQL, and only the shell has such commands; `SELECT * "
+                              "FROM schema` lists the tables",
+                              sql);
+    }
     FILE *script = fmemopen((void *)sql, strlen(sql), "r");
     if (script == NULL) {
         return tmk_fail(error, TMK_INTERNAL, "cannot read the SQL: %s", g_strerror(errno));
@@ -86,8 +95,9 @@ const tmk_command tmk_command_query = {
     .arguments = "[SQL]",
     .summary = "Run SQL; with none, read it from stdin or open a shell",
     .description =
-        "`SELECT * FROM schema` lists the tables, their columns and the functions. Examples:\n"
-        "  telemark query \"SELECT ts, host, rate FROM series('net.rx_bytes', '10s', ago('1m'))\"\n"
+        "`SELECT * FROM schema` lists the tables, their columns and the functions.\n"
+        "Examples:\n"
+        "  telemark query \"SELECT ts, rate FROM series('net.rx_bytes', '10s', ago('1m'))\"\n"
         "  telemark query \"SELECT name, count(*), max(dur) FROM spans GROUP BY name\"\n"
         "  telemark query --format csv < report.sql",
     .options = own_options,

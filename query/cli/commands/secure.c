@@ -66,10 +66,10 @@ static void append_commands(GString *text, const tmk_folder *folder, const tmk_f
 
 static tmk_folder *open_out(const tmk_options *options, const tmk_folder *folder, GError **error)
 {
-    const char *given = tmk_options_text(options, "out");
+    const char *given = tmk_options_text(options, "output");
     g_autofree char *path = *given != '\0' ? g_strdup(given) : tmk_folder_file(folder, "clients");
     if (tmk_folder_is(folder, path)) {
-        g_set_error(error, TMK_USAGE_ERROR, 0, "--out must be another folder than --access");
+        g_set_error(error, TMK_USAGE_ERROR, 0, "--output must be another folder than --access");
         return NULL;
     }
     return tmk_folder_open(path, true, error);
@@ -114,7 +114,8 @@ static int run(const tmk_options *options)
 
 static const tmk_option secure_options[] = {
     TMK_ACCESS_OPTION,
-    {.name = "out",
+    {.name = "output",
+     .letter = 'o',
      .placeholder = "DIR",
      .flag_only = true,
      .help = "Where to put the files for agents and users. Empty: clients, in --access"},

@@ -65,7 +65,7 @@ static const tmk_option spans_options[] = {
      .type = TMK_OPTION_NUMBER,
      .placeholder = "N",
      .flag_only = true,
-     .help = "Show only the N with the largest totals"},
+     .help = "Show only the N with the largest totals; 0 for all"},
     {0},
 };
 

@@ -33,7 +33,7 @@ static const char summary_sql[] =
     " (SELECT count(*) FROM conflicts) AS conflicts,"
     " (SELECT count(*) FROM " WRONG_CLOCKS ") AS wrong_clocks,"
     " (SELECT count(*) FROM forwarders WHERE state != 'off') AS forwarders,"
-    " ?2 AS collector, ?3 AS version, ?4 AS started, ?5 AS connected_agents,"
+    " ?2 AS collector, ?3 AS version, ?4 AS started_ts, ?5 AS connected_agents,"
     " ?6 AS batches_stored, ?7 AS batches_refused, ?8 AS problem FROM store";
 
 enum {
@@ -62,7 +62,7 @@ static const struct {
 } sections[] = {
     {"retention", "Retention has deleted what arrived before these times", EXPIRED,
      "SELECT kind, bytes, since_ts FROM retention",
-     "SELECT kind, since_ts, bytes FROM retention WHERE since_ts IS NOT NULL"},
+     "SELECT kind, since_ts AS since, bytes AS size FROM retention WHERE since_ts IS NOT NULL"},
     {"silent_hosts", "Silent hosts", SILENT,
      "SELECT host, last_seen FROM hosts WHERE state = 'silent' ORDER BY host",
      "SELECT host, last_seen FROM hosts WHERE state = 'silent' "
@@ -82,7 +82,7 @@ static const struct {
      CLOCKS, "SELECT * FROM " WRONG_CLOCKS " ORDER BY host",
      "SELECT * FROM " WRONG_CLOCKS " ORDER BY abs(offset) DESC, host LIMIT 10"},
     {"forwarders", "Forwarders", FORWARDERS, "SELECT * FROM forwarders ORDER BY name",
-     "SELECT name, state, lag_ns, held_hosts, sent, skipped, refused,"
+     "SELECT name, state, lag_ns AS lag, held_hosts, sent, skipped, refused,"
      " coalesce(problem, 'the last refusal: ' || last_refusal, '') AS problem"
      " FROM forwarders WHERE state != 'off' ORDER BY name"},
     {"gaps", "Latest gaps", GAPS,

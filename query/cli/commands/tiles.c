@@ -96,8 +96,8 @@ const tmk_command tmk_command_tiles = {
     .arguments = "SPACE|COUNTER",
     .summary = "Watch a space as a map of its tiles, with their history",
     .description =
-        "Space pauses and plays, Up and Down step a frame, r replays from the first, + and\n"
-        "- set the speed, and l goes back to the newest. None of it touches the program\n"
+        "Space pauses and plays, Up and Down step a frame, r replays from the first, +\n"
+        "and - set the speed, and l goes to the newest. None of it touches the program\n"
         "that is watched. Tab turns to the next stream, and Left and Right choose a tile.\n"
         "Examples:\n"
         "  telemark tiles cpu\n"

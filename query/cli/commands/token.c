@@ -94,7 +94,7 @@ static const tmk_option token_options[] = {
      .flag_only = true,
      .help = "What a new token may do: publish data, read it, or everything"},
     {.name = "bind-host",
-     .placeholder = "HOST",
+     .placeholder = "NAME",
      .flag_only = true,
      .help = "The only host that a new token may publish as"},
     {0},

@@ -364,6 +364,10 @@ static void draw(tmk_view *view, tmk_sheet *sheet)
         return;
     }
     fleet_layout layout = lay_out(fleet, sheet->width);
+    int hidden = (int)fleet->gauges->len - (layout.end_column - fleet->first_column);
+    if (hidden > 0 && !tmk_sheet_is_screen(sheet)) {
+        tmk_hint("There is no room for %d of the counters; --format csv gives them all.", hidden);
+    }
     sheet->column = tmk_sheet_is_screen(sheet);
     draw_title(fleet, BY_HOST, "host", layout.host_cells, sheet);
     draw_title(fleet, BY_STATE, "state", layout.state_cells, sheet);
