@@ -65,13 +65,14 @@ static const char events_sql[] =
     "WHERE host = ?3 AND " STARTS_IN_RANGE " ORDER BY ts, id";
 
 /* With a step of 1 ns, each sample is a bucket. Time per second reads best as a percentage. */
-static const char counters_sql[] =
-    "WITH c AS MATERIALIZED (SELECT name, space, unit, kind != 'gauge' AS rated FROM streams "
-    "WHERE name GLOB ?4 AND name IN (SELECT name FROM host_streams WHERE host = ?3)) "
-    "SELECT c.name || iif(v.tile = '', '', ' [' || v.tile || ']'), space, "
-    "CASE WHEN NOT rated THEN unit WHEN unit = 'ns' THEN '%' ELSE unit || '/s' END, rated, v.ts, "
-    "CASE WHEN NOT rated THEN v.last WHEN unit = 'ns' THEN v.rate / 1e7 ELSE v.rate END "
-    "FROM c CROSS JOIN series(c.name, 1, ?1, ?2) v WHERE v.host = ?3 ORDER BY 1, v.ts";
+#define COUNTERS_FROM(start)                                                                       \
+    "WITH c AS MATERIALIZED (SELECT name, space, unit, kind != 'gauge' AS rated FROM streams "     \
+    "WHERE name GLOB ?4 AND name IN (SELECT name FROM host_streams WHERE host = ?3)) "             \
+    "SELECT c.name || iif(v.tile = '', '', ' [' || v.tile || ']'), space, "                        \
+    "CASE WHEN NOT rated THEN unit WHEN unit = 'ns' THEN '%' ELSE unit || '/s' END, rated, v.ts, " \
+    "CASE WHEN NOT rated THEN v.last WHEN unit = 'ns' THEN v.rate / 1e7 ELSE v.rate END "          \
+    "FROM c CROSS JOIN series(c.name, 1, " start ", ?2) v WHERE v.host = ?3 AND +v.ts >= ?1 "      \
+    "ORDER BY 1, v.ts"
 
 typedef struct exporter exporter;
 typedef Telemark__V1__Value *const *row;
@@ -133,9 +134,13 @@ static bool read_part(const Telemark__V1__SqlResponse *part, void *data, GError 
 {
     exporter *export = data;
     for (size_t i = 0; i < part->n_warnings; i++) {
+        /* `series` says so of each counter, with advice that is of no use here. */
+        const char *note = strstr(part->warnings[i], "roll-ups") != NULL
+                               ? "some samples have expired, and their roll-ups are not exported"
+                               : part->warnings[i];
         GPtrArray *notes = export->result->notes;
-        if (!g_ptr_array_find_with_equal_func(notes, part->warnings[i], g_str_equal, NULL)) {
-            g_ptr_array_add(notes, g_strdup(part->warnings[i]));
+        if (!g_ptr_array_find_with_equal_func(notes, note, g_str_equal, NULL)) {
+            g_ptr_array_add(notes, g_strdup(note));
         }
     }
     for (size_t i = 0; i < part->n_rows; i++) {
@@ -276,6 +281,21 @@ static int64_t rows_written(const tmk_export_result *result)
     return result->spans + result->events + result->sched + result->samples;
 }
 
+/* `series` refuses a start where samples have expired, before any row. With no start it gives what
+ * is left, of which little lies before such a start. */
+static bool write_counters(exporter *export, const char *host, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    if (run(export, COUNTERS_FROM("?1"), host, read_sample, &cause)) {
+        return true;
+    }
+    if (tmk_error_code(cause) == TMK_OUT_OF_RANGE) {
+        return run(export, COUNTERS_FROM("NULL"), host, read_sample, error);
+    }
+    g_propagate_error(error, g_steal_pointer(&cause));
+    return false;
+}
+
 static bool write_host(exporter *export, const char *host, GError **error)
 {
     int64_t rows_before = rows_written(export->result);
@@ -284,7 +304,7 @@ static bool write_host(exporter *export, const char *host, GError **error)
                 run(export, spans_sql, host, read_slice, error) &&
                 run(export, events_sql, host, read_slice, error) &&
                 run(export, sched_sql, host, read_slice, error) &&
-                run(export, counters_sql, host, read_sample, error);
+                write_counters(export, host, error);
     tmk_tracks_end_host(export->tracks);
     g_clear_pointer(&export->counter_label, g_free);
     export->result->hosts += rows_written(export->result) > rows_before;

@@ -20,7 +20,7 @@ static const conversion conversions[] = {
     {"us", "seconds", 1e6, "_us"},
     {"ms", "seconds", 1e3, "_ms"},
     {"s", "seconds", 1, "_s"},
-    {"timestamp", "timestamp_seconds", 1e9, "_time"},
+    {"timestamp", "timestamp_seconds", 1e9, "_ts"},
     {"bytes/s", "bytes_per_second", 1, "_bytes"},
     {"millijoules", "joules", 1e3, "_mj"},
     {"%", "ratio", 100, "_percent"},

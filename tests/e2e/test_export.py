@@ -198,3 +198,22 @@ def test_an_export_that_is_cut_short_leaves_nothing(fleet, tmp_path, ending):
     job.send_signal(signal.SIGCONT)
     job.wait(status=1)
     assert list(folder.iterdir()) == []
+
+
+def test_samples_that_have_expired_cost_the_trace_nothing_else(fleet, tmp_path):
+    def add(collector, *events):
+        (tmp_path / "a.json").write_text(json.dumps(events))
+        collector.cli("import", tmp_path / "a.json")
+
+    collector = fleet.collector("--keep-samples", "1s")
+    add(collector, event("X", "work", 5, 10), event("C", "q", 5, args={"n": 1, "m": 1}))
+    wait_for(lambda: collector.value("SELECT count(*) FROM samples") == 0)
+    collector.stop()
+    collector = fleet.collector()
+    add(collector, *(event("C", "q", ts, args={"n": ts}) for ts in (1, 7)))
+
+    path = tmp_path / "out.json"
+    result = collector.cli("export", "-o", path, "--since", "@0.000002")
+    assert result.stderr.count("roll-ups") == 1
+    events = json.loads(path.read_text())["traceEvents"]
+    assert [(e["ph"], e["ts"]) for e in events if e["ph"] != "M"] == [("X", 5), ("C", 7)]
