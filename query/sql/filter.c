@@ -30,19 +30,19 @@ void tmk_filter_clear(tmk_filter *filter)
 }
 
 /* The integers just below and above a value, as SQLite compares it with an integer column: text
- * that looks like a number is one, and other text is greater than any. */
-static void bracket(sqlite3_value *value, __int128 *below, __int128 *above)
+ * that looks like a number is one, and other text is greater than any, which gives false. */
+static bool bracket(sqlite3_value *value, __int128 *below, __int128 *above)
 {
     const double beyond = 0x1p64;
     if (sqlite3_value_type(value) == SQLITE_TEXT) {
         sqlite3_value *copy = sqlite3_value_dup(value); /* Converting changes the query's own. */
-        if (copy != NULL && sqlite3_value_numeric_type(copy) != SQLITE_TEXT) {
-            bracket(copy, below, above);
-        } else {
-            *below = *above = (__int128)beyond;
-        }
+        *below = *above = (__int128)beyond;
+        bool is_number = copy != NULL && sqlite3_value_numeric_type(copy) != SQLITE_TEXT &&
+                         bracket(copy, below, above);
         sqlite3_value_free(copy);
-    } else if (sqlite3_value_type(value) == SQLITE_INTEGER) {
+        return is_number;
+    }
+    if (sqlite3_value_type(value) == SQLITE_INTEGER) {
         *below = *above = sqlite3_value_int64(value);
     } else {
         double real =
@@ -51,16 +51,17 @@ static void bracket(sqlite3_value *value, __int128 *below, __int128 *above)
         *below = (__int128)floor(real);
         *above = (__int128)ceil(real);
     }
+    return true;
 }
 
-void tmk_filter_add_integer(tmk_filter *filter, int column, int operation, sqlite3_value *value)
+bool tmk_filter_add_integer(tmk_filter *filter, int column, int operation, sqlite3_value *value)
 {
     tmk_range *range = &filter->ranges[column];
     __int128 first = range->first;
     __int128 last = range->last;
     __int128 below;
     __int128 above;
-    bracket(value, &below, &above);
+    bool is_number = bracket(value, &below, &above);
     if (operation == SQLITE_INDEX_CONSTRAINT_EQ || operation == SQLITE_INDEX_CONSTRAINT_GE) {
         first = MAX(first, above);
     }
@@ -78,6 +79,7 @@ void tmk_filter_add_integer(tmk_filter *filter, int column, int operation, sqlit
     } else {
         *range = (tmk_range){(int64_t)first, (int64_t)last};
     }
+    return is_number;
 }
 
 void tmk_filter_add_text(tmk_filter *filter, int column, int operation, bool literal,

@@ -27,7 +27,8 @@ typedef struct {
 void tmk_filter_reset(tmk_filter *filter);
 void tmk_filter_clear(tmk_filter *filter);
 
-void tmk_filter_add_integer(tmk_filter *filter, int column, int operation, sqlite3_value *value);
+/* False for text that is no number, which is most likely a mistake. */
+bool tmk_filter_add_integer(tmk_filter *filter, int column, int operation, sqlite3_value *value);
 void tmk_filter_add_text(tmk_filter *filter, int column, int operation, bool literal,
                          sqlite3_value *value);
 

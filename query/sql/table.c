@@ -22,8 +22,19 @@ typedef struct {
 enum {
     PLAN_COLUMN,
     PLAN_OPERATION,
-    PLAN_LITERAL,
+    PLAN_REMARK,
     PLAN_STEP
+};
+
+enum {
+    NO_REMARK = '-',
+    IS_LITERAL = 'l',
+    IS_CHECKED_AGAIN = 'c' /* An argument that SQLite will also compare with its column. */
+};
+
+/* SQLite heeds `omit` only for so many of a table's conditions. */
+enum {
+    OMITTED_CONDITIONS = 16
 };
 
 static const char operations[] = {SQLITE_INDEX_CONSTRAINT_EQ,  SQLITE_INDEX_CONSTRAINT_GT,
@@ -91,6 +102,45 @@ static bool is_plain_text(sqlite3_value *value)
            strlen((const char *)sqlite3_value_text(value)) == (size_t)sqlite3_value_bytes(value);
 }
 
+static bool has_arguments(const tmk_table *table)
+{
+    for (int i = 0; i < table->column_count; i++) {
+        if (table->columns[i].use == TMK_AS_ARGUMENT) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool is_checked_again(const sqlite3_index_info *info, int index)
+{
+    int equalities = 0;
+    for (int i = 0; i < info->nConstraint; i++) {
+        equalities += info->aConstraint[i].iColumn == info->aConstraint[index].iColumn &&
+                      info->aConstraint[i].op == SQLITE_INDEX_CONSTRAINT_EQ &&
+                      info->aConstraint[i].usable;
+    }
+    return index >= OMITTED_CONDITIONS || equalities > 1;
+}
+
+static void use_condition(GString *plan, const tmk_column *column, sqlite3_index_info *info,
+                          int index)
+{
+    const struct sqlite3_index_constraint *condition = &info->aConstraint[index];
+    bool is_argument = column->use == TMK_AS_ARGUMENT;
+    sqlite3_value *literal = NULL;
+    int remark =
+        sqlite3_vtab_rhs_value(info, index, &literal) == SQLITE_OK ? IS_LITERAL : NO_REMARK;
+    const char *operation = memchr(operations, condition->op, sizeof operations);
+    g_string_append_printf(
+        plan, "%c%c%c", 'A' + condition->iColumn, 'a' + (int)(operation - operations),
+        is_argument && is_checked_again(info, index) ? IS_CHECKED_AGAIN : remark);
+    info->aConstraintUsage[index].argvIndex = (int)(plan->len / PLAN_STEP);
+    info->aConstraintUsage[index].omit =
+        is_argument ||
+        (column->exact && condition->op == SQLITE_INDEX_CONSTRAINT_EQ && is_plain_text(literal));
+}
+
 static int plan_query(sqlite3_vtab *base, sqlite3_index_info *info)
 {
     const tmk_table *table = ((virtual_table *)base)->table;
@@ -110,15 +160,7 @@ static int plan_query(sqlite3_vtab *base, sqlite3_index_info *info)
             continue;
         }
         given |= bit;
-        sqlite3_value *literal = NULL;
-        const char *operation = memchr(operations, condition->op, sizeof operations);
-        g_string_append_printf(plan, "%c%c%c", 'A' + condition->iColumn,
-                               'a' + (int)(operation - operations),
-                               sqlite3_vtab_rhs_value(info, i, &literal) == SQLITE_OK ? 'y' : 'n');
-        info->aConstraintUsage[i].argvIndex = (int)(plan->len / PLAN_STEP);
-        info->aConstraintUsage[i].omit =
-            bit != 0 || (column->exact && condition->op == SQLITE_INDEX_CONSTRAINT_EQ &&
-                         is_plain_text(literal));
+        use_condition(plan, column, info, i);
         double gain = MAX(column->gain, 1);
         rows /= condition->op == SQLITE_INDEX_CONSTRAINT_EQ ? gain : cbrt(gain);
     }
@@ -126,7 +168,9 @@ static int plan_query(sqlite3_vtab *base, sqlite3_index_info *info)
         return SQLITE_CONSTRAINT; /* An argument comes from a table that must be read first. */
     }
     info->estimatedRows = (sqlite3_int64)MAX(rows, 1);
-    info->estimatedCost = 100 + rows;
+    /* SQLite prices each side of an OR without the arguments. If it then took a scan for each side,
+     * it would check the arguments again. */
+    info->estimatedCost = (100 + rows) * (given == 0 && has_arguments(table) ? 1e9 : 1);
     info->idxStr = sqlite3_mprintf("%s", plan->str);
     info->needToFreeIdxStr = 1;
     return info->idxStr != NULL ? SQLITE_OK : SQLITE_NOMEM;
@@ -181,27 +225,58 @@ static int next_row(sqlite3_vtab_cursor *base)
     return SQLITE_ERROR;
 }
 
+static void warn_of_text(tmk_db *db, const tmk_column *column)
+{
+    bool is_time = strcmp(column->type, TMK_SQL_TIMESTAMP) == 0;
+    if (is_time || strcmp(column->type, TMK_SQL_DURATION) == 0) {
+        tmk_db_warn(db, "%s is in nanoseconds, and any text counts as greater; compare it with %s",
+                    column->name,
+                    is_time ? "ago('10m'), or unixepoch('2026-03-01 14:03') * ns('1s')"
+                            : "ns('10ms')");
+    }
+}
+
+/* NULL equals nothing, so if SQLite checks such an argument again it drops every row. */
+static void refuse_null(tmk_db *db, const tmk_table *table, const tmk_column *column)
+{
+    tmk_db_fail(db, g_error_new(TMK_ERROR, TMK_INVALID_ARGUMENT,
+                                "%s: with these conditions SQLite cannot pass NULL as '%s'; give a "
+                                "value, or leave it out and name later arguments in WHERE",
+                                table->name, column->name));
+}
+
+static void add_condition(virtual_cursor *cursor, tmk_db *db, const char *step,
+                          sqlite3_value *value)
+{
+    int index = step[PLAN_COLUMN] - 'A';
+    int operation = (unsigned char)operations[step[PLAN_OPERATION] - 'a'];
+    const tmk_column *column = &cursor->table->columns[index];
+    if (column->use == TMK_BY_TEXT) {
+        tmk_filter_add_text(&cursor->filter, index, operation, step[PLAN_REMARK] == IS_LITERAL,
+                            value);
+    } else if (column->use == TMK_BY_INTEGER) {
+        if (!tmk_filter_add_integer(&cursor->filter, index, operation, value)) {
+            warn_of_text(db, column);
+        }
+    } else if (step[PLAN_REMARK] == IS_CHECKED_AGAIN && sqlite3_value_type(value) == SQLITE_NULL) {
+        refuse_null(db, cursor->table, column);
+        cursor->filter.impossible = true;
+    } else {
+        cursor->filter.arguments[index] = sqlite3_value_dup(value);
+    }
+}
+
 static int start_scan(sqlite3_vtab_cursor *base, int number, const char *plan, int argc,
                       sqlite3_value **argv)
 {
     (void)number;
     virtual_cursor *cursor = (virtual_cursor *)base;
-    tmk_filter *filter = &cursor->filter;
-    tmk_filter_reset(filter);
+    tmk_filter_reset(&cursor->filter);
     for (int i = 0; i < argc; i++, plan += PLAN_STEP) {
-        int column = plan[PLAN_COLUMN] - 'A';
-        int operation = (unsigned char)operations[plan[PLAN_OPERATION] - 'a'];
-        tmk_column_use use = cursor->table->columns[column].use;
-        if (use == TMK_BY_INTEGER) {
-            tmk_filter_add_integer(filter, column, operation, argv[i]);
-        } else if (use == TMK_BY_TEXT) {
-            tmk_filter_add_text(filter, column, operation, plan[PLAN_LITERAL] == 'y', argv[i]);
-        } else {
-            filter->arguments[column] = sqlite3_value_dup(argv[i]);
-        }
+        add_condition(cursor, ((virtual_table *)base->pVtab)->session->db, plan, argv[i]);
     }
-    if (!filter->impossible) {
-        cursor->table->start(cursor->state, filter);
+    if (!cursor->filter.impossible) {
+        cursor->table->start(cursor->state, &cursor->filter);
     }
     return next_row(base);
 }

@@ -50,6 +50,9 @@ static bool take_part(const Telemark__V1__SqlResponse *part, void *data,
 {
     sql_answer *answer = data;
     answer->column_count += part->n_columns;
+    for (size_t i = 0; i < part->n_warnings; i++) {
+        answer->warning = g_string_chunk_insert(answer->texts, part->warnings[i]);
+    }
     for (size_t row = 0; row < part->n_rows; row++) {
         assert_int_equal(part->rows[row]->n_values, answer->column_count);
         for (size_t column = 0; column < answer->column_count; column++) {

@@ -18,6 +18,7 @@ typedef struct {
     size_t column_count;
     GArray *values; /* Of answer_value, row after row. */
     GStringChunk *texts;
+    const char *warning; /* The last, or NULL. */
 } sql_answer;
 
 sql_answer *answer_from_engine(tmk_engine *engine, const char *sql, GError **error);

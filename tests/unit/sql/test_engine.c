@@ -100,6 +100,23 @@ static void an_unknown_name_suggests_the_nearest(void **state)
     assert_refused(engine, "SELECT percentil(1, 2)", "percentile");
 }
 
+static void text_for_a_time_or_a_duration_is_warned_of(void **state)
+{
+    static const char *const cases[][2] = {
+        {"SELECT 1 FROM spans WHERE dur > '10ms'", "compare it with ns('10ms')"},
+        {"SELECT 1 FROM samples WHERE ts > datetime('now')", "compare it with ago('10m')"},
+        {"SELECT 1 FROM spans WHERE dur > '10' AND ts < 0.5", NULL},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(sql_answer) answer = answer_from_engine(engine_of(state), cases[i][0], NULL);
+        if (cases[i][1] != NULL) {
+            assert_contains(answer->warning, cases[i][1]);
+        } else {
+            assert_null(answer->warning);
+        }
+    }
+}
+
 static void sql_can_only_read(void **state)
 {
     fixture *f = *state;
@@ -199,6 +216,7 @@ int main(void)
         cmocka_unit_test(percentiles_interpolate_and_ignore_null),
         cmocka_unit_test(sqlites_own_functions_work),
         cmocka_unit_test(an_unknown_name_suggests_the_nearest),
+        cmocka_unit_test(text_for_a_time_or_a_duration_is_warned_of),
         cmocka_unit_test(sql_can_only_read),
         cmocka_unit_test(an_endless_result_streams_until_it_is_interrupted),
         cmocka_unit_test(an_open_engine_sees_each_commit),

@@ -158,6 +158,42 @@ static void series_stats_gives_a_row_for_each_series(void **state)
     assert_true(with_rows > 20);
 }
 
+/* Each side of these is narrow enough for SQLite to want a scan of its own. */
+static void null_arguments_hold_under_an_or(void **state)
+{
+    static const char either[] = "(host = '7' AND name = 'solo') OR (host = 'Alpha' AND name = "
+                                 "'tame.level')";
+    g_autofree char *sql = g_strconcat(
+        "SELECT host, name, tile, count FROM series_stats('*', NULL) WHERE ", either, NULL);
+    g_autofree char *plain_sql =
+        g_strconcat("SELECT host, name, tile, count(value) FROM cells WHERE ", either,
+                    " GROUP BY 1, 2, 3", NULL);
+    assert_true(assert_twins_match(*state, sql, plain_sql) > 1);
+
+    g_autofree char *ts = twins_pick_value(*state, "cells", "ts / 1000000000 * 1000000000");
+    g_autofree char *condition =
+        g_strdup_printf("(ts = %s AND host = '7' AND tile = '') OR (ts > 0 AND ts < 9e18 AND "
+                        "host = 'Alpha' AND tile = '') OR (ts = 0 AND host = '7')",
+                        ts);
+    series_call call = {"solo", TMK_SECOND, "NULL", "NULL", "tile", condition};
+    assert_true(check(*state, &call) > 0);
+}
+
+static void a_null_argument_that_sqlite_would_compare_is_refused(void **state)
+{
+    tmk_engine *engine = ((store_twins *)*state)->engines[LIFE_RUNNING];
+    g_autoptr(GString) sql =
+        g_string_new("SELECT count(*) > 0 FROM series('solo', '1h', NULL) WHERE 1");
+    for (int i = 0; i < 13; i++) {
+        g_string_append_printf(sql, " AND count > -%d", i);
+    }
+    assert_answer(engine, sql->str, "1");
+    g_string_append(sql, " AND count > -13");
+    assert_refused(engine, sql->str, "cannot pass NULL as 'since'");
+    g_string_replace(sql, "NULL", "-9e18", 1);
+    assert_answer(engine, sql->str, "1");
+}
+
 static void bad_arguments_are_explained(void **state)
 {
     tmk_engine *engine = ((store_twins *)*state)->engines[LIFE_RUNNING];
@@ -222,6 +258,8 @@ int main(void)
         cmocka_unit_test(a_step_may_be_text_and_the_rest_left_out),
         cmocka_unit_test(arguments_may_come_from_a_join),
         cmocka_unit_test(series_stats_gives_a_row_for_each_series),
+        cmocka_unit_test(null_arguments_hold_under_an_or),
+        cmocka_unit_test(a_null_argument_that_sqlite_would_compare_is_refused),
         cmocka_unit_test(bad_arguments_are_explained),
     };
     return cmocka_run_group_tests(tests, set_up, twins_tear_down);
