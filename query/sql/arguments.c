@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "base/values.h"
 #include "query/sql/functions.h"
 
 sqlite3_value *tmk_argument(const tmk_arguments *arguments, int column)
@@ -45,6 +46,14 @@ bool tmk_argument_int(const tmk_arguments *arguments, int column, int64_t *value
     return true;
 }
 
+bool tmk_argument_id(const tmk_arguments *arguments, int column, int64_t *id, GError **error)
+{
+    *id = 0;
+    return arguments->filter->arguments[column] != NULL
+               ? tmk_argument_int(arguments, column, id, error)
+               : tmk_argument_require(arguments, column, error);
+}
+
 bool tmk_argument_real(const tmk_arguments *arguments, int column, double *value, GError **error)
 {
     sqlite3_value *given = tmk_argument(arguments, column);
@@ -61,8 +70,8 @@ bool tmk_argument_time(const tmk_arguments *arguments, int column, int64_t *ts, 
     sqlite3_value *given = tmk_argument(arguments, column);
     if (given != NULL && sqlite3_value_numeric_type(given) > SQLITE_FLOAT) {
         return tmk_argument_fail(arguments, error,
-                                 "'%s' is not a time; give nanoseconds since 1970",
-                                 sqlite3_value_text(given));
+                                 "'%s' is not a time; give nanoseconds since 1970 for '%s'",
+                                 sqlite3_value_text(given), arguments->table->columns[column].name);
     }
     *ts = given != NULL ? sqlite3_value_int64(given) : *ts;
     return true;
@@ -75,6 +84,16 @@ bool tmk_argument_duration(const tmk_arguments *arguments, int column, int64_t *
            tmk_argument_fail(arguments, error,
                              "'%s' is not a duration longer than zero; give one for '%s'",
                              sqlite3_value_text(given), arguments->table->columns[column].name);
+}
+
+bool tmk_argument_choice(const tmk_arguments *arguments, int column, const char *const *choices,
+                         int *index, GError **error)
+{
+    const char *given = tmk_argument_text(arguments, column);
+    g_autoptr(GError) failure = NULL;
+    return given == NULL || tmk_parse_choice(given, choices, index, &failure) ||
+           tmk_argument_fail(arguments, error, "for '%s', %s",
+                             arguments->table->columns[column].name, failure->message);
 }
 
 bool tmk_argument_range(const tmk_arguments *arguments, int since, int until, tmk_range *range,
@@ -90,39 +109,41 @@ bool tmk_argument_range(const tmk_arguments *arguments, int since, int until, tm
     return true;
 }
 
-static void keep_listed(GArray *hosts, const tmk_json *list)
+/* The set of the names in a JSON array of strings, or NULL if the text is anything else. */
+static GHashTable *parse_names(const char *text)
 {
-    g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(tmk_json) list = tmk_json_parse(text, -1, NULL);
+    if (list == NULL || list->kind != TMK_JSON_ARRAY) {
+        return NULL;
+    }
+    g_autoptr(GHashTable) names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (size_t i = 0; i < list->children->len; i++) {
         const tmk_json *name = list->children->pdata[i];
-        if (name->kind == TMK_JSON_STRING) {
-            g_hash_table_add(names, name->text);
+        if (name->kind != TMK_JSON_STRING) {
+            return NULL; /* Such as the glob [12]. */
         }
+        g_hash_table_add(names, g_strdup(name->text));
     }
-    for (unsigned i = hosts->len; i-- > 0;) {
-        if (!g_hash_table_contains(names, g_array_index(hosts, tmk_host_row, i).name)) {
-            g_array_remove_index(hosts, i);
-        }
-    }
+    return g_steal_pointer(&names);
 }
 
 GArray *tmk_argument_hosts(const tmk_arguments *arguments, int column)
 {
+    const char *glob = tmk_argument_text(arguments, column) ?: "*";
     tmk_filter wanted = {0};
     tmk_filter_reset(&wanted);
-    const char *glob = tmk_argument_text(arguments, column);
-    g_autoptr(tmk_json) list =
-        glob != NULL && g_str_has_prefix(glob, "[\"") ? tmk_json_parse(glob, -1, NULL) : NULL;
-    if (glob != NULL && list == NULL) {
-        int operation =
-            tmk_is_glob(glob) ? SQLITE_INDEX_CONSTRAINT_GLOB : SQLITE_INDEX_CONSTRAINT_EQ;
-        tmk_text_condition condition = {column, operation, true, g_strdup(glob)};
-        g_array_append_val(wanted.texts, condition);
+    if (!tmk_is_glob(glob)) {
+        tmk_filter_add_text(&wanted, column, SQLITE_INDEX_CONSTRAINT_EQ, true,
+                            tmk_argument(arguments, column));
     }
     GArray *hosts = tmk_filter_hosts(&wanted, column, arguments->session);
     tmk_filter_clear(&wanted);
-    if (list != NULL) {
-        keep_listed(hosts, list);
+    g_autoptr(GHashTable) listed = parse_names(glob);
+    for (unsigned i = hosts->len; i-- > 0;) {
+        const char *name = g_array_index(hosts, tmk_host_row, i).name;
+        if (listed != NULL ? !g_hash_table_contains(listed, name) : !tmk_glob_match(glob, name)) {
+            g_array_remove_index(hosts, i);
+        }
     }
     return hosts;
 }

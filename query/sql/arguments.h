@@ -17,12 +17,18 @@ const char *tmk_argument_text(const tmk_arguments *arguments, int column);
 /* Fails if it is NULL. */
 bool tmk_argument_require(const tmk_arguments *arguments, int column, GError **error);
 
+/* Fails if it is left out. NULL, as a join may give, is 0, which is nothing's id. */
+bool tmk_argument_id(const tmk_arguments *arguments, int column, int64_t *id, GError **error);
+
 /* For NULL these succeed, and leave the default that the caller put there. */
 bool tmk_argument_int(const tmk_arguments *arguments, int column, int64_t *value, GError **error);
 bool tmk_argument_real(const tmk_arguments *arguments, int column, double *value, GError **error);
 bool tmk_argument_time(const tmk_arguments *arguments, int column, int64_t *ts, GError **error);
 /* Longer than zero: '10s', or nanoseconds. */
 bool tmk_argument_duration(const tmk_arguments *arguments, int column, int64_t *ns, GError **error);
+/* `choices` ends with NULL. */
+bool tmk_argument_choice(const tmk_arguments *arguments, int column, const char *const *choices,
+                         int *index, GError **error);
 
 /* The times with since <= ts < until, which may be none. NULL is no bound, and so are the least
  * integer for `since` and the greatest for `until`. */

@@ -16,11 +16,7 @@ static const char *const measure_names[] = {
 
 tmk_scope *tmk_survey_scope(const tmk_arguments *arguments, int names, int hosts)
 {
-    g_autoptr(GArray) chosen = tmk_argument_hosts(arguments, hosts);
-    g_autoptr(GHashTable) ids = g_hash_table_new(NULL, NULL);
-    for (size_t i = 0; i < chosen->len; i++) {
-        g_hash_table_add(ids, GSIZE_TO_POINTER(g_array_index(chosen, tmk_host_row, i).id));
-    }
+    g_autoptr(GHashTable) ids = tmk_argument_host_ids(arguments, hosts);
     return tmk_scope_new(arguments->session->catalog, tmk_argument_text(arguments, names), ids,
                          arguments->session->now_ns);
 }

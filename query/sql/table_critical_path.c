@@ -107,9 +107,7 @@ static bool fill(const tmk_arguments *arguments, tmk_table_rows *rows, GError **
 {
     int64_t id = 0;
     int64_t upstream = 1;
-    if ((arguments->filter->arguments[SPAN_ID] == NULL &&
-         !tmk_argument_require(arguments, SPAN_ID, error)) ||
-        !tmk_argument_int(arguments, SPAN_ID, &id, error) ||
+    if (!tmk_argument_id(arguments, SPAN_ID, &id, error) ||
         !tmk_argument_int(arguments, UPSTREAM, &upstream, error)) {
         return false;
     }

@@ -2,7 +2,6 @@
 #include "query/sql/survey_rows.h"
 
 #include "base/readable.h"
-#include "base/values.h"
 
 enum {
     HOST = TMK_SURVEY_COLUMN_COUNT,
@@ -67,11 +66,10 @@ static void set_own_columns(tmk_table_rows *rows, const tmk_difference *found)
 static bool fill(const tmk_arguments *arguments, tmk_table_rows *rows, GError **error)
 {
     tmk_outliers_question question = {.within = tmk_argument_text(arguments, WITHIN)};
-    const char *group_by = tmk_argument_text(arguments, GROUP_BY);
     int by_tile = 0;
     if (!tmk_argument_range(arguments, SINCE, UNTIL, &question.ts, error) ||
-        (group_by != NULL &&
-         !tmk_parse_choice(group_by, (const char *[]){"host", "tile", NULL}, &by_tile, error))) {
+        !tmk_argument_choice(arguments, GROUP_BY, (const char *[]){"host", "tile", NULL}, &by_tile,
+                             error)) {
         return false;
     }
     question.by_tile = by_tile;

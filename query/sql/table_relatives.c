@@ -78,9 +78,7 @@ enum {
 static bool fill(const tmk_arguments *arguments, tmk_table_rows *rows, GError **error)
 {
     int64_t id = 0;
-    if ((arguments->filter->arguments[SPAN_ID] == NULL &&
-         !tmk_argument_require(arguments, SPAN_ID, error)) ||
-        !tmk_argument_int(arguments, SPAN_ID, &id, error)) {
+    if (!tmk_argument_id(arguments, SPAN_ID, &id, error)) {
         return false;
     }
     uint32_t node;

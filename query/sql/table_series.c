@@ -1,9 +1,8 @@
 /* `series(name, step, since, until, group_by)`: one counter in buckets. */
-#include "query/sql/table.h"
+#include "query/sql/arguments.h"
 
-#include "base/values.h"
+#include "base/text.h"
 #include "query/sql/bucket_columns.h"
-#include "query/sql/functions.h"
 #include "query/sql/host_series.h"
 
 enum {
@@ -49,6 +48,7 @@ typedef struct {
 
 typedef struct {
     tmk_session *session;
+    const tmk_table *table;
     tmk_series_request request;
     int grouping;
     GArray *hosts;
@@ -75,9 +75,9 @@ static int by_time(const void *left, const void *right, void *data)
 
 static void *open_series(tmk_session *session, const tmk_table *table)
 {
-    (void)table;
     series_cursor *cursor = g_new0(series_cursor, 1);
     cursor->session = session;
+    cursor->table = table;
     cursor->fleet = g_tree_new_full(by_time, NULL, NULL, g_free);
     return cursor;
 }
@@ -87,7 +87,8 @@ static void stop(series_cursor *cursor)
     g_clear_pointer(&cursor->series, tmk_host_series_free);
     g_clear_pointer(&cursor->hosts, g_array_unref);
     g_tree_remove_all(cursor->fleet);
-    *cursor = (series_cursor){.session = cursor->session, .fleet = cursor->fleet};
+    *cursor =
+        (series_cursor){.session = cursor->session, .table = cursor->table, .fleet = cursor->fleet};
 }
 
 static void close_series(void *data)
@@ -98,59 +99,40 @@ static void close_series(void *data)
     g_free(cursor);
 }
 
-static sqlite3_value *argument(const tmk_filter *filter, int column)
+static bool check_counter(const tmk_arguments *arguments, const char *name, GError **error)
 {
-    sqlite3_value *value = filter->arguments[column];
-    return value != NULL && sqlite3_value_type(value) != SQLITE_NULL ? value : NULL;
-}
-
-static bool narrow(tmk_filter *times, sqlite3_value *bound, int operation, GError **error)
-{
-    if (bound == NULL) {
+    g_autoptr(GArray) spaces = tmk_session_counter_spaces(arguments->session, name);
+    if (spaces->len > 0) {
         return true;
     }
-    if (sqlite3_value_numeric_type(bound) > SQLITE_FLOAT) {
-        return tmk_fail(
-            error, TMK_INVALID_ARGUMENT,
-            "'%s' is not a time; give nanoseconds since 1970, such as ago('10m') or now()",
-            sqlite3_value_text(bound));
+    if (tmk_is_glob(name)) {
+        return tmk_fail(error, TMK_NOT_FOUND,
+                        "series: it takes one counter; for several, write FROM streams s, "
+                        "series(s.name, '10s') WHERE s.name GLOB '%s'",
+                        name);
     }
-    tmk_filter_add_integer(times, TS, operation, bound);
-    return true;
-}
-
-/* The samples to read: those from `since` to `until`, in the buckets that the query can use. */
-static bool read_times(const tmk_filter *filter, tmk_series_request *request, GError **error)
-{
-    tmk_range starts = filter->ranges[TS];
-    tmk_filter times = {.ranges[TS] = {tmk_bucket_start(starts.first, request->step_ns),
-                                       tmk_bucket_last(starts.last, request->step_ns)}};
-    if (!narrow(&times, argument(filter, SINCE), SQLITE_INDEX_CONSTRAINT_GE, error) ||
-        !narrow(&times, argument(filter, UNTIL), SQLITE_INDEX_CONSTRAINT_LT, error)) {
-        return false;
-    }
-    request->ts = times.impossible ? TMK_RANGE_NONE : times.ranges[TS];
-    return true;
+    g_autofree char *message = tmk_session_unknown_counter(arguments->session, name);
+    return tmk_fail(error, TMK_NOT_FOUND, "series: %s", message);
 }
 
 static bool read_arguments(series_cursor *cursor, const tmk_filter *filter, GError **error)
 {
+    const tmk_arguments *arguments = &(tmk_arguments){cursor->session, cursor->table, filter};
     tmk_series_request *request = &cursor->request;
-    if (argument(filter, NAME) == NULL || argument(filter, STEP) == NULL) {
-        return tmk_fail(error, TMK_INVALID_ARGUMENT,
-                        "give a counter and a step, as in series('cpu.user', '10s')");
+    request->counter = tmk_argument_text(arguments, NAME);
+    if (!tmk_argument_require(arguments, NAME, error) ||
+        !tmk_argument_require(arguments, STEP, error) ||
+        !check_counter(arguments, request->counter, error) ||
+        !tmk_argument_duration(arguments, STEP, &request->step_ns, error) ||
+        !tmk_argument_range(arguments, SINCE, UNTIL, &request->ts, error) ||
+        !tmk_argument_choice(arguments, GROUP_BY, groupings, &cursor->grouping, error)) {
+        return false;
     }
-    request->counter = (const char *)sqlite3_value_text(argument(filter, NAME));
-    g_autoptr(GArray) spaces = tmk_session_counter_spaces(cursor->session, request->counter);
-    if (spaces->len == 0) {
-        g_autofree char *message = tmk_session_unknown_counter(cursor->session, request->counter);
-        return tmk_fail(error, TMK_NOT_FOUND, "%s", message);
-    }
-    sqlite3_value *grouping = argument(filter, GROUP_BY);
-    return tmk_value_as_step(argument(filter, STEP), &request->step_ns, error) &&
-           read_times(filter, request, error) &&
-           (grouping == NULL || tmk_parse_choice((const char *)sqlite3_value_text(grouping),
-                                                 groupings, &cursor->grouping, error));
+    /* Only the buckets that the query can use are read. */
+    tmk_range starts = filter->ranges[TS];
+    request->ts.first = MAX(request->ts.first, tmk_bucket_start(starts.first, request->step_ns));
+    request->ts.last = MIN(request->ts.last, tmk_bucket_last(starts.last, request->step_ns));
+    return true;
 }
 
 static void start(void *data, const tmk_filter *filter)
@@ -160,7 +142,6 @@ static void start(void *data, const tmk_filter *filter)
     cursor->hosts = tmk_filter_hosts(filter, HOST, cursor->session);
     GError *error = NULL;
     if (!read_arguments(cursor, filter, &error)) {
-        g_prefix_error_literal(&error, "series: ");
         tmk_db_fail(cursor->session->db, error);
         return;
     }
@@ -296,6 +277,7 @@ static uint64_t identity(void *data)
 
 const tmk_table tmk_table_series = {
     .name = "series",
+    .example = "series('cpu.user', '10s', ago('5m'), now(), 'host')",
     .columns = columns,
     .column_count = G_N_ELEMENTS(columns),
     .open = open_series,

@@ -1,5 +1,6 @@
 /* `series_stats(names, since, until)`: a row for each series. It reads a space once for all its
  * counters, where `series` would read it once for each. */
+#include "query/analysis/survey/scope.h"
 #include "query/sql/arguments.h"
 #include "query/sql/bucket_columns.h"
 #include "storage/host_spaces.h"
@@ -86,6 +87,17 @@ static void close_stats(void *data)
     g_free(cursor);
 }
 
+static bool has_counter(tmk_db *db, const char *glob)
+{
+    g_autoptr(tmk_rows) rows = tmk_db_query(db, "SELECT name FROM tmk_streams");
+    while (tmk_db_next(db, rows)) {
+        if (tmk_names_match(glob, tmk_rows_text(rows, 0))) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static void start(void *data, const tmk_filter *filter)
 {
     stats_cursor *cursor = data;
@@ -97,8 +109,7 @@ static void start(void *data, const tmk_filter *filter)
     GError *error = NULL;
     if (!tmk_argument_range(&cursor->arguments, SINCE, UNTIL, &cursor->ts, &error)) {
         tmk_db_fail(session->db, error);
-    } else if (!tmk_db_run(session->db, "SELECT 1 FROM tmk_streams WHERE name GLOB ? LIMIT 1",
-                           TMK_TEXT(cursor->glob))) {
+    } else if (!has_counter(session->db, cursor->glob)) {
         g_autofree char *warning = tmk_session_unknown_counter(session, cursor->glob);
         tmk_db_warn(session->db, "%s", warning);
     }
@@ -143,7 +154,7 @@ static void read_space(stats_cursor *cursor)
     cursor->next_series = 0;
     for (guint i = 0; i < space->counters->len; i++) {
         const char *counter = space->counters->pdata[i];
-        if (sqlite3_strglob(cursor->glob, counter) == 0 &&
+        if (tmk_names_match(cursor->glob, counter) &&
             tmk_filter_accepts(cursor->arguments.filter, NAME, counter)) {
             g_array_append_val(cursor->wanted, i);
             g_ptr_array_add(names, space->names->pdata[i]);

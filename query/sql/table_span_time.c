@@ -127,15 +127,11 @@ static const GArray *read_stints(const tmk_arguments *arguments, int64_t id)
                                span.end_ts > span.ts);
 }
 
-/* NULL from a join names no span, but an argument that was left out is a mistake. */
 static bool find_stints(const tmk_arguments *arguments, int column, const GArray **stints,
                         GError **error)
 {
     int64_t id = 0;
-    if (arguments->filter->arguments[column] == NULL) {
-        return tmk_argument_fail(arguments, error, "give a span's id");
-    }
-    if (!tmk_argument_int(arguments, column, &id, error)) {
+    if (!tmk_argument_id(arguments, column, &id, error)) {
         return false;
     }
     *stints = tmk_argument(arguments, column) != NULL ? read_stints(arguments, id) : NULL;

@@ -76,11 +76,15 @@ const char *tmk_scope_keep(tmk_scope *scope, const char *text)
     return g_string_chunk_insert_const(scope->texts, text);
 }
 
+bool tmk_names_match(const char *glob, const char *name)
+{
+    bool begins = g_str_has_prefix(name, glob) && strchr(".", name[strlen(glob)]) != NULL;
+    return begins || tmk_glob_match(glob, name);
+}
+
 bool tmk_scope_takes(tmk_scope *scope, const char *name)
 {
-    size_t length = strlen(scope->glob);
-    bool begins = g_str_has_prefix(name, scope->glob) && strchr(".", name[length]) != NULL;
-    if (begins || tmk_glob_match(scope->glob, name)) {
+    if (tmk_names_match(scope->glob, name)) {
         scope->matched = true;
         return true;
     }

@@ -41,8 +41,11 @@ static inline const tmk_scope_host *tmk_scope_host_at(const tmk_scope *scope, si
 /* A copy that lasts as long as the scope, and is the same pointer for the same text. */
 const char *tmk_scope_keep(tmk_scope *scope, const char *text);
 
-/* Whether the glob takes a counter's or a span's name. A word takes the names that begin with it
+/* Whether a glob takes a counter's or a span's name. A word takes the names that begin with it
  * and a dot. */
+bool tmk_names_match(const char *glob, const char *name);
+
+/* The same for the scope's glob, which remembers what it was offered. */
 bool tmk_scope_takes(tmk_scope *scope, const char *name);
 
 /* Fails, with the nearest name, if the scope was offered names and has taken none. */

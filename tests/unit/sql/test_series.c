@@ -203,6 +203,29 @@ static void bad_arguments_are_explained(void **state)
     assert_refused(engine, "SELECT * FROM series('solo', -5)", "step");
     assert_refused(engine, "SELECT * FROM series('solo', 'soon')", "soon");
     assert_refused(engine, "SELECT * FROM series('solo', '1s', NULL, NULL, 'rack')", "fleet");
+    assert_refused(engine, "SELECT * FROM series('tame.*', '1s')", "WHERE s.name GLOB 'tame.*'");
+    assert_refused(engine, "SELECT * FROM outliers() WHERE group_by = 'rack'",
+                   "outliers: for 'group_by'");
+}
+
+static void names_and_hosts_are_written_alike_everywhere(void **state)
+{
+    assert_twins_match(*state, "SELECT DISTINCT name FROM series_stats('tame')",
+                       "SELECT DISTINCT name FROM cells WHERE name GLOB 'tame.*'");
+    assert_twins_match(*state, "SELECT DISTINCT name FROM series_stats('[!t]*')",
+                       "SELECT DISTINCT name FROM cells WHERE name NOT GLOB 't*'");
+    static const char *const cases[][2] = {
+        {"'[!7]*'", "host != '7'"},
+        {"'[7]'", "host = '7'"},
+        {"7", "host = '7'"},
+        {"'[ \"7\", \"Alpha\" ]'", "host IN ('7', 'Alpha')"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *sql = g_strdup_printf("SELECT host FROM timelines(%s)", cases[i][0]);
+        g_autofree char *plain_sql =
+            g_strconcat("SELECT DISTINCT host FROM spans WHERE ", cases[i][1], NULL);
+        assert_true(assert_twins_match(*state, sql, plain_sql) > 0);
+    }
 }
 
 /* This history drops tame.ratio from its space, starts a baseline, and brings the stream back. */
@@ -260,6 +283,7 @@ int main(void)
         cmocka_unit_test(series_stats_gives_a_row_for_each_series),
         cmocka_unit_test(null_arguments_hold_under_an_or),
         cmocka_unit_test(a_null_argument_that_sqlite_would_compare_is_refused),
+        cmocka_unit_test(names_and_hosts_are_written_alike_everywhere),
         cmocka_unit_test(bad_arguments_are_explained),
     };
     return cmocka_run_group_tests(tests, set_up, twins_tear_down);
