@@ -33,6 +33,7 @@ typedef struct {
 typedef struct {
     GArray *pieces; /* Of held_piece. */
     GArray *losses; /* Of tmk_range. */
+    bool is_partial;
 } host_schedule;
 
 struct tmk_schedule {
@@ -100,8 +101,13 @@ static host_schedule *host_of(tmk_schedule *schedule, int64_t id)
         return host;
     }
     host = g_new(host_schedule, 1);
-    *host = (host_schedule){g_array_new(FALSE, FALSE, sizeof(held_piece)),
-                            g_array_new(FALSE, FALSE, sizeof(tmk_range))};
+    *host = (host_schedule){
+        .pieces = g_array_new(FALSE, FALSE, sizeof(held_piece)),
+        .losses = g_array_new(FALSE, FALSE, sizeof(tmk_range)),
+        .is_partial = tmk_db_run(
+            schedule->db,
+            "SELECT state = 'partial' FROM tmk_sources WHERE host = ? AND source = 'sched'",
+            TMK_INT(id))};
     g_hash_table_insert(schedule->hosts, GSIZE_TO_POINTER(id), host);
     tmk_range starts = {tmk_saturating_sub(schedule->range.first, TMK_SECOND),
                         tmk_saturating_add(schedule->range.last, TMK_SECOND)};
@@ -353,4 +359,9 @@ bool tmk_schedule_has_loss(tmk_schedule *schedule, int64_t host, tmk_range range
         }
     }
     return false;
+}
+
+bool tmk_schedule_is_partial(tmk_schedule *schedule, int64_t host)
+{
+    return host_of(schedule, host)->is_partial;
 }

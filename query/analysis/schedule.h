@@ -45,3 +45,7 @@ bool tmk_schedule_has_hole(tmk_schedule *schedule, int64_t host, tmk_range range
 
 /* Whether `gaps` says that rows were lost within `range`. */
 bool tmk_schedule_has_loss(tmk_schedule *schedule, int64_t host, tmk_range range);
+
+/* Whether the host's source `sched` last said that it misses some threads or CPUs. A CPU with no
+ * row may then have been busy. */
+bool tmk_schedule_is_partial(tmk_schedule *schedule, int64_t host);

@@ -51,7 +51,8 @@ static void add_rival(walk *walking, const char *rival, bool woken, int64_t unti
     tmk_stint *stint = add(walking, TMK_THREAD_PREEMPTED, until);
     if (stint != NULL) {
         stint->woken = woken;
-        stint->cpu_idle = rival == NULL;
+        stint->cpu_idle =
+            rival == NULL && !tmk_schedule_is_partial(walking->schedule, walking->span->host);
         stint->rival = rival != NULL ? rival : "";
     }
 }

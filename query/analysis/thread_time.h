@@ -22,7 +22,8 @@ typedef struct {
     double faults;
     int64_t row_ns;
 
-    /* Preempted: whether it had been woken, and whether the CPU stood idle or else who had it. */
+    /* Preempted: whether it had been woken, and whether the CPU stood idle or else who had it.
+     * A partial schedule may tell neither. */
     bool woken, cpu_idle;
     const char *rival;
 

@@ -249,6 +249,12 @@ static void note_how_to_learn_more(const writer *words, const tmk_finding *findi
              "To learn what '%s' waited for, give the agent on %s `--sched stream`, or `--sched "
              "ring` and a trigger.",
              span, host);
+    } else if (cause == TMK_CAUSE_PREEMPTED && lacks_subject &&
+               tmk_schedule_is_partial(words->inquiry->schedule, finding->host)) {
+        note(words,
+             "The schedule on %s is partial, and does not show who had the CPU; its row in the "
+             "table `sources` gives the mend.",
+             host);
     } else if (cause == TMK_CAUSE_BLOCKED && lacks_subject) {
         note(words,
              "The schedule on %s does not say what threads block on; its row in the table "

@@ -56,6 +56,22 @@ static void the_schedule_tells_each_cause(G_GNUC_UNUSED void **state)
     }
 }
 
+/* As in a container, whose agent sees no thread outside its pid namespace. */
+static void a_cpu_with_no_row_in_a_partial_schedule_is_not_idle(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(stage) scene = stage_new();
+    play(scene, WORK(.ms = 1), WORK(.ms = 20, .does = PREEMPTED_BY));
+    tmk_engine *engine = stage_engine(scene);
+    scratch_file_run(scene->store->path, "INSERT INTO tmk_sources SELECT id, 'sched',"
+                                         " iif(name = 'b', 'ok', 'partial'), '' FROM tmk_hosts");
+    assert_answer(engine, CAUSES, "'throttled','b','work',NULL,6");
+
+    scratch_file_run(scene->store->path, "UPDATE tmk_sources SET state = 'partial'");
+    assert_answer(engine, CAUSES, "'preempted','b','work',NULL,6");
+    assert_answer(engine, "SELECT count(*) FROM why('request') WHERE evidence LIKE '%idle%'", "0");
+    assert_says(scene, ALL_WORDS, "The schedule on b is partial");
+}
+
 static void measures_tell_causes_with_no_schedule(G_GNUC_UNUSED void **state)
 {
     const char *const cases[][2] = {
@@ -194,6 +210,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_schedule_tells_each_cause),
+        cmocka_unit_test(a_cpu_with_no_row_in_a_partial_schedule_is_not_idle),
         cmocka_unit_test(measures_tell_causes_with_no_schedule),
         cmocka_unit_test(instructions_tell_more_work_from_a_slower_cpu),
         cmocka_unit_test(bare_spans_give_the_place_and_what_to_switch_on),
