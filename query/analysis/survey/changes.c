@@ -295,6 +295,7 @@ static void search_around(tmk_scope *scope, int64_t at, int64_t window_ns, tmk_r
     tmk_track_hosts(scope, scope->hosts,
                     &(tmk_track_request){
                         .grid = grid, .ts = ts, .tiles = true, .visit = take_track, .data = &in});
+    tmk_track_drop_namesakes(scope, subjects);
     GHashTableIter each;
     g_hash_table_iter_init(&each, subjects);
     for (subject *next; g_hash_table_iter_next(&each, (void **)&next, NULL);) {

@@ -191,6 +191,7 @@ tmk_survey *tmk_survey_compare(tmk_scope *scope, tmk_side a, tmk_side b, GError 
     read_side(scope, a_hosts, a.ts, &in);
     in.side = B;
     read_side(scope, b_hosts, b.ts, &in);
+    tmk_track_drop_namesakes(scope, subjects);
 
     g_autoptr(tmk_survey) survey = tmk_survey_new();
     survey->ts = a.ts;

@@ -224,6 +224,7 @@ tmk_survey *tmk_survey_outliers(tmk_scope *scope, const tmk_outliers_question *q
                                          .even_spans = true,
                                          .visit = take_track,
                                          .data = &in});
+    tmk_track_drop_namesakes(scope, panels);
     judge_panels(&in, survey);
     tmk_survey_rank(survey, question->by_tile);
     return tmk_scope_check_glob(scope, error) ? g_steal_pointer(&survey) : NULL;

@@ -56,6 +56,7 @@ tmk_scope *tmk_scope_new(tmk_catalog *catalog, const char *glob, GHashTable *hos
                          .db = tmk_catalog_db(catalog),
                          .hosts = g_array_new(FALSE, FALSE, sizeof(tmk_scope_host)),
                          .now_ns = now_ns,
+                         .span_names = g_hash_table_new(NULL, NULL),
                          .texts = g_string_chunk_new(4096),
                          .offered = g_hash_table_new(g_str_hash, g_str_equal)};
     scope->glob = tmk_scope_keep(scope, glob != NULL ? glob : "*");
@@ -65,6 +66,7 @@ tmk_scope *tmk_scope_new(tmk_catalog *catalog, const char *glob, GHashTable *hos
 
 void tmk_scope_free(tmk_scope *scope)
 {
+    g_hash_table_unref(scope->span_names);
     g_hash_table_unref(scope->offered);
     g_string_chunk_free(scope->texts);
     g_array_unref(scope->hosts);

@@ -20,6 +20,7 @@ typedef struct {
     const char *glob;
     GArray *hosts; /* Of tmk_scope_host, by name. */
     int64_t now_ns;
+    GHashTable *span_names; /* The set of those that were tracked, processes aside. */
 
     /* Private. */
     GStringChunk *texts;

@@ -25,7 +25,8 @@ gboolean tmk_metric_equal(const void *left, const void *right)
 {
     const tmk_metric *a = left;
     const tmk_metric *b = right;
-    return a->name == b->name && a->unit == b->unit && a->measure == b->measure;
+    return a->name == b->name && a->unit == b->unit && a->measure == b->measure &&
+           a->of_processes == b->of_processes;
 }
 
 void tmk_track_hosts(tmk_scope *scope, const GArray *hosts, const tmk_track_request *request)

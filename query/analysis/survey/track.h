@@ -37,6 +37,7 @@ typedef struct {
     const char *name;
     const char *unit; /* With "/s" for a rate. */
     tmk_measure measure;
+    bool of_processes; /* They are measured apart from other spans of their name. */
 } tmk_metric;
 
 static inline bool tmk_metric_is_of_spans(const tmk_metric *metric)
@@ -76,6 +77,10 @@ void tmk_track_spans(tmk_scope *scope, const tmk_scope_host *host,
 
 /* Both of the above, for some hosts (tmk_scope_host). */
 void tmk_track_hosts(tmk_scope *scope, const GArray *hosts, const tmk_track_request *request);
+
+/* A program often shares its name with its main span, and is no instance of that. Once all hosts
+ * are tracked, this removes such processes from a table whose keys start with a tmk_metric. */
+void tmk_track_drop_namesakes(const tmk_scope *scope, GHashTable *by_metric);
 
 /* The time between the samples around `ts`, in the spaces that are read most often; a minute where
  * only roll-ups are left, and 0 if there are none. */

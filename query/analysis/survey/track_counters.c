@@ -262,8 +262,10 @@ static tmk_metric metric_of(const reader *in, size_t index)
 {
     const tmk_stream *stream = in->choice->streams->pdata[index];
     g_autofree char *unit = g_strconcat(stream->unit, stream->kind == TMK_GAUGE ? "" : "/s", NULL);
-    return (tmk_metric){in->choice->counters->pdata[index], tmk_scope_keep(in->scope, unit),
-                        stream->kind == TMK_GAUGE ? TMK_MEASURE_LEVEL : TMK_MEASURE_RATE};
+    return (tmk_metric){.name = in->choice->counters->pdata[index],
+                        .unit = tmk_scope_keep(in->scope, unit),
+                        .measure =
+                            stream->kind == TMK_GAUGE ? TMK_MEASURE_LEVEL : TMK_MEASURE_RATE};
 }
 
 static void visit_stream(const reader *in, size_t stream)

@@ -23,7 +23,8 @@ typedef struct {
     const tmk_scope_host *host;
     const tmk_track_request *request;
     GArray *pieces;
-    GHashTable *by_name; /* A GArray of span_time for each name in the scope. */
+    GHashTable *by_name[2]; /* A GArray of span_time for each name in the scope; 1 for processes. */
+    bool of_processes;      /* Which of those is being visited. */
 } reader;
 
 static void list_piece(const tmk_piece *piece, const tmk_timeline_summary *summary, void *data)
@@ -40,12 +41,13 @@ static void list_piece(const tmk_piece *piece, const tmk_timeline_summary *summa
 }
 
 /* NULL if the name is not in the scope. */
-static GArray *spans_named(reader *in, const char *name)
+static GArray *spans_named(reader *in, const char *name, bool is_process)
 {
-    GArray *spans = g_hash_table_lookup(in->by_name, name);
+    GArray *spans = g_hash_table_lookup(in->by_name[is_process], name);
     if (spans == NULL && tmk_scope_takes(in->scope, name)) {
         spans = g_array_new(FALSE, FALSE, sizeof(span_time));
-        g_hash_table_insert(in->by_name, (char *)tmk_scope_keep(in->scope, name), spans);
+        g_hash_table_insert(in->by_name[is_process], (char *)tmk_scope_keep(in->scope, name),
+                            spans);
     }
     return spans;
 }
@@ -57,20 +59,23 @@ static void add_block(reader *in, const tmk_timeline *block)
     const int64_t *ts = SPAN_COLUMN(ts);
     const int64_t *dur = SPAN_COLUMN(dur);
     const int64_t *name = SPAN_COLUMN(name);
+    const int64_t *kind = SPAN_COLUMN(kind);
     const int64_t *state = SPAN_COLUMN(state);
-    g_autofree bool *looked_up = g_new0(bool, tmk_timeline_text_count(block));
-    g_autofree GArray **spans = g_new0(GArray *, tmk_timeline_text_count(block));
+    g_autofree bool *looked_up = g_new0(bool, 2 * tmk_timeline_text_count(block));
+    g_autofree GArray **spans = g_new0(GArray *, 2 * tmk_timeline_text_count(block));
     for (size_t row = 0, rows = tmk_timeline_rows(block, TMK_SPANS); row < rows; row++) {
         if (state[row] == TMK_SPAN_OPEN || state[row] == TMK_SPAN_UNFINISHED ||
             !tmk_range_holds(in->request->ts, ts[row])) {
             continue;
         }
-        if (!looked_up[name[row]]) {
-            looked_up[name[row]] = true;
-            spans[name[row]] = spans_named(in, tmk_timeline_text(block, name[row]));
+        bool is_process = kind[row] == TMK_SPAN_PROCESS;
+        size_t slot = 2 * (size_t)name[row] + is_process;
+        if (!looked_up[slot]) {
+            looked_up[slot] = true;
+            spans[slot] = spans_named(in, tmk_timeline_text(block, name[row]), is_process);
         }
-        if (spans[name[row]] != NULL) {
-            g_array_append_vals(spans[name[row]], &(span_time){ts[row], dur[row]}, 1);
+        if (spans[slot] != NULL) {
+            g_array_append_vals(spans[slot], &(span_time){ts[row], dur[row]}, 1);
         }
     }
 }
@@ -97,7 +102,7 @@ static void visit(const reader *in, const char *name, tmk_measure measure, const
                   double overall)
 {
     const char *unit = tmk_scope_keep(in->scope, measure == TMK_MEASURE_FREQUENCY ? "/s" : "ns");
-    tmk_track track = {{name, unit, measure}, in->host, NULL, values, overall};
+    tmk_track track = {{name, unit, measure, in->of_processes}, in->host, NULL, values, overall};
     in->request->visit(&track, in->request->data);
 }
 
@@ -149,6 +154,9 @@ static void visit_name(void *name, void *data, void *reading)
 {
     const reader *in = reading;
     GArray *spans = data;
+    if (!in->of_processes) {
+        g_hash_table_add(in->scope->span_names, name);
+    }
     sort_by_start(spans);
     size_t counts[TMK_GRID_MAX_BUCKETS] = {0};
     for (size_t i = 0; i < spans->len; i++) {
@@ -161,12 +169,17 @@ static void visit_name(void *name, void *data, void *reading)
     visit_durations(in, name, spans, counts);
 }
 
+static GHashTable *new_names(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_array_unref);
+}
+
 void tmk_track_spans(tmk_scope *scope, const tmk_scope_host *host, const tmk_track_request *request)
 {
     g_autoptr(GArray) pieces = g_array_new(FALSE, FALSE, sizeof(tmk_piece));
-    g_autoptr(GHashTable) by_name =
-        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_array_unref);
-    reader in = {scope, host, request, pieces, by_name};
+    g_autoptr(GHashTable) others = new_names();
+    g_autoptr(GHashTable) processes = new_names();
+    reader in = {scope, host, request, pieces, {others, processes}, false};
     tmk_timeline_index_visit(scope->db, host->id, &(tmk_window){request->ts, TMK_RANGE_ALL},
                              list_piece, &in);
     g_autoptr(tmk_timeline_set) set = tmk_timeline_set_new();
@@ -176,5 +189,18 @@ void tmk_track_spans(tmk_scope *scope, const tmk_scope_host *host, const tmk_tra
             add_block(&in, set->block);
         }
     }
-    g_hash_table_foreach(by_name, visit_name, &in);
+    g_hash_table_foreach(others, visit_name, &in);
+    in.of_processes = true;
+    g_hash_table_foreach(processes, visit_name, &in);
+}
+
+static gboolean is_namesake(void *key, void *value G_GNUC_UNUSED, void *span_names)
+{
+    const tmk_metric *metric = key;
+    return metric->of_processes && g_hash_table_contains(span_names, metric->name);
+}
+
+void tmk_track_drop_namesakes(const tmk_scope *scope, GHashTable *by_metric)
+{
+    g_hash_table_foreach_remove(by_metric, is_namesake, scope->span_names);
 }

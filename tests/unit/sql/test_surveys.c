@@ -267,6 +267,39 @@ static void spans_slow_down_appear_and_vanish(void **state G_GNUC_UNUSED)
                   "'commit',1");
 }
 
+/* For four minutes each host runs processes `sort` and `tar`, which slow down half-way on a. Only
+ * b has spans `sort`, and they stay as they are. */
+static void processes_count_only_if_no_other_span_has_their_name(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(synthetic_store) made = synthetic_store_new(&(synthetic_fleet){.counters = 1});
+    for (char host[] = "a"; host[0] <= 'd'; host[0]++) {
+        g_autoptr(tmk_timeline) block = tmk_timeline_new();
+        for (int64_t i = 0; i < 720; i++) {
+            bool is_process = i % 3 < 2;
+            bool is_slow = host[0] == 'a' && i >= 360;
+            tmk_span_record span = {.id = host[0] * 1000 + i,
+                                    .ts = SYNTHETIC_START + i / 3 * TMK_SECOND,
+                                    .dur = is_process ? (is_slow ? 900 : 100) * TMK_MS : TMK_MS,
+                                    .kind = is_process ? TMK_SPAN_PROCESS : TMK_SPAN_SYNC,
+                                    .name = tmk_timeline_intern(block, i % 3 ? "sort" : "tar")};
+            if (is_process || host[0] == 'b') {
+                tmk_timeline_add(block, TMK_SPANS, &span);
+            }
+        }
+        scratch_store_add_block(made->store, host, 1, block);
+    }
+    assert_answer(made->engine,
+                  "SELECT DISTINCT host, name FROM outliers(NULL, " SECONDS(120) ")" FOUND,
+                  "'a','tar'");
+    assert_answer(made->engine,
+                  "SELECT DISTINCT host, name FROM changes(NULL, " SECONDS(120) ")" FOUND,
+                  "'a','tar'");
+    assert_answer(made->engine,
+                  "SELECT a, b FROM compare('sort', 0, " SECONDS(
+                      120) ", NULL, NULL, NULL, " SECONDS(120) ") WHERE measure = 'mean'",
+                  "1000000,1000000");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -282,6 +315,7 @@ int main(void)
         cmocka_unit_test(the_interval_holds_the_planted_change),
         cmocka_unit_test(one_span_seen_by_many_hosts_proves_nothing),
         cmocka_unit_test(spans_slow_down_appear_and_vanish),
+        cmocka_unit_test(processes_count_only_if_no_other_span_has_their_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
