@@ -96,20 +96,27 @@ static bool mentions(const char *text, const char *word)
     return strstr(lower, word) != NULL;
 }
 
+typedef struct {
+    const char *what, *text;
+    GStrvBuilder *names;
+} name_search;
+
+static void offer_name(const tmk_schema_row *row, void *data)
+{
+    const name_search *search = data;
+    if (strcmp(search->what, row->kind) == 0) {
+        g_strv_builder_add(search->names, row->name);
+    } else if (strcmp(search->what, "column") == 0 && row->column != NULL &&
+               mentions(search->text, row->name)) {
+        g_strv_builder_add(search->names, row->column);
+    }
+}
+
 /* The names of `what` ("table", "column" or "function") that the query could have meant. */
 static GStrv names_of(tmk_guard *guard, const char *what, const char *text)
 {
     g_autoptr(GStrvBuilder) names = g_strv_builder_new();
-    g_autoptr(GArray) rows = tmk_schema_list(guard->session);
-    for (size_t i = 0; i < rows->len; i++) {
-        const tmk_schema_row *row = &g_array_index(rows, tmk_schema_row, i);
-        if (strcmp(what, row->kind) == 0) {
-            g_strv_builder_add(names, row->name);
-        } else if (strcmp(what, "column") == 0 && row->column != NULL &&
-                   mentions(text, row->name)) {
-            g_strv_builder_add(names, row->column);
-        }
-    }
+    tmk_schema_visit(guard->session, offer_name, &(name_search){what, text, names});
     if (strcmp(what, "function") == 0) {
         g_autofree void **functions = g_hash_table_get_keys_as_array(guard->functions, NULL);
         g_strv_builder_addv(names, (const char **)functions);

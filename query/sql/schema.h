@@ -5,10 +5,12 @@
 
 typedef struct {
     const char *kind; /* "table" or "function". */
-    char *name;
-    char *column; /* NULL for a function, as is `type`. */
-    char *type;
+    const char *name;
+    const char *column; /* NULL for a function, as are the rest. */
+    const char *type;
+    const char *role; /* "column", "hidden" or "argument". */
 } tmk_schema_row;
 
-/* A row for each column of each table and view, and for each of Telemark's functions. */
-GArray *tmk_schema_list(tmk_session *session);
+/* Lends a row for each column of each table and view, and for each of Telemark's functions. */
+typedef void (*tmk_schema_visitor)(const tmk_schema_row *row, void *data);
+void tmk_schema_visit(tmk_session *session, tmk_schema_visitor visit, void *data);
