@@ -112,7 +112,8 @@ static bool has_arguments(const tmk_table *table)
     return false;
 }
 
-static bool is_checked_again(const sqlite3_index_info *info, int index)
+/* A scan for one side of an OR is given each argument twice. A table of rows has no such scans. */
+static bool is_checked_again(const tmk_table *table, const sqlite3_index_info *info, int index)
 {
     int equalities = 0;
     for (int i = 0; i < info->nConstraint; i++) {
@@ -120,13 +121,14 @@ static bool is_checked_again(const sqlite3_index_info *info, int index)
                       info->aConstraint[i].op == SQLITE_INDEX_CONSTRAINT_EQ &&
                       info->aConstraint[i].usable;
     }
-    return index >= OMITTED_CONDITIONS || equalities > 1;
+    return index >= OMITTED_CONDITIONS || (equalities > 1 && table->rows_source == NULL);
 }
 
-static void use_condition(GString *plan, const tmk_column *column, sqlite3_index_info *info,
+static void use_condition(GString *plan, const tmk_table *table, sqlite3_index_info *info,
                           int index)
 {
     const struct sqlite3_index_constraint *condition = &info->aConstraint[index];
+    const tmk_column *column = &table->columns[condition->iColumn];
     bool is_argument = column->use == TMK_AS_ARGUMENT;
     sqlite3_value *literal = NULL;
     int remark =
@@ -134,7 +136,7 @@ static void use_condition(GString *plan, const tmk_column *column, sqlite3_index
     const char *operation = memchr(operations, condition->op, sizeof operations);
     g_string_append_printf(
         plan, "%c%c%c", 'A' + condition->iColumn, 'a' + (int)(operation - operations),
-        is_argument && is_checked_again(info, index) ? IS_CHECKED_AGAIN : remark);
+        is_argument && is_checked_again(table, info, index) ? IS_CHECKED_AGAIN : remark);
     info->aConstraintUsage[index].argvIndex = (int)(plan->len / PLAN_STEP);
     info->aConstraintUsage[index].omit =
         is_argument ||
@@ -160,7 +162,7 @@ static int plan_query(sqlite3_vtab *base, sqlite3_index_info *info)
             continue;
         }
         given |= bit;
-        use_condition(plan, column, info, i);
+        use_condition(plan, table, info, i);
         double gain = MAX(column->gain, 1);
         rows /= condition->op == SQLITE_INDEX_CONSTRAINT_EQ ? gain : cbrt(gain);
     }

@@ -167,7 +167,7 @@ static void only_a_sync_span_that_has_ended_has_states(G_GNUC_UNUSED void **stat
                   " LEFT JOIN span_time(value)",
                   "1,5,0; 2,0,5; 3,0,5; 4,NULL,NULL; 5,NULL,NULL; NULL,NULL,NULL");
     assert_answer(engine, "SELECT ts, dur, state FROM span_states(2)", "10,5,'unknown'");
-    assert_refused(engine, "SELECT * FROM span_time", "give a span's id");
+    assert_refused(engine, "SELECT * FROM span_time", "give the argument 'span_id'");
     assert_refused(engine, "SELECT * FROM span_states('commit')", "'commit' is not a whole number");
 }
 
