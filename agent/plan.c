@@ -19,6 +19,12 @@ static bool fail_unknown_source(const char *option, const char *name, GError **e
                         "--%s: sched has an option of its own; use --sched off, ring or stream",
                         option);
     }
+    if (tmk_source_find("module:dir") != NULL) {
+        return tmk_fail(error, TMK_INVALID_ARGUMENT,
+                        "--%s: no source is named '%s', and not all modules could be listed; check "
+                        "--module-dir",
+                        option, name);
+    }
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     for (const tmk_source *const *source = tmk_sources; *source != NULL; source++) {
         g_strv_builder_add(builder, (*source)->name);

@@ -137,6 +137,11 @@ def test_a_bad_option_is_refused_with_the_mend(flag, value, complaint):
     assert "\x1b" not in result.stderr
 
 
+def test_a_module_in_a_mistyped_folder_is_not_taken_for_a_mistyped_name(fleet):
+    flags = ["--once", "--module-dir", fleet.folder / "typo", "--sources", "files"]
+    assert "check --module-dir" in run("telemark-agent", *flags, status=2).stderr
+
+
 def test_doctor_says_what_is_missing_and_whether_the_collector_answers(fleet, collector, root):
     checks = doctor(fleet, collector.url, "--root", root)
     assert [checks[name]["state"] for name in ("memory", "state", "collector")] == ["ok"] * 3
