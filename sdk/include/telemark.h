@@ -403,7 +403,14 @@ inline void tmk_instant_with_(tmk_site *site, const char *name, const tmk_arg (&
 {
     tmk_site_instant(site, name, args, count);
 }
+
+/* Without it Clang warns of a temporary name that dangles, in a branch that is never taken. */
+constexpr const char *tmk_literal_(const char *name)
+{
+    return name;
 }
+}
+#define TMK_LITERAL_(name) tmk_literal_(name)
 #define TMK_ADD_ARGS_(span, ...) tmk_add_args_(span, {__VA_ARGS__})
 #define TMK_INSTANT_WITH_(site, name, ...) tmk_instant_with_(site, name, {__VA_ARGS__})
 #define TMK_CAST_(type, value) static_cast<type>(value)
@@ -414,6 +421,7 @@ inline void tmk_instant_with_(tmk_site *site, const char *name, const tmk_arg (&
 #define TMK_INSTANT_WITH_(site, name, ...)                                                         \
     const tmk_arg tmk_args_[] = {__VA_ARGS__};                                                     \
     tmk_site_instant(site, name, tmk_args_, sizeof tmk_args_ / sizeof *tmk_args_)
+#define TMK_LITERAL_(name) (name)
 #define TMK_CAST_(type, value) ((type)(value))
 #endif
 #define TMK_PASTE_(a, b) a##b
@@ -421,7 +429,7 @@ inline void tmk_instant_with_(tmk_site *site, const char *name, const tmk_arg (&
 #define TMK_SITE_(category, name)                                                                  \
     static const uint8_t tmk_unused_yet_ = 1;                                                      \
     static tmk_site tmk_site_ = {&tmk_unused_yet_, "" category,                                    \
-                                 __builtin_constant_p(name) ? (name) : NULL, 0}
+                                 __builtin_constant_p(name) ? TMK_LITERAL_(name) : NULL, 0}
 
 static inline bool tmk_site_is_on_(const tmk_site *site)
 {
