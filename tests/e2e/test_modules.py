@@ -158,6 +158,9 @@ def test_a_module_that_others_could_replace_is_not_loaded(fleet, folder):
     if os.geteuid() == 0:
         os.chown(folder / "good.so", NOBODY - 1, 0)
         assert f"belongs to user {NOBODY - 1}" in once(folder, "good").stderr
+        os.chown(folder / "good.so", 0, NOBODY - 1)
+        (folder / "good.so").chmod(0o664)
+        assert "good.so is writable by others" in once(folder, "good").stderr
 
 
 def test_a_missing_folder_is_reported_and_off_loads_nothing(folder):

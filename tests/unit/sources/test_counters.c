@@ -33,6 +33,19 @@ static void a_dip_in_iowait_is_no_increase_and_no_reset(void **state)
     assert_int_equal(rig_value(rig, "0", "iowait"), 52 * TICK);
 }
 
+static void a_count_dips_by_up_to_a_1024th_and_is_reset_by_more(void **state)
+{
+    test_rig *rig = *state;
+    rig_start(rig, "vm", NULL);
+    rig_feed(rig, "proc/vmstat", "pgfault 10240\n");
+    rig_feed(rig, "proc/vmstat", "pgfault 10230\n");
+    assert_int_equal(rig_value(rig, "", "faults"), 10240);
+    assert_int_equal(rig_flags(rig, ""), 0);
+    rig_feed(rig, "proc/vmstat", "pgfault 10229\n");
+    assert_int_equal(rig_value(rig, "", "faults"), 10229);
+    assert_int_equal(rig_flags(rig, ""), TMK_TILE_BASELINE);
+}
+
 static void steal_that_leaps_either_way_is_left_out_and_flagged(void **state)
 {
     test_rig *rig = *state;
@@ -193,6 +206,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         rig_test(a_dip_in_iowait_is_no_increase_and_no_reset),
+        rig_test(a_count_dips_by_up_to_a_1024th_and_is_reset_by_more),
         rig_test(steal_that_leaps_either_way_is_left_out_and_flagged),
         rig_test(what_is_possible_depends_on_the_time_elapsed),
         rig_test(cpu_times_that_start_again_are_a_new_baseline),

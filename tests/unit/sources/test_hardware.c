@@ -1,7 +1,9 @@
 #include "agent/sources/hardware/devices.h"
 #include "tests/unit/sources/rig.h"
 
+#include <errno.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define PORT "sys/class/infiniband/mlx5_0/ports/1/"
@@ -12,6 +14,18 @@
 
 #define assert_real(rig, tile, stream, expected)                                                   \
     assert_true(rig_real(rig, tile, stream) == (expected))
+
+/* Only a driver can fail a read with EBUSY, so in this program a file that holds that word does. */
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+ssize_t read(int descriptor, void *buffer, size_t size)
+{
+    ssize_t got = syscall(SYS_read, descriptor, buffer, size);
+    if (got == sizeof "EBUSY" - 1 && memcmp(buffer, "EBUSY", (size_t)got) == 0) {
+        errno = EBUSY;
+        return -1;
+    }
+    return got;
+}
 
 static void rig_link(const test_rig *rig, const char *path, const char *target)
 {
@@ -239,6 +253,17 @@ static void an_offline_cpu_ends_its_own_series_and_no_other(void **state)
     assert_tiles(rig, "0,1,2");
 }
 
+static void a_cpu_that_answers_ebusy_costs_its_own_cell_and_is_no_fault(void **state)
+{
+    test_rig *rig = *state;
+    write_cpus(rig);
+    rig_start(rig, "cpufreq", NULL);
+    rig_feed(rig, CPU "cpu1/cpufreq/scaling_cur_freq", "EBUSY");
+    assert_int_equal(rig_value(rig, "1", "current"), ABSENT);
+    assert_int_equal(rig_value(rig, "2", "current"), 2000000000);
+    assert_status(rig, "ok", "");
+}
+
 static void a_core_or_package_is_counted_once_however_many_cpus_it_has(void **state)
 {
     test_rig *rig = *state;
@@ -340,6 +365,7 @@ int main(void)
         rig_test(a_file_that_fails_costs_its_cell_alone_and_is_not_read_if_excluded),
         rig_test(a_limit_is_read_again_after_a_minute),
         rig_test(an_offline_cpu_ends_its_own_series_and_no_other),
+        rig_test(a_cpu_that_answers_ebusy_costs_its_own_cell_and_is_no_fault),
         rig_test(a_core_or_package_is_counted_once_however_many_cpus_it_has),
         rig_test(nothing_that_interrupts_an_isolated_cpu_is_read),
         rig_test(memory_modules_take_the_place_of_rows_where_the_kernel_has_both),
