@@ -267,10 +267,7 @@ static GError *find_problem(const tmk_perf_counters *counters, size_t index, siz
             return problem;
         }
         if (slot != NULL && slot->scaler.starved) {
-            return g_error_new(TMK_ERROR, TMK_UNAVAILABLE,
-                               "it never gets a counter, because pinned events hold them; stop the "
-                               "other profiler, set the sysctl kernel.nmi_watchdog to 0, or make "
-                               "its group smaller");
+            return g_error_new(TMK_ERROR, TMK_UNAVAILABLE, TMK_PERF_STARVED_REASON);
         }
     }
     return NULL;
@@ -311,12 +308,7 @@ tmk_perf_counters *tmk_perf_counters_new(const tmk_perf_kernel *kernel,
                                     .values = g_new0(tmk_perf_value, events->event_count),
                                     .problems = g_new0(GError *, events->event_count),
                                     .problems_stale = true};
-    for (size_t i = 0; i < events->plan_count; i++) {
-        if (events->plans[i].core) {
-            tmk_perf_self_test(kernel, &counters->implausible);
-            break;
-        }
-    }
+    tmk_perf_self_test(kernel, events, &counters->implausible);
     return counters;
 }
 

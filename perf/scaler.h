@@ -8,6 +8,9 @@
 
 /* The kernel gives each group a turn far more often than this. One that waits longer is starved. */
 #define TMK_PERF_STARVED_NS UINT64_C(1000000000)
+#define TMK_PERF_STARVED_REASON                                                                    \
+    "it never gets a counter, because pinned events hold them; stop the other profiler, set the "  \
+    "sysctl kernel.nmi_watchdog to 0, or make its group smaller"
 
 /* It starts as {0}. */
 typedef struct {

@@ -19,7 +19,7 @@ static void spin(void)
     }
 }
 
-bool tmk_perf_self_test(const tmk_perf_kernel *kernel, GError **error)
+static bool count_a_loop(const tmk_perf_kernel *kernel, GError **error)
 {
     g_autoptr(tmk_perf_events) events = tmk_perf_events_parse(kernel, TESTED_EVENTS, NULL);
     g_autoptr(tmk_perf_task) task = tmk_perf_task_open(kernel, events, TMK_PERF_SELF);
@@ -38,6 +38,17 @@ bool tmk_perf_self_test(const tmk_perf_kernel *kernel, GError **error)
                             "the PMU failed its self-test, counting %" PRIu64 " %s in a loop of %d "
                             "turns; update the hypervisor or mend its virtual PMU",
                             totals[i].count, bounds[i].what, TMK_PERF_SELF_TEST_LOOPS);
+        }
+    }
+    return true;
+}
+
+bool tmk_perf_self_test(const tmk_perf_kernel *kernel, const tmk_perf_events *wanted,
+                        GError **error)
+{
+    for (size_t i = 0; i < wanted->plan_count; i++) {
+        if (wanted->plans[i].core) {
+            return count_a_loop(kernel, error);
         }
     }
     return true;

@@ -4,12 +4,14 @@
  * Threads: any. It spins for about a millisecond. */
 #pragma once
 
-#include "perf/kernel.h"
+#include "perf/events.h"
 
 enum {
     TMK_PERF_SELF_TEST_LOOPS = 1000000
 };
 
 /* Fails with TMK_NOT_FOUND if the counts are impossible. A PMU that cannot be opened, or that is
- * too busy to run the test, has not failed it. */
-bool tmk_perf_self_test(const tmk_perf_kernel *kernel, GError **error);
+ * too busy to run the test, has not failed it. Nothing is tested if no `wanted` event needs the
+ * PMU. */
+bool tmk_perf_self_test(const tmk_perf_kernel *kernel, const tmk_perf_events *wanted,
+                        GError **error);

@@ -3,6 +3,7 @@
 #include "agent/sources/perf.h"
 #include "perf/diagnose.h"
 #include "perf/scaler.h"
+#include "perf/self_test.h"
 
 #include <errno.h>
 #include <string.h>
@@ -16,7 +17,7 @@ enum {
 /* One plan on one CPU. */
 typedef struct {
     tmk_perf_group group;
-    tmk_perf_reading last;
+    tmk_perf_scaler scaler;
 } slot;
 
 typedef struct {
@@ -26,7 +27,6 @@ typedef struct {
     size_t files;
     bool broken; /* A CPU went and came back. */
     uint64_t seen_in;
-    uint64_t totals[]; /* By event. */
 } counted_cgroup;
 
 typedef struct {
@@ -35,7 +35,9 @@ typedef struct {
     int folder; /* Of the cgroup whose events are being opened. */
     tmk_perf_events *events;
     tmk_field *fields;
-    GError **problems; /* By event. */
+    GError **problems;   /* By event. */
+    GError *implausible; /* From the self-test. */
+    const char *starved; /* An event that gets no counter in this reading, or NULL. */
     tmk_cgroup_tree *tree;
     GPtrArray *counted;
     tmk_cpu_set cpus;
@@ -46,6 +48,9 @@ typedef struct {
 static int open_in_cgroup(void *data, const struct perf_event_attr *attr, int cpu, int leader_fd)
 {
     const perf_state *state = data;
+    if (cpu < 0) { /* The self-test counts this thread. */
+        return tmk_perf_system_calls.open(NULL, attr, cpu, leader_fd);
+    }
     long fd = syscall(SYS_perf_event_open, attr, state->folder, cpu, leader_fd,
                       PERF_FLAG_FD_CLOEXEC | PERF_FLAG_PID_CGROUP);
     return fd < 0 ? -errno : (int)fd;
@@ -101,13 +106,14 @@ static counted_cgroup *start_counting(perf_state *state, const tmk_cgroup *cgrou
     if (state->folder < 0) {
         return NULL;
     }
-    counted_cgroup *counted =
-        g_malloc0(sizeof *counted + state->events->event_count * sizeof *counted->totals);
+    counted_cgroup *counted = g_new0(counted_cgroup, 1);
     counted->inode = cgroup->inodes[TMK_CGROUP_V2];
     counted->baseline = ++state->baselines;
     counted->slots = g_array_new(FALSE, FALSE, sizeof(slot));
     for (size_t i = 0; i < state->events->plan_count; i++) {
-        open_plan(state, counted, &state->events->plans[i]);
+        if (!state->events->plans[i].core || state->implausible == NULL) {
+            open_plan(state, counted, &state->events->plans[i]);
+        }
     }
     close(state->folder);
     g_ptr_array_add(state->counted, counted);
@@ -134,46 +140,41 @@ static counted_cgroup *find_counted(const perf_state *state, const tmk_cgroup *c
     return NULL;
 }
 
-/* A cgroup's events are enabled only while it runs, so times that stand still mean no increase. */
-static void advance(counted_cgroup *counted, slot *one, bool *waiting)
+/* A cgroup's events are enabled only while it runs, so here a clock that has stopped means no
+ * increase, and not a CPU that has gone. */
+static void advance(perf_state *state, counted_cgroup *counted, slot *one)
 {
     tmk_perf_reading now;
     if (!tmk_perf_group_read(&one->group, &now)) {
         counted->broken = true;
-        return;
-    }
-    const tmk_perf_plan *plan = one->group.plan;
-    bool ran = now.running_ns > one->last.running_ns;
-    for (size_t i = 0; i < plan->member_count; i++) {
-        size_t event = plan->members[i].event;
-        if (ran && now.counts[i] > one->last.counts[i]) {
-            counted->totals[event] += tmk_perf_scale(now.counts[i] - one->last.counts[i],
-                                                     now.enabled_ns - one->last.enabled_ns,
-                                                     now.running_ns - one->last.running_ns);
-        }
-        waiting[event] |= now.running_ns == 0 && now.enabled_ns > TMK_PERF_STARVED_NS;
-    }
-    if (ran) {
-        one->last = now;
+    } else if (tmk_perf_scaler_add(&one->scaler, &now, one->group.plan->member_count) ==
+               TMK_PERF_RESUMED) {
+        counted->baseline = ++state->baselines;
     }
 }
 
-static void fill_tile(const perf_state *state, counted_cgroup *counted, tmk_tile *tile)
+static void fill_tile(perf_state *state, counted_cgroup *counted, tmk_tile *tile)
 {
-    bool waiting[TMK_PERF_MAX_EVENTS] = {0};
+    uint64_t totals[TMK_PERF_MAX_EVENTS] = {0};
+    bool starved[TMK_PERF_MAX_EVENTS] = {0};
     for (guint i = 0; i < counted->slots->len; i++) {
-        advance(counted, &g_array_index(counted->slots, slot, i), waiting);
+        slot *one = &g_array_index(counted->slots, slot, i);
+        advance(state, counted, one);
+        const tmk_perf_plan *plan = one->group.plan;
+        for (size_t k = 0; k < plan->member_count; k++) {
+            totals[plan->members[k].event] += one->scaler.totals[k];
+            starved[plan->members[k].event] |= one->scaler.starved;
+        }
     }
     tmk_tile_identify(tile, counted->baseline);
     for (size_t i = 0; i < state->events->event_count && !counted->broken; i++) {
         double scale = state->events->events[i].scale;
-        if (state->problems[i] != NULL || waiting[i]) {
-            continue;
-        }
-        if (scale == 1) {
-            tmk_tile_set(tile, i, counted->totals[i]);
-        } else {
-            tmk_tile_set_real(tile, i, (double)counted->totals[i] * scale);
+        if (starved[i]) {
+            state->starved = state->events->events[i].name;
+        } else if (state->problems[i] == NULL && scale == 1) {
+            tmk_tile_set(tile, i, totals[i]);
+        } else if (state->problems[i] == NULL) {
+            tmk_tile_set_real(tile, i, (double)totals[i] * scale);
         }
     }
 }
@@ -209,6 +210,13 @@ static void forget_problems(perf_state *state)
         g_clear_error(&state->problems[i]);
         state->problems[i] = missing != NULL ? g_error_copy(missing) : NULL;
     }
+    for (size_t i = 0; state->implausible != NULL && i < state->events->plan_count; i++) {
+        const tmk_perf_plan *plan = &state->events->plans[i];
+        for (size_t k = 0; plan->core && k < plan->member_count; k++) {
+            GError **problem = &state->problems[plan->members[k].event];
+            *problem = *problem != NULL ? *problem : g_error_copy(state->implausible);
+        }
+    }
 }
 
 static void explain(const perf_state *state, tmk_reading *reading, size_t refused)
@@ -216,6 +224,9 @@ static void explain(const perf_state *state, tmk_reading *reading, size_t refuse
     g_autofree char *problems = tmk_perf_describe_problems(state->events, state->problems);
     if (problems != NULL) {
         tmk_reading_partial(reading, "%s", problems);
+    }
+    if (state->starved != NULL) {
+        tmk_reading_partial(reading, "%s: " TMK_PERF_STARVED_REASON, state->starved);
     }
     if (refused > 0) {
         tmk_reading_partial(reading,
@@ -239,6 +250,7 @@ static bool read_source(tmk_source_context *context, tmk_reading *reading, GErro
         forget_problems(state);
     }
     state->readings++;
+    state->starved = NULL;
     tmk_cgroup_tree_walk(state->tree, context->now_ns);
     const GPtrArray *cgroups = tmk_cgroup_tree_list(state->tree);
     size_t refused = 0;
@@ -269,13 +281,15 @@ static void close_source(tmk_source_context *context)
         g_clear_error(&state->problems[i]);
     }
     g_free((void *)state->problems);
+    g_clear_error(&state->implausible);
     g_free(state->fields);
     g_clear_pointer(&state->events, tmk_perf_events_free);
     g_clear_pointer(&state->tree, tmk_cgroup_tree_close);
     g_free(state);
 }
 
-static bool open_source(tmk_source_context *context, GError **error)
+bool tmk_source_cgroup_perf_open(tmk_source_context *context, const tmk_perf_calls *calls,
+                                 void *data, GError **error)
 {
     if (context->settings->include == NULL || context->settings->include[0] == NULL) {
         return tmk_fail(error, TMK_FAILED_PRECONDITION,
@@ -286,7 +300,8 @@ static bool open_source(tmk_source_context *context, GError **error)
     state->calls = tmk_perf_system_calls;
     state->calls.open = open_in_cgroup;
     state->kernel =
-        (tmk_perf_kernel){g_intern_string(tmk_host_root(context->host)), &state->calls, state};
+        (tmk_perf_kernel){g_intern_string(tmk_host_root(context->host)),
+                          calls != NULL ? calls : &state->calls, calls != NULL ? data : state};
     state->counted = g_ptr_array_new_with_free_func(free_counted);
     state->events = tmk_source_perf_events(&state->kernel, context->settings, error);
     state->tree = state->events != NULL ? tmk_cgroup_tree_open(context->host, 0, error) : NULL;
@@ -294,7 +309,8 @@ static bool open_source(tmk_source_context *context, GError **error)
         close_source(context);
         return false;
     }
-    state->max_files = state->calls.raise_file_limit(state, SIZE_MAX) / 2;
+    tmk_perf_self_test(&state->kernel, state->events, &state->implausible);
+    state->max_files = state->kernel.calls->raise_file_limit(state->kernel.data, SIZE_MAX) / 2;
     context->field_count = state->events->event_count;
     context->fields = state->fields = g_new0(tmk_field, context->field_count);
     state->problems = g_new0(GError *, context->field_count);
@@ -307,6 +323,11 @@ static bool open_source(tmk_source_context *context, GError **error)
                                                .real = event->scale != 1};
     }
     return true;
+}
+
+static bool open_source(tmk_source_context *context, GError **error)
+{
+    return tmk_source_cgroup_perf_open(context, NULL, NULL, error);
 }
 
 const tmk_source tmk_source_cgroup_perf = {

@@ -20,3 +20,7 @@ bool tmk_source_perf_check_cpus(const tmk_cpu_set *cpus, GError **error);
 /* The source's `open`, through `calls`, which are given `data`. */
 bool tmk_source_perf_open(tmk_source_context *context, const tmk_perf_calls *calls, void *data,
                           GError **error);
+
+/* The same for cgroup_perf. NULL stands for this machine's calls, which count by cgroup. */
+bool tmk_source_cgroup_perf_open(tmk_source_context *context, const tmk_perf_calls *calls,
+                                 void *data, GError **error);

@@ -1,4 +1,4 @@
-/* The agent's perf source, through its sampler, on made-up PMUs. */
+/* The agent's sources perf and cgroup_perf, through their sampler, on made-up PMUs. */
 #include "agent/sources/perf.h"
 #include "agent/sources/sampler.h"
 #include "base/clock.h"
@@ -288,6 +288,79 @@ static void each_refusal_names_its_cause(G_GNUC_UNUSED void **state)
     }
 }
 
+static int refuse_instructions(const struct perf_event_attr *attr, int cpu,
+                               G_GNUC_UNUSED int leader)
+{
+    return cpu >= 0 && attr->config == PERF_COUNT_HW_INSTRUCTIONS ? ENOENT : 0;
+}
+
+static void a_member_that_is_refused_does_not_shift_its_groups_counts(G_GNUC_UNUSED void **state)
+{
+    fake_add_cpu_pmu(fake);
+    fake->refuse = refuse_instructions;
+    start("{cycles,instructions,branches,branch-misses}");
+    for (int fd = 0; fd < fake->next_fd; fd++) {
+        fake->events[fd].count = 100 + fake->events[fd].attr.config;
+    }
+    step(1000, 1, 0);
+    assert_value("0", "instructions", ABSENT);
+    assert_value("0", "branches", 100 + PERF_COUNT_HW_BRANCH_INSTRUCTIONS);
+    assert_value("0", "branch-misses", 100 + PERF_COUNT_HW_BRANCH_MISSES);
+}
+
+static bool open_fake_cgroups(tmk_source_context *context, GError **error)
+{
+    return tmk_source_cgroup_perf_open(context, fake->kernel.calls, fake, error);
+}
+
+static void start_for_a_cgroup(void)
+{
+    fake_write(fake, "sys/fs/cgroup/cgroup.controllers", "cpu");
+    fake_write(fake, "sys/fs/cgroup/job/cpu.stat", "");
+    source = *tmk_source_find("cgroup_perf");
+    source.open = open_fake_cgroups;
+    tmk_source_settings settings = {.events = (const char *[]){"cycles,cs", NULL},
+                                    .include = (const char *[]){"/job", NULL}};
+    sampler = tmk_sampler_new(&source, host, &settings);
+    step(1, 1, 0);
+}
+
+static void
+a_cgroups_events_are_scaled_summed_and_level_while_it_is_idle(G_GNUC_UNUSED void **state)
+{
+    start_for_a_cgroup();
+    step(1000, 0.25, 100);
+    assert_value("/job", "cycles", 2 * 100000);
+    step(0, 0, 0);
+    assert_value("/job", "cycles", 2 * 100000);
+    assert_int_equal(frame->tile_flags[0], 0);
+    assert_status(TMK_SOURCE_OK, "");
+}
+
+static void a_cgroups_event_that_freezes_is_absent_and_reported(G_GNUC_UNUSED void **state)
+{
+    start_for_a_cgroup();
+    step(1000, 1, 100);
+    step(5000, 0, 100);
+    assert_value("/job", "cycles", ABSENT);
+    assert_value("/job", "cs", 2 * 600000);
+    assert_status(TMK_SOURCE_PARTIAL, "cycles: it never gets a counter");
+    step(1000, 1, 100);
+    assert_value("/job", "cycles", 2 * 200000);
+    assert_int_equal(frame->tile_flags[0], TMK_TILE_BASELINE);
+    assert_status(TMK_SOURCE_OK, "");
+}
+
+static void a_pmu_that_miscounts_is_not_used_for_cgroups(G_GNUC_UNUSED void **state)
+{
+    fake->self_test_count = 3;
+    start_for_a_cgroup();
+    step(1000, 1, 1);
+    assert_value("/job", "cycles", ABSENT);
+    assert_value("/job", "cs", 2 * 1000);
+    assert_status(TMK_SOURCE_PARTIAL, "cycles: the PMU failed its self-test");
+}
+
 #define source_test(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
 
 int main(void)
@@ -307,6 +380,10 @@ int main(void)
         source_test(with_no_pmu_the_software_events_go_on),
         source_test(a_busy_pmu_is_tried_again),
         source_test(each_refusal_names_its_cause),
+        source_test(a_member_that_is_refused_does_not_shift_its_groups_counts),
+        source_test(a_cgroups_events_are_scaled_summed_and_level_while_it_is_idle),
+        source_test(a_cgroups_event_that_freezes_is_absent_and_reported),
+        source_test(a_pmu_that_miscounts_is_not_used_for_cgroups),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
