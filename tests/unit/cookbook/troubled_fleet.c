@@ -169,7 +169,8 @@ static void add_event(fleet_host *host, int second, const char *class_name, cons
 static void add_troubles_of_the_database(fleet_host *host)
 {
     add_event(host, DEPLOY_SECOND, "mark", "deploy 4f2c", NULL);
-    add_event(host, 702, "host", "oom_kill", "{\"victim\":\"report\",\"resident\":1073741824}");
+    add_event(host, 702, "host", "oom_kill",
+              "{\"victim\":\"report\",\"resident_bytes\":1073741824}");
     tmk_span_record process = {
         .ts = host->start_ts + 101 * TMK_SECOND, .dur = 30 * TMK_SECOND, .kind = TMK_SPAN_PROCESS};
     add_span(host, "backup", "{\"exit_code\":0}", process);
