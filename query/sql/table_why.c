@@ -72,7 +72,7 @@ static void set_whole(tmk_table_rows *rows, int column, double value)
 static void set_example(tmk_table_rows *rows, const tmk_span_graph *graph, uint32_t node)
 {
     if (node != TMK_NO_NODE) {
-        tmk_table_rows_int(rows, EXAMPLE, tmk_span_graph_nodes(graph, &(uint32_t){0})[node].id);
+        tmk_table_rows_int(rows, EXAMPLE, tmk_span_graph_nodes(graph, NULL)[node].id);
     }
 }
 
@@ -162,8 +162,7 @@ static char *name_of_id(tmk_db *db, tmk_why_request *request, GError **error)
     g_autoptr(tmk_span_graph) graph =
         tmk_span_graph_load(db, tmk_span_graph_range_of(db, request->id));
     uint32_t found = tmk_span_graph_find(graph, request->id);
-    const tmk_node *node =
-        found != TMK_NO_NODE ? &tmk_span_graph_nodes(graph, &(uint32_t){0})[found] : NULL;
+    const tmk_node *node = found != TMK_NO_NODE ? &tmk_span_graph_nodes(graph, NULL)[found] : NULL;
     if (node == NULL || node->open) {
         g_set_error(error, TMK_ERROR, TMK_NOT_FOUND,
                     "no span that has ended has the id %" PRId64 "; the table `spans` lists them",

@@ -21,7 +21,7 @@ enum {
 
 typedef struct {
     const char *host, *tile;
-    tmk_step step;
+    tmk_level_step step;
 } host_step;
 
 /* One measure on all the hosts. */
@@ -67,7 +67,7 @@ static subject *subject_of(search *in, const tmk_metric *metric)
     return found;
 }
 
-static tmk_step_outcome test(const search *in, const double *values, tmk_step *step)
+static tmk_step_outcome test(const search *in, const double *values, tmk_level_step *step)
 {
     tmk_step_question question = in->question;
     question.values = values;
@@ -101,13 +101,13 @@ static void take_track(const tmk_track *track, void *data)
     }
 }
 
-static double size_of(const tmk_step *step)
+static double size_of(const tmk_level_step *step)
 {
     return step->after - step->before;
 }
 
 /* The hosts' average can show a change that is lost in the noise of each. */
-static tmk_step test_fleet(const search *in, const subject *all)
+static tmk_level_step test_fleet(const search *in, const subject *all)
 {
     double values[TMK_GRID_MAX_BUCKETS];
     for (size_t i = 0; i < in->question.count; i++) {
@@ -115,7 +115,7 @@ static tmk_step test_fleet(const search *in, const subject *all)
                         ? all->distances[i] / all->counts[i] + all->means / all->hosts->len
                         : NAN;
     }
-    tmk_step step = {.p = 1};
+    tmk_level_step step = {.p = 1};
     if (all->hosts->len > 1) {
         test(in, values, &step);
     }
@@ -190,7 +190,7 @@ static tmk_difference describe(const subject *all, const host_step *steps, size_
 }
 
 /* The hosts that went the fleet's way. */
-static tmk_difference describe_fleet(const subject *all, const tmk_step *fleet)
+static tmk_difference describe_fleet(const subject *all, const tmk_level_step *fleet)
 {
     g_autoptr(GArray) steps = g_array_new(FALSE, FALSE, sizeof(host_step));
     for (size_t i = 0; i < all->hosts->len; i++) {
@@ -212,7 +212,7 @@ static void list_changes(const search *in, const subject *all)
 {
     double tests = (double)MAX(in->varied, 1);
     double risk = MIN(TMK_SURVEY_RISK / tests, SHARING_RISK);
-    tmk_step fleet = test_fleet(in, all);
+    tmk_level_step fleet = test_fleet(in, all);
     for (int sign = -1; sign <= 1; sign += 2) {
         g_autoptr(GArray) steps = steps_of_hosts(all, sign, risk);
         size_t count = count_changed(steps, all->hosts->len, risk);

@@ -230,10 +230,10 @@ static tmk_step_fit fit_across(const points *all, gap at)
 }
 
 /* The windows' means, unless a trend or a cycle makes their difference misleading. */
-static tmk_step describe(const points *measured, gap at, tmk_step_fit fit)
+static tmk_level_step describe(const points *measured, gap at, tmk_step_fit fit)
 {
-    tmk_step step = {mean_of(measured, measured->first, at.first),
-                     mean_of(measured, at.end, measured->end), fit.p};
+    tmk_level_step step = {mean_of(measured, measured->first, at.first),
+                           mean_of(measured, at.end, measured->end), fit.p};
     if (fabs(step.after - step.before - fit.size) > fabs(fit.size) / 2) {
         size_t width = MIN(widest(measured, at), 5);
         step.before = mean_of(measured, at.first - width, at.first);
@@ -245,7 +245,7 @@ static tmk_step describe(const points *measured, gap at, tmk_step_fit fit)
 }
 
 /* A change may come at once, a little later, or slowly; and a typed time may be a little late. */
-static void try_gaps(const points *measured, tmk_step *step)
+static void try_gaps(const points *measured, tmk_level_step *step)
 {
     points all = *measured;
     cut_spikes(&all);
@@ -263,7 +263,7 @@ static void try_gaps(const points *measured, tmk_step *step)
         tmk_step_fit fit = fit_across(&all, at);
         fit.p *= i == 0 ? 2 : 4; /* For having three tries. */
         if (fit.p < step->p) {
-            tmk_step found = describe(measured, at, fit);
+            tmk_level_step found = describe(measured, at, fit);
             *step = found.p < step->p ? found : *step;
         }
     }
@@ -279,14 +279,15 @@ static bool is_constant(const points *all)
     return true;
 }
 
-tmk_step_outcome tmk_step_test(const tmk_step_question *question, tmk_step *step)
+tmk_step_outcome tmk_step_test(const tmk_step_question *question, tmk_level_step *step)
 {
     points all;
     gather(question, &all);
     if (widest(&all, (gap){all.split, all.split}) < LEAST_PER_WINDOW) {
         return TMK_STEP_TOO_FEW;
     }
-    *step = (tmk_step){mean_of(&all, all.first, all.split), mean_of(&all, all.split, all.end), 1};
+    *step =
+        (tmk_level_step){mean_of(&all, all.first, all.split), mean_of(&all, all.split, all.end), 1};
     if (is_constant(&all)) {
         return TMK_STEP_CONSTANT;
     }

@@ -15,7 +15,7 @@ typedef struct {
 typedef struct {
     double before, after;
     double p; /* The chance of such a step by luck; 1 if there is plainly none. */
-} tmk_step;
+} tmk_level_step;
 
 typedef enum {
     TMK_STEP_TOO_FEW, /* Values in a window. The step is not filled in. */
@@ -23,4 +23,4 @@ typedef enum {
     TMK_STEP_TESTED
 } tmk_step_outcome;
 
-tmk_step_outcome tmk_step_test(const tmk_step_question *question, tmk_step *step);
+tmk_step_outcome tmk_step_test(const tmk_step_question *question, tmk_level_step *step);

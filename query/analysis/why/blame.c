@@ -59,7 +59,7 @@ static void add_to_baseline(GHashTable *baselines, const step_run *visit,
     tmk_usage_add(&sums->baseline.visit, &visit->usage);
     sums->baseline.calls += visit->calls;
     sums->visits++;
-    for (tmk_measure measure = 0; measure < TMK_MEASURES; measure++) {
+    for (tmk_measured measure = 0; measure < TMK_MEASURES; measure++) {
         sums->measured[measure] += tmk_usage_knows(&visit->usage, measure);
     }
 }
@@ -123,7 +123,7 @@ static double typical_time(const tmk_baseline *baseline, tmk_cause cause)
     return cause == TMK_CAUSE_UNKNOWN ? on_thread : ns[cause];
 }
 
-static double growth(const tmk_usage *slow, const tmk_baseline *baseline, tmk_measure measure)
+static double growth(const tmk_usage *slow, const tmk_baseline *baseline, tmk_measured measure)
 {
     return slow->measures[measure] - baseline->visit.measures[measure];
 }

@@ -32,7 +32,7 @@ double tmk_usage_total(const tmk_usage *usage)
 static void add_path(GArray *steps, const tmk_span_graph *graph, const tmk_instances *instances,
                      uint32_t instance, const GArray *path)
 {
-    const tmk_node *nodes = tmk_span_graph_nodes(graph, &(uint32_t){0});
+    const tmk_node *nodes = tmk_span_graph_nodes(graph, NULL);
     size_t first = steps->len;
     for (size_t i = 0; i < path->len; i++) {
         const tmk_step *step = &g_array_index(path, tmk_step, i);
@@ -94,7 +94,7 @@ static GArray *walk_paths(tmk_span_graph *graph, tmk_instances *instances)
 void tmk_breakdown_stints(const tmk_span_graph *graph, tmk_schedule *schedule,
                           const tmk_timed_step *step, GArray *stints)
 {
-    const tmk_node *node = &tmk_span_graph_nodes(graph, &(uint32_t){0})[step->node];
+    const tmk_node *node = &tmk_span_graph_nodes(graph, NULL)[step->node];
     g_array_set_size(stints, 0);
     if (node->kind == TMK_SPAN_SYNC && node->tid != 0 && !node->open) {
         tmk_thread_span span = {node->host, node->tid, node->ts, node->end_ts};

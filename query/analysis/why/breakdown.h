@@ -16,7 +16,7 @@ typedef enum {
     TMK_MEASURED_WAITS,
     TMK_MEASURED_IO_BYTES,
     TMK_MEASURES
-} tmk_measure;
+} tmk_measured;
 
 extern const char *const tmk_measure_keys[TMK_MEASURES];
 
@@ -30,7 +30,7 @@ typedef struct {
 void tmk_usage_add(tmk_usage *sum, const tmk_usage *part);
 double tmk_usage_total(const tmk_usage *usage);
 
-static inline bool tmk_usage_knows(const tmk_usage *usage, tmk_measure measure)
+static inline bool tmk_usage_knows(const tmk_usage *usage, tmk_measured measure)
 {
     return usage->known >> measure & 1;
 }

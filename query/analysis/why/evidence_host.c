@@ -298,8 +298,7 @@ static void tell_busiest(const tmk_inquiry *inquiry, tmk_finding *finding, GHash
 {
     const tmk_timed_step *worst = NULL;
     double most_ns = extra_on_host(finding, &worst) / 2;
-    int64_t pid =
-        worst != NULL ? tmk_span_graph_nodes(inquiry->graph, &(uint32_t){0})[worst->node].pid : 0;
+    int64_t pid = worst != NULL ? tmk_span_graph_nodes(inquiry->graph, NULL)[worst->node].pid : 0;
     const tmk_contrast *busiest = NULL;
     GHashTableIter all;
     g_hash_table_iter_init(&all, own);

@@ -46,7 +46,7 @@ static slow_visit mean_visit(const tmk_inquiry *inquiry, const tmk_finding *find
         for (size_t cause = 0; cause < TMK_SEEN_CAUSES; cause++) {
             mean.usage.ns[cause] += weight * usage.ns[cause];
         }
-        for (tmk_measure measure = 0; measure < TMK_MEASURES; measure++) {
+        for (tmk_measured measure = 0; measure < TMK_MEASURES; measure++) {
             mean.usage.measures[measure] += weight * usage.measures[measure];
             measured[measure] += weight * tmk_usage_knows(&usage, measure);
         }
@@ -131,7 +131,7 @@ static void tell_measures(const tmk_inquiry *inquiry, tmk_finding *finding, cons
         [TMK_MEASURED_WAITS] = {"Times blocked", "", 0.5},
         [TMK_MEASURED_IO_BYTES] = {"Disk I/O", "bytes", 4096},
     };
-    for (tmk_measure i = 0; i < TMK_MEASURES; i++) {
+    for (tmk_measured i = 0; i < TMK_MEASURES; i++) {
         double values[] = {round(slow->measures[i] * 10) / 10,
                            round(typical->measures[i] * 10) / 10};
         if (told[i].what != NULL && tmk_usage_knows(slow, i) &&
@@ -172,7 +172,7 @@ static void tell_other_spans(const tmk_inquiry *inquiry, tmk_finding *finding)
 
 static void tell_who_waits(const tmk_inquiry *inquiry, tmk_finding *finding)
 {
-    const tmk_node *nodes = tmk_span_graph_nodes(inquiry->graph, &(uint32_t){0});
+    const tmk_node *nodes = tmk_span_graph_nodes(inquiry->graph, NULL);
     g_autoptr(tmk_tally) hosts = tmk_tally_new();
     double passed_on = 0;
     for (size_t i = 0; i < finding->charges->len; i++) {

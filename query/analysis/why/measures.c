@@ -109,7 +109,7 @@ void tmk_breakdown_add_measures(const tmk_span_graph *graph, tmk_timed_step *ste
 {
     g_autoptr(GHashTable) meters = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     reading read = {.graph = graph,
-                    .nodes = tmk_span_graph_nodes(graph, &(uint32_t){0}),
+                    .nodes = tmk_span_graph_nodes(graph, NULL),
                     .path = {steps[0].ts, steps[count - 1].end_ts},
                     .meters = meters};
     g_autoptr(GPtrArray) owners = g_ptr_array_sized_new((unsigned)count);

@@ -171,7 +171,7 @@ static char *verdict_of_nothing(const writer *words)
     }
     if (instances->count == instances->slow_count || isinf(instances->threshold_ns)) {
         note(words, "`telemark path %" PRId64 "` shows where the time of the slowest went.",
-             tmk_span_graph_nodes(words->inquiry->graph, &(uint32_t){0})[instances->slowest].id);
+             tmk_span_graph_nodes(words->inquiry->graph, NULL)[instances->slowest].id);
         return g_strdup_printf(
             "Nothing stands out: among %s '%s', too few are typical to compare with.", count,
             words->name);
@@ -216,7 +216,7 @@ static void note_what_was_passed_over(const writer *words)
 
 static bool has_thread(const writer *words, const tmk_finding *finding)
 {
-    const tmk_node *nodes = tmk_span_graph_nodes(words->inquiry->graph, &(uint32_t){0});
+    const tmk_node *nodes = tmk_span_graph_nodes(words->inquiry->graph, NULL);
     const tmk_charge *charge = finding->charges->len > 0 ? finding->charges->pdata[0] : NULL;
     return charge == NULL || (nodes[charge->steps->node].kind == TMK_SPAN_SYNC &&
                               nodes[charge->steps->node].tid != 0);
