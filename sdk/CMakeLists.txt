@@ -19,7 +19,7 @@ foreach(kind shared static)
 endforeach()
 # The ABI only grows, so the soname does not follow the project's version.
 set_target_properties(telemark_shared PROPERTIES
-  EXPORT_NAME telemark VERSION 0.${PROJECT_VERSION} SOVERSION 0)
+  EXPORT_NAME telemark VERSION ${PROJECT_VERSION} SOVERSION 0)
 # It stays loaded after dlclose, so that unloading one plug-in does not end the others' recording.
 target_link_options(telemark_shared PRIVATE LINKER:-z,nodelete)
 

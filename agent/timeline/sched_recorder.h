@@ -8,7 +8,9 @@
 #include "agent/timeline/sched_rows.h"
 
 #define TMK_SCHED_HELP "Which thread ran on which CPU"
-#define TMK_SCHED_OFF_REASON "--sched is off; set it to ring or stream"
+#define TMK_SCHED_OFF_REASON                                                                       \
+    "--sched is off; start the agent with --sched ring, or run `telemark tune --host NAME "        \
+    "sched=ring`"
 
 /* The values of --sched. */
 typedef enum {
