@@ -2,6 +2,7 @@
 
 import struct
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from wire import Message
@@ -36,6 +37,7 @@ class Receiver(ThreadingHTTPServer):
 class Request:
     def __init__(self, handler):
         self.path, self.headers = handler.path, handler.headers
+        self.time = time.monotonic()
         self.body = handler.rfile.read(int(handler.headers["Content-Length"]))
 
 

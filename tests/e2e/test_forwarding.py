@@ -30,7 +30,7 @@ def receiver():
 
 def start(fleet, receiver, *args, **options):
     url = f"{receiver.url}/write"
-    return fleet.collector("--remote-write", url, "--forward-interval", "1s", *args, **options)
+    return fleet.collector("--remote-write", url, "--forward-interval", "100ms", *args, **options)
 
 
 def status(collector, condition="1"):
@@ -142,8 +142,12 @@ def test_a_round_that_is_sent_again_is_cut_alike_though_it_was_compacted(fleet, 
 
 def test_nothing_is_dropped_while_the_receiver_is_busy_or_set_up_wrongly(fleet, receiver):
     receiver.status, receiver.text = 500, b"not \x1b[31mnow\xff"
+    receiver.extra_headers["Retry-After"] = "1"
     collector = start(fleet, receiver)
     add(collector, "a", [(1000, 1)])
+    wait_for(lambda: len(receiver.requests) > 1)
+    assert receiver.requests[1].time - receiver.requests[0].time >= 1
+    receiver.extra_headers = {}
     states = dict.fromkeys([503, 429, 408], "retrying") | dict.fromkeys([401, 404, 302], "blocked")
     for code, state in states.items():
         receiver.status = code
@@ -187,7 +191,9 @@ def test_a_refusal_of_the_hosts_descriptions_costs_no_samples(fleet, receiver):
 
 def test_clickhouse_is_sent_one_insert_again_until_it_is_mended(fleet, receiver):
     receiver.status, receiver.text = 500, b"Code: 252. DB::Exception: Too many parts (3000)."
-    collector = fleet.collector("--clickhouse", f"{receiver.url}/?a=b", "--forward-interval", "1s")
+    collector = fleet.collector(
+        "--clickhouse", f"{receiver.url}/?a=b", "--forward-interval", "100ms"
+    )
     add(collector, "a", [(1000, 2**53 + 1)] * 2)
     status(collector, "state = 'retrying'")
     receiver.text = b"Code: 252. DB::Exception: Too many partitions for single INSERT block"

@@ -9,7 +9,7 @@ import socket
 import ssl
 import struct
 import subprocess
-from contextlib import closing
+from contextlib import ExitStack, closing
 from urllib.parse import urlsplit
 
 import pytest
@@ -181,6 +181,21 @@ def test_a_request_past_the_limits_is_refused(collector):
     )
     assert curl(collector, STATUS, *JSON, body="[" * 10000).failure == (400, "invalid_argument")
     assert curl(collector, "/query", body="SELECT 1 AS a").json == [{"a": 1}]
+
+
+def test_bodies_that_are_being_received_share_a_limit_and_give_it_back(collector):
+    body = b"\xff" * (16 << 20)
+    with ExitStack() as stack:
+        clients = [stack.enter_context(plain_client(collector)) for _ in range(12)]
+        for client in clients:
+            client.request("POST", "/query", body[1:], {"Content-Length": len(body)})
+        statuses = set()
+        for client in clients:
+            client.send(b"\xff")
+            statuses.add(client.getresponse().status)
+    assert statuses == {400, 503}
+    assert curl(collector, "/query", body=body).status == 400
+    assert curl(collector, "/healthz", "-H", "Long: " + "x" * 40_000).status == 431
 
 
 def test_query_gives_what_the_command_line_does(collector):
