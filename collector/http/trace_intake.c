@@ -171,9 +171,9 @@ static GBytes *convert(tmk_trace_intake *intake, GBytes *body, bool is_json, tmk
                        GError **error)
 {
     g_autoptr(tmk_otlp_request) request =
-        is_json
-            ? tmk_otlp_from_json(g_bytes_get_data(body, NULL) ?: "", g_bytes_get_size(body), error)
-            : tmk_otlp_from_protobuf(body, error);
+        is_json ? tmk_otlp_from_json(g_bytes_get_data(body, NULL) ?: "", g_bytes_get_size(body),
+                                     &(uint64_t){0}, error)
+                : tmk_otlp_from_protobuf(body, error);
     g_autoptr(tmk_timeline) block = tmk_timeline_new();
     g_autoptr(GPtrArray) batches = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
     conversion self = {.intake = intake, .block = block, .batches = batches, .tally = tally};

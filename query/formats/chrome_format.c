@@ -2,7 +2,6 @@
 
 #include "query/formats/chrome_trace.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 enum {
@@ -35,10 +34,7 @@ static bool read_events(tmk_chrome_trace *trace, tmk_input *input, GError **erro
     if (!tmk_chrome_scan(input, tmk_chrome_take_event, trace, &mended, error)) {
         return false;
     }
-    if (mended > 0) {
-        tmk_sink_warn(trace->sink, "replaced bytes that are not UTF-8 text in %" PRIu64 " strings",
-                      mended);
-    }
+    tmk_sink_tell_mended(trace->sink, mended);
     return trace->last_number == 0 || trace->saw_phase ||
            tmk_fail(error, TMK_INVALID_ARGUMENT,
                     "it is JSON, but not a Chrome trace: nothing in its list has a \"ph\"");

@@ -16,6 +16,7 @@ typedef struct {
     uint64_t offset;  /* Of its start. */
     int depth;
     bool in_string, after_backslash;
+    uint64_t mended;
     char *first_host;
     bool has_other_hosts;
 } reading;
@@ -49,7 +50,7 @@ static void note_host(reading *self, const Telemark__Otlp__ResourceSpans *group)
 static bool take_request(reading *self, GError **error)
 {
     g_autoptr(tmk_otlp_request) request =
-        tmk_otlp_from_json(self->request->str, self->request->len, error);
+        tmk_otlp_from_json(self->request->str, self->request->len, &self->mended, error);
     if (request == NULL && self->offset > 0) {
         g_prefix_error(
             error,
@@ -109,6 +110,7 @@ static bool read_traces(tmk_input *input, tmk_sink *sink, GError **error)
     g_autoptr(GString) request = g_string_new(NULL);
     reading self = {.sink = sink, .request = request};
     bool read = read_requests(&self, input, error);
+    tmk_sink_tell_mended(sink, self.mended);
     if (self.has_other_hosts) {
         tmk_sink_warn(sink,
                       "its spans name several hosts, and an import has one; to keep them apart, "

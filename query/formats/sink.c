@@ -189,6 +189,14 @@ void tmk_sink_warn(tmk_sink *sink, const char *format, ...)
     va_end(arguments);
 }
 
+void tmk_sink_tell_mended(tmk_sink *sink, uint64_t strings)
+{
+    if (strings > 0) {
+        tmk_sink_warn(sink, "replaced bytes that are not UTF-8 text in %" PRIu64 " strings",
+                      strings);
+    }
+}
+
 void tmk_sink_skip(tmk_sink *sink, const char *what, uint64_t count)
 {
     if (count == 0) {

@@ -30,6 +30,9 @@ uint64_t tmk_sink_id_base(const tmk_sink *sink);
 /* Tells the user of something odd that did not stop the import. Only the first few are kept. */
 void tmk_sink_warn(tmk_sink *sink, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* Warns that so many strings had bytes that became U+FFFD, if any did. */
+void tmk_sink_tell_mended(tmk_sink *sink, uint64_t strings);
+
 /* Counts things that were left out. `what` is a plural, such as "packets of an unknown kind"; the
  * user reads "skipped 3 packets of an unknown kind". */
 void tmk_sink_skip(tmk_sink *sink, const char *what, uint64_t count);

@@ -41,9 +41,10 @@ static bool check_signal(const tmk_json *json, GError **error)
     return true;
 }
 
-tmk_otlp_request *tmk_otlp_from_json(const char *text, size_t size, GError **error)
+tmk_otlp_request *tmk_otlp_from_json(const char *text, size_t size, uint64_t *mended,
+                                     GError **error)
 {
-    g_autoptr(tmk_json) json = tmk_json_parse(text, (gssize)size, error);
+    g_autoptr(tmk_json) json = tmk_json_parse_mending(text, (gssize)size, mended, error);
     if (json == NULL || !check_signal(json, error)) {
         return NULL;
     }

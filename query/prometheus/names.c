@@ -22,7 +22,6 @@ static const conversion conversions[] = {
     {"s", "seconds", 1, "_s"},
     {"timestamp", "timestamp_seconds", 1e9, "_ts"},
     {"bytes/s", "bytes_per_second", 1, "_bytes"},
-    {"millijoules", "joules", 1e3, "_mj"},
     {"%", "ratio", 100, "_percent"},
     {"percent", "ratio", 100, "_percent"},
 };

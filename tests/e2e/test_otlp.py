@@ -8,6 +8,7 @@ import pytest
 
 from secured import Access
 from support import shared_file
+from test_clocks import HOUR, Clock
 from test_http import JSON, curl
 from wire import Fixed64, Message, pack
 
@@ -182,6 +183,23 @@ def test_each_fault_of_the_spans_that_are_left_out_is_named(collector, tmp_path)
     assert "skipped 2 spans without a trace id" in warnings
     assert "skipped 1 spans without a valid time" in warnings
     assert [row["host"] for row in spans(collector)] in (["a", "b"], ["b", "a"])
+
+
+def test_spans_are_corrected_as_their_hosts_agent_is(fleet, collector):
+    flags = ["--sources", "load", "--interval", "100ms", "--publish-interval", "100ms"]
+    fleet.agent(collector, "fast", *flags, env=Clock(fleet, wall=HOUR).env)
+    collector.wait_for_rows("SELECT 1 FROM clocks WHERE applied < -ns('59m')")
+    assert post(collector, group("fast", span(1)), group("alone", span(2))).status == 200
+    times = {row["host"]: row["ts"] for row in spans(collector)}
+    assert times == {"fast": pytest.approx(T0 - HOUR, abs=HOUR / 60), "alone": T0}
+
+
+def test_text_that_is_not_utf8_costs_no_span(collector, tmp_path):
+    body = request(group("a", span(1, "caf?"), span(2, "\udc00"))).encode().replace(b"?", b"\xe9")
+    assert curl(collector, "/v1/traces", *JSON, body=body).json == {}
+    (tmp_path / "b.json").write_bytes(body)
+    assert "not UTF-8 text in 2 strings" in collector.cli("import", tmp_path / "b.json").stderr
+    assert [row["name"][:4] for row in spans(collector)] == ["caf\ufffd"] * 2 + ["\ufffd" * 3] * 2
 
 
 def test_a_token_that_is_bound_to_a_host_speaks_for_no_other(fleet):

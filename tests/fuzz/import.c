@@ -78,7 +78,7 @@ static void start_otlp(void)
         "\"status\":{\"code\":2},\"attributes\":[{\"key\":\"status\",\"value\":{\"arrayValue\":{"
         "\"values\":[{\"bytesValue\":\"YQ==\"},{\"kvlistValue\":{\"values\":[{}]}}]}}}]}]}]}]}\n";
     FUZZ_SEED_TEXTS(seed);
-    g_autoptr(tmk_otlp_request) request = tmk_otlp_from_json(seed, strlen(seed), NULL);
+    g_autoptr(tmk_otlp_request) request = tmk_otlp_from_json(seed, strlen(seed), NULL, NULL);
     g_autoptr(GBytes) packed = tmk_message_pack(&request->base);
     fuzz_seed_bytes(packed);
 }
