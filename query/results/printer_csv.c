@@ -12,7 +12,8 @@ typedef struct {
 static bool could_be_formula(const GString *text)
 {
     const char *start = text->str + strspn(text->str, "' \n");
-    if (*start == '\0' || strchr("=+-@\t\r", *start) == NULL) {
+    /* strchr finds a NUL too, which a spreadsheet skips to reach what follows. */
+    if (start == text->str + text->len || strchr("=+-@\t\r", *start) == NULL) {
         return false;
     }
     bool is_number = text->len > 1 && text->str[0] == '-' &&
