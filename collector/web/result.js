@@ -11,6 +11,7 @@ import { lineOf } from "./series.js";
 const MOST_TABLE_ROWS = 1000;
 const MOST_LINES = 8;
 const MOST_BARS = 40;
+const LONGEST_UNBROKEN = 40;
 
 /** A column, or a function of it alone that keeps its unit.
  * @param {string} names */
@@ -84,9 +85,12 @@ export function asTable(result, isExact) {
       return el("span", { title: String(value) }, isExact ? String(value) : readable(column, row));
     }),
   );
-  const heads = columns.map(({ name, isNumeric, isTime }) => ({
+  /** @param {number} index */
+  const isShort = (index) =>
+    result.rows.slice(0, MOST_TABLE_ROWS).every((row) => String(row[index]).length <= LONGEST_UNBROKEN);
+  const heads = columns.map(({ name, index, isNumeric, isTime }) => ({
     title: name,
-    class: isTime ? "whole" : isNumeric ? "number" : undefined,
+    class: isNumeric && !isTime ? "number" : isShort(index) ? "whole" : undefined,
   }));
   const note =
     result.rows.length > rows.length &&

@@ -1,5 +1,5 @@
 // Beside the timeline: a span's details, its critical path, and why it was slow.
-import { button, div, el, facts, fill, meter, named, span } from "./dom.js";
+import { button, div, el, facts, fill, meter, prose, named, span } from "./dom.js";
 import { duration, percent, time } from "./format.js";
 import { change, here, integerIn, link } from "./place.js";
 import { pinned } from "./range.js";
@@ -157,7 +157,7 @@ async function verdict(rows, signal) {
     el("p", {}, el("b", {}, overall?.summary)),
     ...(await Promise.all(rows.filter((row) => row.kind === "cause").map(cause))),
     ...[...rows.filter((row) => row.kind === "note"), ...caveats].map((row) =>
-      div("faint small", row.summary),
+      div("faint small", prose(row.summary)),
     ),
   ];
 }
