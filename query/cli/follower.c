@@ -143,11 +143,9 @@ bool tmk_follower_poll(tmk_follower *follower, GError **error)
         return false;
     }
     int64_t newest = rows->len > 0 ? tmk_row_int(rows->pdata[0], 0) : 0;
-    if (!follower->started) {
+    /* Arrivals go back only if the collector came back with another store, such as a backup. */
+    if (!follower->started || newest < follower->cursor) {
         return print_backlog(follower, newest, error);
-    }
-    if (newest < follower->cursor) { /* The collector came back with another store. */
-        follower->cursor = 0;
     }
     do {
         int64_t last = MIN(newest, follower->cursor + MAX_ARRIVALS_A_QUERY);

@@ -39,10 +39,12 @@ bool tmk_shell_execute(tmk_target *target, const char *statement, tmk_format for
 
 static bool list_tables(shell_state *shell, const char *argument G_GNUC_UNUSED, GError **error)
 {
-    return tmk_output_query(shell->target,
-                            TMK_SQL("SELECT name, group_concat(\"column\", ', ') AS columns "
-                                    "FROM schema WHERE kind = 'table' GROUP BY name ORDER BY name"),
-                            shell->format, NULL, error);
+    return tmk_output_query(
+        shell->target,
+        TMK_SQL("SELECT name || ifnull('(' || group_concat(\"column\", ', ') "
+                "FILTER (WHERE role = 'argument') || ')', '') AS name FROM schema "
+                "WHERE kind = 'table' GROUP BY schema.name ORDER BY schema.name"),
+        shell->format, NULL, error);
 }
 
 static bool show_schema(shell_state *shell, const char *name, GError **error)
@@ -84,7 +86,7 @@ static const struct {
     const char *name, *argument, *help;
     bool (*run)(shell_state *shell, const char *argument, GError **error);
 } dot_commands[] = {
-    {".tables", "", "List the tables and their columns", list_tables},
+    {".tables", "", "List the tables, with the arguments that some take", list_tables},
     {".schema", "[NAME]", "Describe a table or a function, or all of them", show_schema},
     {".format", "table|csv|json", "Choose how results are printed", set_format},
     {".timer", "on|off", "Say how long each statement took", set_timer},

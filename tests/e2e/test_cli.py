@@ -228,6 +228,8 @@ def test_text_stays_text_in_a_spreadsheet_and_can_be_restored(collector):
     header, row = csv.reader(io.StringIO(collector.cli("query", "--format", "csv", sql).stdout))
     assert header[0] == "'@a"
     assert row == ["'=1+1", "'-x", "' +1", "''=1", "'tis", "-5", "-5", "-0.5"]
+    hidden = collector.cli("query", "--format", "csv", "SELECT CAST(x'003d31' AS TEXT) AS a")
+    assert hidden.stdout == 'a\n"\'\0=1"\n'
 
 
 def test_a_table_reads_as_people_do(collector):
@@ -265,6 +267,11 @@ def test_an_endless_result_streams_and_a_closed_pipe_is_quiet(fleet, collector, 
     process.wait()
     assert process.log() == ""
     wait_for(lambda: running_queries(collector) == 0)
+
+
+def test_a_backup_is_for_its_owner_alone(fleet, collector):
+    collector.cli("backup", fleet.folder / "copy.db", umask=0)
+    assert (fleet.folder / "copy.db").stat().st_mode & 0o777 == 0o600
 
 
 def test_a_failed_write_is_an_error(fleet, collector):
@@ -419,6 +426,23 @@ def test_tail_shows_everything_once_even_if_late_or_across_a_restart(fleet, coll
     ]
 
 
+def test_tail_starts_afresh_when_the_collector_comes_back_with_another_store(fleet, collector):
+    def arrival_of_mark(text):
+        collector.cli("mark", text)
+        return collector.value("SELECT max(arrival) FROM events")
+
+    collector.cli("mark", "long before")
+    early = arrival_of_mark("in the copy")
+    collector.cli("backup", fleet.folder / "copy.db")
+    wait_for(lambda: arrival_of_mark("later") > early + 1)
+    _, rows = start_tail(fleet, collector, "-n", "1")
+    wait_for(rows)
+    collector.stop()
+    fleet.collector(store=fleet.folder / "copy.db", listen=collector.url)
+    wait_for(lambda: len(rows()) > 1)
+    assert [row["name"] for row in rows()] == ["later", "in the copy"]
+
+
 def test_tail_shows_a_process_start_and_then_exit(fleet, collector):
     _, rows = start_tail(fleet, collector, "-n", "10000")
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as child:
@@ -430,6 +454,8 @@ def test_tail_shows_a_process_start_and_then_exit(fleet, collector):
         wait_for(its_rows)
     wait_for(lambda: len(its_rows()) > 1)
     assert its_rows() == [("start", "cat"), ("exit", "cat")]
+    table = collector.cli("tail", "--no-follow").stdout
+    assert ('"ppid"' in table, 'cgroup"' in table) == (True, False)
 
 
 def test_tail_of_a_counter_gives_each_sample_once(fleet, collector):
@@ -467,7 +493,7 @@ def test_the_shell_completes_remembers_and_outlives_mistakes(fleet, collector):
         shell.answer("telemark> ", ".tabels\n")
         shell.expect(r"try \.tables")
         shell.answer("telemark> ", ".tables\n")
-        shell.expect(r"samples +ts, host")
+        shell.expect(r"samples\s.*series\(name, step, since, until, group_by\)")
         shell.answer("telemark> ", ".format csv\n")
         shell.answer("telemark> ", "SELECT 6 * 7, char(27) || 'c';\n")
         shell.expect(r"42,\\x1bc")

@@ -193,6 +193,8 @@ def test_names_stay_text(fleet, collector):
 
 
 def test_a_pipe_gets_one_plain_picture(collector, trio):
+    narrow = collector.cli("top", "load.avg*", env={"COLUMNS": 40})
+    assert "no room for 2 of the counters" in narrow.stderr
     lines = collector.cli("top", "--sort", "host", env={"LC_ALL": "C"}).stdout.splitlines()
     assert lines[0].startswith("3 hosts  3 live")
     assert [line.split()[:3] for line in lines[2:]] == [

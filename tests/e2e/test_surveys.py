@@ -63,6 +63,10 @@ def test_changes_and_outliers_name_the_host_and_the_span(deploy):
     assert "matches 2 marks" in deploy.run("changes", "--at", "deploy", status=1).stderr
     assert "did you mean" in deploy.run("changes", "--at", "deplyo 4.1", status=1).stderr
     deploy.run("changes", status=2)
+    for text in ("restart", "restart done"):  # A whole text is no part of another.
+        deploy.run("mark", text)
+    restart = deploy.json("query", "SELECT ts FROM events WHERE name = 'restart'")[0]["ts"]
+    assert str(restart) in deploy.run("changes", "--at", "restart", "--sql").stdout
 
     after = deploy.run("outliers", "--since", deploy.time(0)).stdout
     assert after.startswith("On web-2, the median duration of commit is ")
@@ -82,6 +86,10 @@ def test_the_gate_tells_a_regression_from_a_failure(deploy):
     row = deploy.json("compare", "host=web-1", "host=web-2", *since, status=3)["rows"][0]
     assert row["change_low"] < 1 < row["change_high"]
     deploy.run("compare", "host=web-2", "host=web-1", *since)
+
+    alike = [("host=web-1", "host=web-3"), ("host=web-3", "host=web-1")]
+    notes = [deploy.json("compare", *sides, "--fail-above", "0%")["notes"] for sides in alike]
+    assert "it may be noise" in str(notes)
 
     empty = deploy.run("compare", "..4.2", deploy.time(100) + "..", "--fail-above", "5%", status=1)
     assert "nothing to compare" in empty.stderr

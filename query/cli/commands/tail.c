@@ -18,15 +18,20 @@ enum {
 
 #define ARRIVED "arrival >= ?1 AND arrival <= ?2 AND host GLOB ?3 AND name GLOB ?4"
 
-static const char timeline_sql[] =
-    "SELECT ts, host, class AS kind, pid, NULL AS dur, name, args, arrival, 'event ' || id "
-    "FROM events WHERE " ARRIVED " UNION ALL "
-    "SELECT ts + ifnull(dur, 0), host, iif(dur IS NULL, 'start', 'exit'), pid, dur, name, args, "
-    "arrival, iif(dur IS NULL, 'start ', 'exit ') || id "
-    "FROM spans WHERE kind = 'process' AND " ARRIVED " UNION ALL "
-    "SELECT ts, host, 'gap', NULL, dur, source, json_object('count', count, 'reason', reason), "
-    "arrival, json_array(ts, host, source, reason) FROM gaps "
-    "WHERE arrival >= ?1 AND arrival <= ?2 AND host GLOB ?3 ORDER BY 1";
+#define TIMELINE_SQL(process_args)                                                                 \
+    "SELECT ts, host, class AS kind, pid, NULL AS dur, name, args, arrival, 'event ' || id "       \
+    "FROM events WHERE " ARRIVED " UNION ALL "                                                     \
+    "SELECT ts + ifnull(dur, 0), host, iif(dur IS NULL, 'start', 'exit'), pid, dur, "              \
+    "name, " process_args ", arrival, iif(dur IS NULL, 'start ', 'exit ') || id "                  \
+    "FROM spans WHERE kind = 'process' AND " ARRIVED " UNION ALL "                                 \
+    "SELECT ts, host, 'gap', NULL, dur, source, json_object('count', count, 'reason', reason), "   \
+    "arrival, json_array(ts, host, source, reason) FROM gaps "                                     \
+    "WHERE arrival >= ?1 AND arrival <= ?2 AND host GLOB ?3 ORDER BY 1"
+
+/* A container's cgroup paths would fill the line. */
+static const char timeline_for_people[] =
+    TIMELINE_SQL("iif(json_valid(args), json_remove(args, '$.cgroup', '$.cpu_cgroup'), args)");
+static const char timeline_for_programs[] = TIMELINE_SQL("args");
 
 static const char samples_sql[] =
     "SELECT ts, host, name, tile, value, arrival, json_array(ts, host, name, tile) "
@@ -83,6 +88,8 @@ static bool tail(const tmk_options *options, tmk_target *target, GError **error)
         return false;
     }
     tmk_format format = tmk_format_of(options);
+    const char *timeline_sql =
+        format == TMK_FORMAT_TABLE ? timeline_for_people : timeline_for_programs;
     tmk_follower_settings settings = {.sql = typed != NULL ? samples_sql : timeline_sql,
                                       .host_glob = host,
                                       .name_glob = names,
