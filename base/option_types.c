@@ -152,6 +152,10 @@ static bool parse_ranged(tmk_setting *setting, const char *text, GError **error)
     if (!type->parse_number(text, &setting->number, error)) {
         return false;
     }
+    if (option->needs_unit && text[strspn(text, "+.0123456789 \t\r\n")] == '\0') {
+        return tmk_fail(error, TMK_INVALID_ARGUMENT, "expected a unit after '%s', as in %s", text,
+                        option->initial);
+    }
     if (setting->number < option->minimum ||
         (option->maximum != 0 && setting->number > option->maximum)) {
         g_autofree char *syntax = tmk_option_syntax(option);

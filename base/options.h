@@ -50,6 +50,7 @@ typedef struct {
     bool secret;             /* Its value is never printed. */
     bool flag_only;          /* No variable and no key: it belongs to one run, as --once does. */
     bool no_flag;            /* For a secret: every user of a host can read a command line. */
+    bool needs_unit;         /* Of a duration, where seconds are not what a bare number means. */
     const char *initial;     /* The default, as a user would write it. NULL: empty, 0 or false. */
     const char *help;        /* A sentence or two, without the last full stop. */
     const char *placeholder; /* Stands for the value in the help, such as "FILE". Optional. */

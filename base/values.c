@@ -160,6 +160,14 @@ bool tmk_parse_duration(const char *text, int64_t *ns, GError **error)
         .expected = "a duration such as 500ms, 10s or 1h30m (units: ns, us, ms, s, m, h, d, w)",
         .is_signed = true,
         .compound = true};
+    /* systemd and Grafana read it as months, and a store that took minutes would lose its data. */
+    if (strchr(text, 'M') != NULL &&
+        g_regex_match_simple("^[-+0-9. \\t]+M\\s*$", text, G_REGEX_RAW, 0)) {
+        return tmk_fail(error, TMK_INVALID_ARGUMENT,
+                        "the M in '%.100s' could be minutes or months; write m for minutes, or "
+                        "give days, as in 180d",
+                        text);
+    }
     return parse_quantity(&kind, text, ns, error);
 }
 

@@ -18,7 +18,8 @@ bool tmk_parse_number(const char *text, int64_t *value, GError **error);
 bool tmk_parse_size(const char *text, int64_t *bytes, GError **error);
 
 /* 500ms, 1.5 hours, 1h30m, -2d. The units are ns, us, ms, s, m, h, d and w, and their long
- * spellings; a bare number is seconds. A part of a nanosecond is dropped. */
+ * spellings; a bare number is seconds. A part of a nanosecond is dropped. 6M is refused, since it
+ * may mean months. */
 bool tmk_parse_duration(const char *text, int64_t *ns, GError **error);
 
 /* HUP, SIGHUP or 1. "0" and "none" are 0. */

@@ -57,7 +57,9 @@ def test_a_live_hosts_open_spans_outlast_the_timeline(fleet):
     collector.wait_for_rows(f"SELECT 1 FROM spans WHERE pid = {agent.pid} AND dur IS NULL")
 
 
-@pytest.mark.parametrize("flag", ["--keep-samples=0", "--keep-timeline=-1d", "--max-size=20"])
+@pytest.mark.parametrize(
+    "flag", ["--keep-samples=0s", "--keep-samples=14", "--keep-timeline=-1d", "--max-size=20"]
+)
 def test_a_limit_that_would_delete_everything_is_refused(fleet, flag):
     result = run("telemark-collector", "--store", fleet.folder / "s.db", flag, status=2)
     assert flag.split("=")[0] in result.stderr

@@ -49,6 +49,8 @@ static void durations_are_read_as_people_write_them(void **state G_GNUC_UNUSED)
     assert_int_equal(parsed(tmk_parse_duration, "1w1d"), 192 * TMK_HOUR);
     assert_all_refused(tmk_parse_duration, "|-|.|s|1x|1h30|1 2|1.2.3s|1,5s|1h-5m|inf|1e3",
                        "such as 500ms");
+    assert_all_refused(tmk_parse_duration, "6M| 1.5 M |-1M", "minutes or months");
+    assert_int_equal(parsed(tmk_parse_duration, "6MIN"), 6 * TMK_MINUTE);
 }
 
 static void arithmetic_is_exact_up_to_the_last_value(void **state G_GNUC_UNUSED)
