@@ -111,9 +111,24 @@ static char *describe_unknown(const tmk_options *options, const char *name, cons
     return g_strdup_printf("%s: unknown key '%s'%s", origin, name, hint);
 }
 
+/* A no-break space in the key or around the value, or a curly quote before that. */
+static bool is_typeset(const char *line)
+{
+    return g_regex_match_simple(
+        "^[^=]*(\u00a0|= *(\u00a0|\u2018|\u201c|\u201e))|^[^#]*\u00a0 *(#|$)", line, G_REGEX_RAW,
+        0);
+}
+
 static bool read_line(tmk_options *options, char *line, const char *origin, GPtrArray *warnings,
                       GError **error)
 {
+    if (!g_str_is_ascii(line) && is_typeset(line)) {
+        return tmk_fail(
+            error, TMK_INVALID_ARGUMENT,
+            "%s has a no-break space or a curly quote, as text that is copied from a page may; "
+            "type it again, with straight quotes around a value that needs one",
+            origin);
+    }
     char *equals = strchr(line, '=');
     g_autofree char *text = equals != NULL ? tmk_option_unquote(equals + 1) : NULL;
     if (text == NULL || equals == line) {

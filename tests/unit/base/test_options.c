@@ -210,6 +210,10 @@ static void a_bad_value_stops_the_start_with_its_place_and_syntax(void **state G
     assert_stops("show --match 'a[b'", "", "", "lacks a ]");
     assert_stops("show", "", "pace 1s", "line 1: expected key = value");
     assert_stops("show", "", "title = \"open", "line 1: expected key = value");
+    assert_stops("show", "", "title\u00a0= a", "line 1 has a no-break space");
+    assert_stops("show", "", "title =\u00a0a", "line 1 has a no-break space");
+    assert_stops("show", "", "title = a\u00a0# b", "line 1 has a no-break space");
+    assert_stops("show", "", "title = \u201ca\u201d", "curly quote");
     assert_stops("show --config /dev/zero", "", "", "too large");
     assert_stops("show --config /dev/null/x", "", "", "cannot read the config file");
 }
@@ -218,11 +222,13 @@ static void a_file_as_people_save_it_reads_like_a_clean_one(void **state G_GNUC_
 {
     g_auto(outcome) result = start(
         "show", "",
-        "\ufeff  Pace = 500 MS  # quick\r\n\r\n# note\r\nTELEMARK_LOG_LEVEL='warn'\r\ntitle=a#b");
+        "\ufeff  Pace = 500 MS  # quick\r\n\r\n# note\r\nTELEMARK_LOG_LEVEL='warn'\r\ntitle=a#b\r\n"
+        "match = \u00e0\u00a0b\u2019s # \u201cc\u201d\u00a0");
     assert_string_equal(result.err, "");
     assert_int_equal(tmk_options_int(result.options, "pace"), 500 * TMK_MS);
     assert_string_equal(tmk_options_text(result.options, "log-level"), "warn");
     assert_string_equal(tmk_options_text(result.options, "title"), "a#b");
+    assert_string_equal(tmk_options_text(result.options, "match"), "\u00e0\u00a0b\u2019s");
 }
 
 static void unused_names_get_a_warning_that_can_be_silenced(void **state G_GNUC_UNUSED)
