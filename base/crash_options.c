@@ -103,7 +103,6 @@ const tmk_option tmk_crash_options[] = {
      .type = TMK_OPTION_ENUM,
      .initial = "none",
      .choices = trigger_levels,
-     .placeholder = "LEVEL",
      .help = "A logged message that is at least this severe is handled as a crash, and aborts"},
     {.name = "gdb-command",
      .initial = "gdb -quiet",

@@ -56,7 +56,6 @@ const tmk_option tmk_log_options[] = {
      .type = TMK_OPTION_ENUM,
      .initial = "info",
      .choices = level_names,
-     .placeholder = "LEVEL",
      .help = "The least severe messages to log"},
     {.name = "log-file",
      .placeholder = "FILE",

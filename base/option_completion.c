@@ -44,11 +44,6 @@ static bool names_path(const char *placeholder)
             strstr(placeholder, "DIR") != NULL);
 }
 
-static bool is_on(const tmk_option *option)
-{
-    return option->type == TMK_OPTION_BOOL && g_strcmp0(option->initial, "true") == 0;
-}
-
 /* Entries of the array `takes`: "" for no value, "/" for a path, else a space and any choices. */
 static void append_bash_flags(GString *out, const tmk_options *options, const tmk_command *command)
 {
@@ -64,7 +59,7 @@ static void append_bash_flags(GString *out, const tmk_options *options, const tm
         if (option->letter != '\0') {
             g_string_append_printf(out, "    [-%c]='%s%s'\n", option->letter, kind, choices);
         }
-        if (is_on(option)) {
+        if (tmk_option_is_on(option)) {
             g_string_append_printf(out, "    [--no-%s]=''\n", option->name);
         }
     }
@@ -137,7 +132,8 @@ static void append_zsh_flag(GString *out, const tmk_option *option, const char *
     g_string_append_c(out, ']');
     if (takes_value) {
         g_string_append_c(out, ':');
-        append_zsh_text(out, tmk_option_placeholder(option), "\\:");
+        g_autofree char *placeholder = tmk_option_placeholder(option);
+        append_zsh_text(out, placeholder, "\\:");
         if (option->choices != NULL) {
             g_autofree char *choices = g_strjoinv(" ", (char **)option->choices);
             g_string_append_printf(out, ":(%s)", choices);
@@ -157,7 +153,7 @@ static void append_zsh_flags(GString *out, const tmk_options *options, const tmk
         if (option->letter != '\0') {
             append_zsh_flag(out, option, "-", (char[]){option->letter, '\0'});
         }
-        if (is_on(option)) {
+        if (tmk_option_is_on(option)) {
             append_zsh_flag(out, option, "--no-", option->name);
         }
     }

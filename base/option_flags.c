@@ -49,8 +49,9 @@ static bool take_value(parser *line, tmk_setting *setting, const char *attached,
     const char *word = *line->next;
     if (word == NULL || (g_str_has_prefix(word, "--") && is_flag(word))) {
         const char *name = setting->option->name;
+        g_autofree char *placeholder = tmk_option_placeholder(setting->option);
         return tmk_fail(error, TMK_INVALID_ARGUMENT, "--%s needs a value: --%s %s", name, name,
-                        tmk_option_placeholder(setting->option));
+                        placeholder);
     }
     line->next++;
     return assign(setting, word, error);

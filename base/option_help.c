@@ -31,9 +31,9 @@ char *tmk_option_spelling(const tmk_option *option)
         option->no_flag ? tmk_option_variable(option->name) : g_strconcat("--", option->name, NULL);
     g_string_append(out, name);
     if (option->type != TMK_OPTION_BOOL) {
-        g_string_append_printf(out, "%c%s", option->no_flag ? '=' : ' ',
-                               tmk_option_placeholder(option));
-    } else if (g_strcmp0(option->initial, "true") == 0) {
+        g_autofree char *placeholder = tmk_option_placeholder(option);
+        g_string_append_printf(out, "%c%s", option->no_flag ? '=' : ' ', placeholder);
+    } else if (tmk_option_is_on(option)) {
         g_string_append_printf(out, ", --no-%s", option->name);
     }
     return g_string_free(out, FALSE);
@@ -44,9 +44,9 @@ char *tmk_option_meaning(const tmk_option *option)
     bool is_bool = option->type == TMK_OPTION_BOOL;
     bool has_default = option->initial != NULL && *option->initial != '\0';
     GString *text = g_string_new(option->help);
-    if (option->choices != NULL) {
-        g_autofree char *syntax = tmk_option_syntax(option);
-        g_string_append_printf(text, ": %s", syntax);
+    if (option->type == TMK_OPTION_SET) {
+        g_autofree char *choices = g_strjoinv(", ", (char **)option->choices);
+        g_string_append_printf(text, ". Any of %s", choices);
     }
     if (has_default && !option->secret && !(is_bool && g_str_equal(option->initial, "false"))) {
         g_string_append_printf(text, " (default: %s)", option->initial);
@@ -92,25 +92,50 @@ static void append_commands(GString *out, const tmk_program *program)
     g_string_append_printf(out, "\n'%s COMMAND --help' describes a command.\n", program->name);
 }
 
+/* Only their names, or they would push the command's own off the screen. */
+static void append_global_flags(GString *out, const tmk_options *options)
+{
+    g_autoptr(GString) flags = g_string_new(NULL);
+    for (guint i = 0; i < options->program_count; i++) {
+        const tmk_option *option = g_array_index(options->settings, tmk_setting, i).option;
+        if (!option->no_flag) {
+            g_string_append_printf(flags, "--%s ", option->name);
+        }
+        if (tmk_option_is_on(option)) {
+            g_string_append_printf(flags, "--no-%s ", option->name);
+        }
+    }
+    g_string_append(flags, "--print-config --help --version");
+    g_string_append_printf(out, "\nOptions of every command, which '%s --help' describes:\n",
+                           options->program->name);
+    append_wrapped(out, "  ", flags->str);
+}
+
+static void append_command_help(GString *out, const tmk_options *options)
+{
+    const tmk_command *command = options->command;
+    g_string_append_printf(out, "%s [OPTIONS]", command->name);
+    if (command->arguments != NULL) {
+        g_string_append_printf(out, " %s", command->arguments);
+    }
+    append_introduction(out, command->summary, command->description);
+    append_options(out, "Options", options->settings, options->program_count,
+                   options->settings->len);
+    append_global_flags(out, options);
+}
+
 void tmk_options_append_help(const tmk_options *options, GString *out)
 {
     const tmk_program *program = options->program;
-    const tmk_command *command = options->command;
     g_string_append_printf(out, "Usage: %s ", program->name);
-    if (command != NULL) {
-        g_string_append_printf(out, "%s [OPTIONS]", command->name);
-        if (command->arguments != NULL) {
-            g_string_append_printf(out, " %s", command->arguments);
-        }
-        append_introduction(out, command->summary, command->description);
-        append_options(out, "Options", options->settings, options->program_count,
-                       options->settings->len);
-    } else {
-        g_string_append(out, program->commands != NULL ? "[OPTIONS] COMMAND ..." : "[OPTIONS]");
-        append_introduction(out, program->summary, program->description);
-        if (program->commands != NULL) {
-            append_commands(out, program);
-        }
+    if (options->command != NULL) {
+        append_command_help(out, options);
+        return;
+    }
+    g_string_append(out, program->commands != NULL ? "[OPTIONS] COMMAND ..." : "[OPTIONS]");
+    append_introduction(out, program->summary, program->description);
+    if (program->commands != NULL) {
+        append_commands(out, program);
     }
     append_options(out, program->commands != NULL ? "Options of every command" : "Options",
                    options->settings, 0, options->program_count);

@@ -119,7 +119,7 @@ static const option_type types[] = {
                              .parse_number = tmk_parse_duration,
                              .print_number = tmk_print_duration},
     [TMK_OPTION_SIGNAL] = {.name = "signal", .placeholder = "SIGNAL", .parse = parse_signal},
-    [TMK_OPTION_ENUM] = {.name = "one of", .placeholder = "NAME", .parse = parse_enum},
+    [TMK_OPTION_ENUM] = {.name = "one of", .parse = parse_enum},
     [TMK_OPTION_SET] = {.name = "any of", .placeholder = "LIST", .parse = parse_set},
     [TMK_OPTION_LIST] = {.name = "list, with commas", .placeholder = "LIST", .parse = parse_list},
 };
@@ -140,9 +140,16 @@ char *tmk_option_syntax(const tmk_option *option)
                                 : g_strdup_printf("%s of at least %s", type->name, minimum);
 }
 
-const char *tmk_option_placeholder(const tmk_option *option)
+char *tmk_option_placeholder(const tmk_option *option)
 {
-    return option->placeholder != NULL ? option->placeholder : types[option->type].placeholder;
+    return option->type == TMK_OPTION_ENUM
+               ? g_strjoinv("|", (char **)option->choices)
+               : g_strdup(option->placeholder ?: types[option->type].placeholder);
+}
+
+bool tmk_option_is_on(const tmk_option *option)
+{
+    return option->type == TMK_OPTION_BOOL && g_strcmp0(option->initial, "true") == 0;
 }
 
 static bool parse_ranged(tmk_setting *setting, const char *text, GError **error)

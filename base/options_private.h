@@ -30,8 +30,11 @@ void tmk_setting_clear(tmk_setting *setting);
 /* Such as "duration, at least 10ms". */
 char *tmk_option_syntax(const tmk_option *option);
 
-/* Such as "DURATION". */
-const char *tmk_option_placeholder(const tmk_option *option);
+/* Such as "DURATION", or an enum's "csv|json". */
+char *tmk_option_placeholder(const tmk_option *option);
+
+/* Whether it is a bool whose default is true, so that --no-NAME is worth showing. */
+bool tmk_option_is_on(const tmk_option *option);
 
 /* options.c */
 
@@ -95,7 +98,7 @@ void tmk_options_append_template(const tmk_options *options, GString *out);
 /* Such as "-o, --output FILE". */
 char *tmk_option_spelling(const tmk_option *option);
 
-/* Its help, with its choices and its default. */
+/* Its help, with a set's choices and its default. */
 char *tmk_option_meaning(const tmk_option *option);
 
 /* option_manual.c */

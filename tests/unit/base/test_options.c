@@ -287,7 +287,11 @@ static void help_is_given_even_if_the_config_is_broken(void **state G_GNUC_UNUSE
     assert_int_equal(result.status, TMK_EXIT_OK);
     assert_contains(result.out, "Usage: tmk-test show [OPTIONS] [A [B]]");
     assert_contains(result.out, "-o, --output TEXT");
-    assert_contains(result.out, "How often (default: 1s)");
+    assert_contains(result.out, "describes:\n  --pace --room ");
+    g_auto(outcome) whole = start("--help", "", "pace = x");
+    assert_contains(whole.out, "How often (default: 1s)");
+    assert_contains(whole.out, "--ink red|green|blue\n        Ink (default: red)");
+    assert_contains(whole.out, "Paints. Any of red, green, blue");
     g_auto(outcome) version = start("--version", "", "");
     assert_string_equal(version.out, "tmk-test " TMK_VERSION "\n");
 }
