@@ -158,6 +158,12 @@ static char *make_safe(const char *message, size_t limit)
     return g_strdup_printf("%.*s... (%zu more bytes)", (int)kept, safe, size - kept);
 }
 
+G_GNUC_PRINTF(1, 0) static char *print_safely(const char *format, va_list arguments)
+{
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    return make_safe(message, message_bytes);
+}
+
 static char *format_line(int descriptor, tmk_log_level level, const char *safe)
 {
     if (plain_program != NULL && descriptor == STDERR_FILENO) {
@@ -193,9 +199,8 @@ void tmk_log(tmk_log_level level, const char *format, ...)
     }
     va_list arguments;
     va_start(arguments, format);
-    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    g_autofree char *safe = print_safely(format, arguments);
     va_end(arguments);
-    g_autofree char *safe = make_safe(message, message_bytes);
     g_mutex_lock(&lock);
     write_line(destination, level, safe);
     g_mutex_unlock(&lock);
@@ -226,9 +231,8 @@ void tmk_log_payload(const void *data, size_t size, const char *format, ...)
     }
     va_list arguments;
     va_start(arguments, format);
-    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    g_autofree char *safe = print_safely(format, arguments);
     va_end(arguments);
-    g_autofree char *safe = make_safe(message, message_bytes);
     g_autoptr(GString) line = g_string_new(safe);
     g_string_append_printf(line, ", %zu bytes", size);
     if (wanted > 0 && size > 0) {
