@@ -31,6 +31,7 @@ const char *const tmk_option_names[] = {
     "handle-errors",
     "host",
     "http",
+    "http-idle-timeout",
     "http-names",
     "include",
     "insecure",
