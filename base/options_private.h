@@ -54,7 +54,7 @@ void tmk_options_copy(tmk_options *options, const tmk_options *from, const char 
 
 /* program.c */
 
-/* Reads the flags, the environment and the config file again, and logs any warnings. */
+/* Reads the config file again, under the same flags and variables, and logs any warnings. */
 tmk_options *tmk_options_reread(const tmk_options *options, GError **error);
 
 /* option_flags.c */

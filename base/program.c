@@ -106,15 +106,28 @@ tmk_options *tmk_program_start(const tmk_program *program, char **argv, int *sta
     return start(options, argv + (*argv != NULL), status) ? g_steal_pointer(&options) : NULL;
 }
 
+/* Nobody can edit a running program's variables, and it may have unset those that are secret. */
+static void keep_variables(tmk_options *fresh, const tmk_options *options)
+{
+    for (guint i = 0; i < options->settings->len; i++) {
+        const tmk_setting *setting = &g_array_index(options->settings, tmk_setting, i);
+        if (setting->source == TMK_FROM_VARIABLE) {
+            tmk_options_copy(fresh, options, setting->option->name);
+        }
+    }
+}
+
 tmk_options *tmk_options_reread(const tmk_options *options, GError **error)
 {
     g_autoptr(tmk_options) fresh = tmk_options_new(options->program, NULL);
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
     tmk_asked asked = TMK_ASKED_NOTHING;
     fresh->words = options->words;
-    if (!tmk_options_read_flags(fresh, fresh->words, &asked, error) ||
-        !tmk_options_read_variables(fresh, warnings, error) ||
-        !tmk_options_read_file(fresh, warnings, error)) {
+    if (!tmk_options_read_flags(fresh, fresh->words, &asked, error)) {
+        return NULL;
+    }
+    keep_variables(fresh, options);
+    if (!tmk_options_read_file(fresh, warnings, error)) {
         return NULL;
     }
     log_warnings(fresh, warnings);

@@ -92,6 +92,14 @@ def test_a_reload_applies_what_it_can_and_names_the_rest(daemon, config):
     assert not logs_at_debug(daemon)
 
 
+def test_variables_still_win_after_a_reload_and_a_secret_one_is_not_missed(fleet, config):
+    env = {"TELEMARK_CLICKHOUSE_AUTH": "user:password", "TELEMARK_KEEP_TIMELINE": "2d"}
+    collector = fleet.collector("--config", config, env=env)
+    log = reload(collector, config, "keep-timeline = 3d\nkeep-samples = 5d")
+    assert "keep-samples: 14d -> 5d" in log
+    assert "keep-timeline" not in log and "restart" not in log
+
+
 def test_a_bad_config_changes_nothing(daemon, config, fleet):
     reload(daemon, config, "log-level-trigger = error")
     good = "log-level = debug\nlog-data-size = 4\n"
