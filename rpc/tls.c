@@ -93,7 +93,8 @@ tmk_rpc_client_tls *tmk_rpc_client_tls_new(const tmk_rpc_tls_files *files, const
     tls->config = g_steal_pointer(&config);
     tls->failure = g_strdup_printf(
         "the TLS handshake failed; check that it speaks TLS, that its certificate is in date, has "
-        "the DNS name '%s' and comes from an authority in '%s', and that it %s",
+        "the DNS name '%s' (--tls-name) and comes from an authority in '%s' (--tls-ca), and that "
+        "it %s",
         name, files->authorities,
         presents ? "trusts this client's certificate" : "needs no client certificate");
     return tls;
