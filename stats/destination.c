@@ -22,7 +22,8 @@ struct tmk_destination {
     char *path;       /* Opened for each report, so that it can be rotated. */
     tmk_rpc_url *url; /* For UDP. */
     int descriptor;
-    struct addrinfo *address;
+    struct addrinfo *addresses;
+    const struct addrinfo *address; /* One of those. */
     int last_failure;
 };
 
@@ -31,7 +32,7 @@ void tmk_destination_close(tmk_destination *destination)
     if (destination->descriptor > STDERR_FILENO) {
         close(destination->descriptor);
     }
-    g_clear_pointer(&destination->address, freeaddrinfo);
+    g_clear_pointer(&destination->addresses, freeaddrinfo);
     g_clear_pointer(&destination->url, tmk_rpc_url_free);
     g_free(destination->path);
     g_free(destination->text);
@@ -86,11 +87,17 @@ static bool open_socket(tmk_destination *self, GError **error)
 {
     g_autofree char *port = g_strdup_printf("%u", self->url->port);
     int failure = getaddrinfo(self->url->host, port, &(struct addrinfo){.ai_socktype = SOCK_DGRAM},
-                              &self->address);
+                              &self->addresses);
     if (failure != 0) {
         return tmk_fail(error, TMK_UNAVAILABLE, "cannot find the host '%s': %s", self->url->host,
                         gai_strerror(failure));
     }
+    /* IPv4 first, as for RPC: localhost is ::1 too, and a datagram cannot tell who listens. */
+    const struct addrinfo *first_v4 = self->addresses;
+    while (first_v4 != NULL && first_v4->ai_family != AF_INET) {
+        first_v4 = first_v4->ai_next;
+    }
+    self->address = first_v4 ?: self->addresses;
     self->descriptor =
         socket(self->address->ai_family, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     return self->descriptor >= 0 ||
