@@ -15,7 +15,7 @@ struct tmk_queries {
     GPtrArray *runners; /* A thread for each query that may run. It relays the worker's result. */
 
     GMutex lock;
-    GCond changed;
+    GCond changed, ended;
     tmk_queries_settings settings;
     GQueue waiting; /* query */
     GQueue running; /* query */
@@ -109,6 +109,7 @@ static void release_worker(query *job)
     tmk_queries *pool = job->pool;
     g_mutex_lock(&pool->lock);
     g_queue_remove(&pool->running, job);
+    g_cond_signal(&pool->ended);
     tmk_worker *worker = g_steal_pointer(&job->worker);
     if (worker != NULL && tmk_worker_is_ready(worker)) {
         g_queue_push_head(&pool->idle, g_steal_pointer(&worker));
@@ -174,6 +175,7 @@ tmk_queries *tmk_queries_start(const char *store_path, const tmk_queries_setting
     pool->settings = *settings;
     g_mutex_init(&pool->lock);
     g_cond_init(&pool->changed);
+    g_cond_init(&pool->ended);
     pool->runners = g_ptr_array_new();
     for (unsigned i = 0; i < settings->workers; i++) {
         g_ptr_array_add(pool->runners, g_thread_new("query", run_queries, pool));
@@ -253,6 +255,16 @@ unsigned tmk_queries_end_running(tmk_queries *queries, const GError *reason)
     return queries->running.length;
 }
 
+bool tmk_queries_await_end(tmk_queries *queries, int64_t timeout_ns)
+{
+    int64_t deadline_us = g_get_monotonic_time() + timeout_ns / TMK_US;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&queries->lock);
+    while (queries->running.length > 0 &&
+           g_cond_wait_until(&queries->ended, &queries->lock, deadline_us)) {
+    }
+    return queries->running.length == 0;
+}
+
 void tmk_queries_stop(tmk_queries *queries)
 {
     g_autoptr(GError) reason = g_error_new_literal(TMK_ERROR, TMK_UNAVAILABLE, STOPPING);
@@ -278,6 +290,7 @@ void tmk_queries_free(tmk_queries *queries)
 {
     g_ptr_array_unref(queries->runners);
     g_cond_clear(&queries->changed);
+    g_cond_clear(&queries->ended);
     g_mutex_clear(&queries->lock);
     g_free(queries->store_path);
     g_free(queries);

@@ -2,7 +2,7 @@
  * query that is cancelled, loses its client or passes its deadline has its worker killed.
  *
  * Threads: the one that runs GLib's default main context, which serves the deadlines, starts,
- * stops and frees the pool. Any may call the rest, which never wait. */
+ * stops and frees the pool. Any may call the rest, which wait only where they say so. */
 #pragma once
 
 #include "collector/worker.h"
@@ -39,6 +39,9 @@ void tmk_queries_hold(tmk_queries *queries, bool held);
 
 /* Cancels those that have started, and gives how many. Their workers end soon afterwards. */
 unsigned tmk_queries_end_running(tmk_queries *queries, const GError *reason);
+
+/* Waits until none is running, and says whether that came about in time. */
+bool tmk_queries_await_end(tmk_queries *queries, int64_t timeout_ns);
 
 /* Refuses new calls, cancels the open ones, and waits until no worker has the store open. */
 void tmk_queries_stop(tmk_queries *queries);

@@ -5,14 +5,20 @@
 #include "storage/wal.h"
 
 #define GRACE_NS (2 * TMK_SECOND)
+#define EXIT_NS TMK_SECOND
 #define OUTSIDER_NS TMK_SECOND
 #define RETRY_NS (10 * TMK_SECOND)
 #define MIN_MARGIN_BYTES (INT64_C(1) << 20)
 
-/* For what is written while the ended queries go. */
+/* For what is written between two steps. */
 static int64_t margin_bytes(const tmk_wal_guard *guard)
 {
     return MAX(guard->room_bytes / 8, MIN_MARGIN_BYTES);
+}
+
+static bool is_nearly_full(const tmk_wal_guard *guard, int64_t bytes)
+{
+    return bytes >= guard->room_bytes - margin_bytes(guard);
 }
 
 static void enter(tmk_wal_guard *guard, unsigned state, int64_t now_ns)
@@ -36,13 +42,14 @@ static void end_queries(tmk_wal_guard *guard)
 
 static void press(tmk_wal_guard *guard, int64_t bytes, int64_t copied, int64_t now_ns)
 {
+    if (guard->state == TMK_WAL_FREE) {
+        enter(guard, TMK_WAL_DRAINING, now_ns);
+    }
     int64_t waited_ns = now_ns - guard->since_ns;
     switch (guard->state) {
     case TMK_WAL_FREE:
-        enter(guard, TMK_WAL_DRAINING, now_ns);
-        break;
     case TMK_WAL_DRAINING:
-        if (waited_ns >= GRACE_NS || bytes >= guard->room_bytes - margin_bytes(guard)) {
+        if (waited_ns >= GRACE_NS || is_nearly_full(guard, bytes)) {
             end_queries(guard);
             enter(guard, TMK_WAL_DRAINED, now_ns);
         }
@@ -65,13 +72,25 @@ static void press(tmk_wal_guard *guard, int64_t bytes, int64_t copied, int64_t n
     }
 }
 
+/* On a busy machine a killed worker takes a while to let go, in which commits would fill the WAL.
+ */
+static bool outwait_queries(const tmk_wal_guard *guard, int64_t bytes)
+{
+    return guard->state == TMK_WAL_DRAINED && is_nearly_full(guard, bytes) &&
+           tmk_queries_await_end(guard->queries, EXIT_NS);
+}
+
 void tmk_wal_guard_step(tmk_wal_guard *guard, tmk_store *store, int64_t now_ns)
 {
     int64_t bytes = tmk_wal_bytes(store);
     int64_t copied = 0;
     if (bytes > guard->room_bytes - 2 * margin_bytes(guard) && !tmk_wal_try_empty(store, &copied)) {
         press(guard, bytes, copied, now_ns);
-    } else if (guard->state != TMK_WAL_FREE) {
+        if (!outwait_queries(guard, bytes) || !tmk_wal_try_empty(store, &copied)) {
+            return;
+        }
+    }
+    if (guard->state != TMK_WAL_FREE) {
         enter(guard, TMK_WAL_FREE, now_ns);
     }
 }

@@ -1,7 +1,8 @@
 /* Keeps the collector's queries from growing the WAL past its room. SQLite can empty the WAL only
  * at a moment with no reader, and overlapping queries, however short, may never leave one.
  *
- * Threads: the writer's. It never waits for a reader. */
+ * Threads: the writer's. It waits only for queries that it has ended, and then for up to a second.
+ */
 #pragma once
 
 #include "collector/queries.h"
