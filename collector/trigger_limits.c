@@ -65,18 +65,26 @@ const char *tmk_trigger_limits_check(const tmk_trigger_limits *limits,
                                      tmk_trigger_settings settings, const tmk_capture *capture,
                                      int64_t now_ns)
 {
-    unsigned this_minute = 0;
+    unsigned of_fleet = 0;
+    unsigned of_host = 0;
     for (const GList *link = limits->recent.head; link != NULL; link = link->next) {
         const started *one = link->data;
         if (tmk_range_holds(one->paused, capture->fired_ts) &&
             g_str_equal(one->rule, capture->rule) && g_str_equal(one->scope, capture->scope)) {
             return "the rule has just fired on a host with the same label (--trigger-pause)";
         }
-        this_minute += now_ns - one->started_ns < TMK_MINUTE;
+        if (now_ns - one->started_ns < TMK_MINUTE) {
+            of_fleet++;
+            of_host += g_str_equal(one->host, capture->fired_by);
+        }
     }
-    return this_minute < settings.per_minute
-               ? NULL
-               : "the fleet has had its captures for this minute (the collector's --max-triggers)";
+    if (of_fleet >= settings.per_minute) {
+        return "the fleet has had its captures for this minute (the collector's --max-triggers)";
+    }
+    /* No host takes more than it leaves, so a few noisy ones cannot silence the rest. */
+    return of_host < settings.per_minute - of_fleet ? NULL
+                                                    : "this host has had its share of the minute's "
+                                                      "captures (the collector's --max-triggers)";
 }
 
 void tmk_trigger_limits_charge(tmk_trigger_limits *limits, const tmk_capture *capture,

@@ -7,7 +7,7 @@
 #include "telemark/v1/ingest.pb-c.h"
 
 typedef struct {
-    unsigned per_minute; /* Captures, over all hosts. */
+    unsigned per_minute; /* Captures, over all hosts. One alone gets half. */
     int64_t window_ns;   /* On each side of the event. */
 } tmk_trigger_settings;
 
