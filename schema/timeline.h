@@ -161,3 +161,7 @@ GBytes *tmk_timeline_encode(const tmk_timeline *block);
  * nothing in the bytes, and fails with TMK_INVALID_ARGUMENT. */
 bool tmk_timeline_decode(tmk_timeline *block, const uint8_t *data, size_t size, unsigned tables,
                          GError **error);
+
+/* Whether a block that decodes has tables or columns of a later release, which decoding passes
+ * over. Adds the rows of those tables to *records. */
+bool tmk_timeline_has_unknown(const uint8_t *data, size_t size, size_t *records);

@@ -6,6 +6,8 @@
 
 enum {
     BLOCK_VERSION = 1,
+    MAX_TABLES = 255,
+    MAX_COLUMNS = 255,
     MAX_TEXTS = 3 * TMK_MAX_BLOCK_RECORDS
 };
 enum {
@@ -141,35 +143,51 @@ static void get_columns(tmk_reader *in, tmk_timeline *block, tmk_timeline_table 
     }
 }
 
-static bool too_new(GError **error)
+static void skip_columns(tmk_reader *in, size_t count)
 {
-    return tmk_fail(
-        error, TMK_INVALID_ARGUMENT,
-        "a timeline block is of a newer format than this program reads; upgrade Telemark");
+    for (size_t column = 0; column < count; column++) {
+        tmk_section_skip(in);
+    }
+}
+
+static size_t known_columns(size_t table)
+{
+    return table < TMK_TIMELINE_TABLES ? (size_t)tmk_timeline_shapes[table].column_count : 0;
+}
+
+bool tmk_timeline_has_unknown(const uint8_t *data, size_t size, size_t *records)
+{
+    tmk_reader in = tmk_reader_over(data, size);
+    tmk_get_varint(&in);
+    tmk_section_skip(&in);
+    bool any = false;
+    for (size_t table = 0, count = tmk_get_count(&in, MAX_TABLES); table < count; table++) {
+        size_t rows = tmk_get_count(&in, TMK_MAX_BLOCK_RECORDS);
+        size_t columns = rows > 0 ? tmk_get_count(&in, MAX_COLUMNS) : 0;
+        skip_columns(&in, columns);
+        *records += table >= TMK_TIMELINE_TABLES ? rows : 0;
+        any |= rows > 0 && (table >= TMK_TIMELINE_TABLES || columns > known_columns(table));
+    }
+    return any;
 }
 
 static bool get_tables(tmk_reader *in, tmk_timeline *block, unsigned wanted, GString *scratch,
                        GError **error)
 {
     size_t records = 0;
-    for (size_t table = 0, count = tmk_get_count(in, 255); table < count; table++) {
+    for (size_t table = 0, count = tmk_get_count(in, MAX_TABLES); table < count; table++) {
         size_t rows = tmk_get_count(in, TMK_MAX_BLOCK_RECORDS - records);
         if (rows == 0) {
             continue;
         }
         records += rows;
-        size_t columns = tmk_get_count(in, 255);
-        if (table >= TMK_TIMELINE_TABLES ||
-            (int)columns > tmk_timeline_shapes[table].column_count) {
-            return too_new(error);
-        }
-        if (!(wanted >> table & 1)) {
-            for (size_t column = 0; column < columns; column++) {
-                tmk_section_skip(in);
-            }
+        size_t columns = tmk_get_count(in, MAX_COLUMNS);
+        if (table >= TMK_TIMELINE_TABLES || !(wanted >> table & 1)) {
+            skip_columns(in, columns);
             continue;
         }
         get_columns(in, block, table, rows, columns, scratch);
+        skip_columns(in, columns - MIN(columns, known_columns(table)));
         if (!in->failed && !values_are_valid(block, table)) {
             return tmk_fail(error, TMK_INVALID_ARGUMENT,
                             "a timeline block has a negative id or duration, or an unknown kind or "
@@ -189,7 +207,9 @@ bool tmk_timeline_decode(tmk_timeline *block, const uint8_t *data, size_t size, 
     tmk_reader in = tmk_reader_over(data, size);
     uint64_t version = tmk_get_varint(&in);
     if (version > BLOCK_VERSION) {
-        return too_new(error);
+        return tmk_fail(
+            error, TMK_INVALID_ARGUMENT,
+            "a timeline block is of a newer format than this program reads; upgrade Telemark");
     }
     if (version == 0) {
         tmk_reader_fail(&in);

@@ -165,23 +165,25 @@ static bool check_frames(tmk_checked_batch *checked, tmk_receipt *receipt, GErro
     return true;
 }
 
-static bool decode(const tmk_checked_batch *checked, size_t index, GBytes **bent, GError **fault)
+static bool decode(const tmk_checked_batch *checked, size_t index, bool *bends, GError **fault)
 {
     ProtobufCBinaryData bytes = checked->batch->timeline[index];
     tmk_timeline *block = checked->store->scratch;
     if (!tmk_timeline_decode(block, bytes.data, bytes.len, TMK_ALL_TABLES, fault)) {
         return false;
     }
-    if (tmk_clock_map_bend_timeline(checked->clock, block) && bent != NULL) {
-        *bent = tmk_timeline_encode(block);
-    }
-    tmk_timeline_shift(block, checked->clock->shift_ns);
+    *bends = tmk_clock_map_bend_timeline(checked->clock, block);
     return true;
 }
 
 bool tmk_checked_batch_decode(const tmk_checked_batch *checked, size_t index, GError **fault)
 {
-    return decode(checked, index, NULL, fault);
+    bool bends;
+    if (!decode(checked, index, &bends, fault)) {
+        return false;
+    }
+    tmk_timeline_shift(checked->store->scratch, checked->clock->shift_ns);
+    return true;
 }
 
 static tmk_checked_block describe_block(const tmk_timeline *block)
@@ -202,10 +204,10 @@ static tmk_checked_block describe_block(const tmk_timeline *block)
 
 static bool check_timeline(tmk_checked_batch *checked, GError **fault)
 {
-    const tmk_timeline *block = checked->store->scratch;
+    tmk_timeline *block = checked->store->scratch;
     for (size_t i = 0, records = 0, text_bytes = 0; i < checked->batch->n_timeline; i++) {
-        g_autoptr(GBytes) bent = NULL;
-        if (!decode(checked, i, &bent, fault)) {
+        bool bends;
+        if (!decode(checked, i, &bends, fault)) {
             return false;
         }
         records += tmk_timeline_records(block);
@@ -216,8 +218,13 @@ static bool check_timeline(tmk_checked_batch *checked, GError **fault)
                             "split it",
                             MAX_BATCH_RECORDS, 4 * TMK_MAX_BLOCK_STRING_BYTES);
         }
+        /* What was not checked is not kept, or an upgrade would bring it to light. */
+        ProtobufCBinaryData sent = checked->batch->timeline[i];
+        bool is_newer = tmk_timeline_has_unknown(sent.data, sent.len, &checked->unknown_records);
+        GBytes *rewritten = bends || is_newer ? tmk_timeline_encode(block) : NULL;
+        tmk_timeline_shift(block, checked->clock->shift_ns);
         tmk_checked_block described = describe_block(block);
-        described.bent = g_steal_pointer(&bent);
+        described.rewritten = rewritten;
         g_array_append_val(checked->blocks, described);
     }
     return true;
@@ -226,7 +233,7 @@ static bool check_timeline(tmk_checked_batch *checked, GError **fault)
 static void clear_block(void *block)
 {
     g_string_free(((tmk_checked_block *)block)->summary, TRUE);
-    g_bytes_unref(((tmk_checked_block *)block)->bent);
+    g_bytes_unref(((tmk_checked_block *)block)->rewritten);
 }
 
 bool tmk_batch_check(tmk_checked_batch *checked, tmk_receipt *receipt, GError **fault)
@@ -271,7 +278,7 @@ tmk_journal_entry tmk_checked_batch_entry(const tmk_checked_batch *checked,
         entry.ts = described->ts;
         entry.summary = tmk_reader_over(described->summary->str, described->summary->len);
         ProtobufCBinaryData sent = batch->timeline[block];
-        entry.body = body_of(tmk_reader_over(sent.data, sent.len), described->bent);
+        entry.body = body_of(tmk_reader_over(sent.data, sent.len), described->rewritten);
     }
     return entry;
 }

@@ -8,7 +8,8 @@
 #include "storage/writer.h"
 
 typedef struct {
-    GBytes *bent; /* The block again, if one shift does not map all its times. */
+    /* The block again, if one shift does not map all its times, or it has what we do not know. */
+    GBytes *rewritten;
     GString *summary;
     tmk_range ts;
     tmk_timeline_part part; /* Its rows, with no origin yet. */
@@ -26,10 +27,11 @@ typedef struct {
     GArray *spaces; /* The ids of its frames' spaces, as int64_t. */
     tmk_range frame_ts;
     bool frames_bend;
-    GBytes *bent_frames; /* Likewise. */
+    GBytes *bent_frames; /* The frames again, if one shift does not map all their times. */
     int64_t samples;
-    tmk_excess *excess; /* The frames that those three leave out, or NULL. */
-    GArray *blocks;     /* Of tmk_checked_block. */
+    tmk_excess *excess;     /* The frames that those three leave out, or NULL. */
+    GArray *blocks;         /* Of tmk_checked_block. */
+    size_t unknown_records; /* In tables of a later release, which those leave out. */
 } tmk_checked_batch;
 
 void tmk_checked_batch_clear(tmk_checked_batch *checked);

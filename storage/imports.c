@@ -38,6 +38,10 @@ bool tmk_import_check(const tmk_checked_batch *checked, const tmk_ledger_place *
                         "an import may hold no open span, and only its last batch may report on "
                         "the host");
     }
+    if (checked->unknown_records > 0) {
+        return tmk_fail(fault, TMK_INVALID_ARGUMENT,
+                        "this import has records of a later release; upgrade the collector");
+    }
     bool complete = batch->sequence == 1 || place->range_before == 1;
     if (tmk_db_run(checked->store->db, "SELECT abandoned FROM tmk_imports WHERE run = ?",
                    TMK_INT(place->run)) ||

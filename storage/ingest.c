@@ -94,6 +94,20 @@ static void write_timeline(const tmk_checked_batch *checked, const tmk_ledger_pl
     }
 }
 
+static void report_unknown(const tmk_checked_batch *checked, const tmk_ledger_place *place)
+{
+    tmk_gap gap = {.host = place->host,
+                   .arrival = checked->store->state.arrival,
+                   .ts = tmk_wrapping_add(checked->batch->sealed, checked->clock->shift_ns),
+                   .source = "store",
+                   .reason = "the agent sent records of a kind that the collector does not know; "
+                             "upgrade the collector",
+                   .count = (int64_t)checked->unknown_records};
+    if (gap.count > 0) {
+        tmk_reports_add_gap(checked->store->db, &gap);
+    }
+}
+
 static void write_batch(const tmk_checked_batch *checked, tmk_ledger_place *place)
 {
     tmk_store *store = checked->store;
@@ -113,6 +127,7 @@ static void write_batch(const tmk_checked_batch *checked, tmk_ledger_place *plac
     } else {
         write_frames(checked, place);
         write_timeline(checked, place);
+        report_unknown(checked, place);
         store->state.batches++;
     }
     tmk_ledger_show_host(store->db, place, store->now.wall_ns);

@@ -3,6 +3,10 @@
 #include "collector/permissions.h"
 #include "schema/message.h"
 
+enum {
+    LATEST_REVISION = 0
+};
+
 /* The whole call fails, so that an agent with the wrong token keeps its batches. One that cannot be
  * unpacked, or has no origin, is the store's to refuse. */
 static bool check_host(const char *host, const void *message, GError **error)
@@ -20,8 +24,16 @@ static bool check_host(const char *host, const void *message, GError **error)
     return true;
 }
 
-static void serve(const tmk_services *services, tmk_rpc_call *call, const void *request)
+static void serve(const tmk_services *services, tmk_rpc_call *call, const void *message)
 {
+    const Telemark__V1__PublishRequest *request = message;
+    if (request->revision > LATEST_REVISION) {
+        tmk_rpc_call_fail(call, TMK_FAILED_PRECONDITION,
+                          "these batches are of revision %u and this collector reads up to %d; "
+                          "upgrade the collector",
+                          request->revision, LATEST_REVISION);
+        return;
+    }
     tmk_writer_publish(services->writer, call, request);
 }
 

@@ -115,6 +115,14 @@ def test_each_batch_of_a_call_gets_its_own_receipt(collector, connect):
     collector.wait_for_log("refused a batch from tcp://")
 
 
+def test_batches_of_a_later_revision_are_left_with_their_agent(collector, connect):
+    call = connect(collector).call("telemark.v1.Ingest/Publish", (1, batch("a", 1)), (7, 1))
+    call.finish()
+    assert call.code == Code.FAILED_PRECONDITION
+    assert "upgrade the collector" in call.reason
+    assert stored_sequences(collector.store) == []
+
+
 def test_a_missing_layout_is_asked_for_but_a_refused_one_refuses_its_batch(collector, connect):
     layout, its_hash = b"\xff", 0xD6BCEC3C6B29D72E
     frames = b"\x01" + its_hash.to_bytes(8, "little") + b"\x01\x01\x00"
