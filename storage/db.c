@@ -126,6 +126,8 @@ bool tmk_db_result(tmk_db *db, int result)
         const char *mend;
     } meanings[] = {
         {SQLITE_FULL, TMK_RESOURCE_EXHAUSTED, "; free some disk space"},
+        {SQLITE_BUSY, TMK_UNAVAILABLE, "; end the other program's transaction on it"},
+        {SQLITE_IOERR, TMK_UNAVAILABLE, "; check its disk, and the kernel's log"},
         {SQLITE_NOMEM, TMK_RESOURCE_EXHAUSTED, ""},
         {SQLITE_INTERRUPT, TMK_CANCELLED, ""},
         {SQLITE_CORRUPT, TMK_DATA_LOSS, "; restore it from a backup"},

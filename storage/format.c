@@ -117,6 +117,7 @@ tmk_db *tmk_format_open_writer(const char *path, GError **error)
     tmk_db_script(db, "PRAGMA journal_mode = WAL;"
                       "PRAGMA synchronous = FULL;"
                       "PRAGMA secure_delete = OFF;" /* Debian's default writes freed pages again. */
+                      "PRAGMA max_page_count = 4294967294;" /* 16 TiB. The default of 3.40 is 4. */
                       "PRAGMA cache_size = -8192;"
                       "PRAGMA temp_store = MEMORY");
     if (tmk_db_ok(db)) {

@@ -21,8 +21,7 @@ static bool take_lock(tmk_store *store, const char *path, GError **error)
     if (errno == EWOULDBLOCK) {
         return tmk_fail(error, TMK_ABORTED,
                         "store '%s' is in use by another collector, or by an import; stop that "
-                        "one, or give this "
-                        "one another --store",
+                        "one, or give this one another --store",
                         path);
     }
     return tmk_fail(error, tmk_code_from_errno(errno), "cannot open store '%s': %s; check --store",
@@ -142,6 +141,20 @@ int64_t tmk_store_settled(const tmk_store *store, int64_t arrival)
                       TMK_INT(arrival));
 }
 
+/* Notes the wall time of the arrival number at a start, and after a step of the clock. */
+static void date_arrival(tmk_store *store)
+{
+    tmk_param arrival = TMK_INT(store->state.arrival);
+    tmk_param wall = TMK_INT(store->now.wall_ns);
+    if (store->committed.arrival < store->first_arrival ||
+        tmk_db_run(store->db,
+                   "SELECT abs(wall + (?1 - arrival) * 1e9 - ?2) > 2e9 FROM tmk_openings"
+                   " ORDER BY arrival DESC LIMIT 1",
+                   arrival, wall)) {
+        tmk_db_run(store->db, "INSERT OR REPLACE INTO tmk_openings VALUES(?, ?)", arrival, wall);
+    }
+}
+
 bool tmk_store_begin(tmk_store *store, tmk_store_time now, GError **error)
 {
     tmk_catalog_trim(store->catalog);
@@ -151,10 +164,7 @@ bool tmk_store_begin(tmk_store *store, tmk_store_time now, GError **error)
     store->journalled_ts = TMK_RANGE_NONE;
     store->state.arrival = tmk_store_arrival(store, now);
     tmk_db_run(store->db, "BEGIN IMMEDIATE");
-    if (store->committed.arrival < store->first_arrival) {
-        tmk_db_run(store->db, "INSERT OR REPLACE INTO tmk_openings VALUES(?, ?)",
-                   TMK_INT(store->state.arrival), TMK_INT(now.wall_ns));
-    }
+    date_arrival(store);
     return tmk_store_check(store, error);
 }
 

@@ -11,6 +11,7 @@ static void the_writer_keeps_none_of_the_harmful_defaults(G_GNUC_UNUSED void **s
     assert_int_equal(tmk_db_run(db, "PRAGMA synchronous"), 2 /* FULL */);
     assert_int_equal(tmk_db_run(db, "PRAGMA auto_vacuum"), 2 /* INCREMENTAL */);
     assert_int_equal(tmk_db_run(db, "PRAGMA secure_delete"), 0);
+    assert_int_equal(tmk_db_run(db, "PRAGMA max_page_count"), UINT32_MAX - 1);
     assert_in_range(tmk_db_run(db, "PRAGMA journal_size_limit"), 1,
                     tmk_store_wal_room(&store->settings) / 2);
     assert_true(tmk_db_check(db, NULL));
