@@ -72,12 +72,11 @@ void tmk_catalog_trim(tmk_catalog *catalog)
     }
 }
 
-static void damaged(tmk_catalog *catalog)
+/* Of a row that starts with a space's body and hash. */
+static bool is_intact(tmk_rows *row)
 {
-    tmk_db_fail(catalog->db,
-                g_error_new(TMK_ERROR, TMK_DATA_LOSS,
-                            "store '%s' has a damaged space or layout; restore it from a backup",
-                            tmk_db_path(catalog->db)));
+    tmk_reader body = tmk_rows_blob(row, 0);
+    return XXH3_64bits(body.at, body.left) == (uint64_t)sqlite3_column_int64(row, 1);
 }
 
 static tmk_space *load_space(tmk_catalog *catalog, int64_t id)
@@ -89,13 +88,20 @@ static tmk_space *load_space(tmk_catalog *catalog, int64_t id)
         return space;
     }
     g_autoptr(tmk_rows) row =
-        tmk_db_query(catalog->db, "SELECT body FROM tmk_spaces WHERE id = ?", TMK_INT(id));
-    if (!tmk_db_next(catalog->db, row)) {
-        return NULL;
+        tmk_db_query(catalog->db, "SELECT body, hash FROM tmk_spaces WHERE id = ?", TMK_INT(id));
+    tmk_space *space = NULL;
+    if (tmk_db_next(catalog->db, row) && is_intact(row)) {
+        tmk_reader body = tmk_rows_blob(row, 0);
+        catalog->bytes += 4 * body.left;
+        space = tmk_space_unpack(body.at, body.left, NULL);
     }
-    tmk_reader body = tmk_rows_blob(row, 0);
-    catalog->bytes += 4 * body.left;
-    return tmk_space_unpack(body.at, body.left, NULL);
+    if (space == NULL && tmk_db_ok(catalog->db)) {
+        tmk_db_warn(catalog->db,
+                    "space %" G_GINT64_FORMAT
+                    " is damaged: its samples are left out; run `telemark check`",
+                    id);
+    }
+    return space;
 }
 
 tmk_space *tmk_catalog_space(tmk_catalog *catalog, int64_t id)
@@ -105,11 +111,9 @@ tmk_space *tmk_catalog_space(tmk_catalog *catalog, int64_t id)
         return space;
     }
     space = load_space(catalog, id);
-    if (space == NULL) {
-        damaged(catalog);
-        return NULL;
+    if (space != NULL) {
+        g_hash_table_insert(catalog->spaces, GSIZE_TO_POINTER(id), space);
     }
-    g_hash_table_insert(catalog->spaces, GSIZE_TO_POINTER(id), space);
     return space;
 }
 
@@ -135,8 +139,8 @@ static cached_layout *load_layout(tmk_catalog *catalog, uint64_t hash)
     }
     int64_t space_id = sqlite3_column_int64(row, 0);
     tmk_layout *layout = make_layout(tmk_catalog_space(catalog, space_id), tmk_rows_blob(row, 1));
-    if (layout == NULL) {
-        damaged(catalog);
+    if (layout == NULL || layout->hash != hash) {
+        g_clear_pointer(&layout, tmk_layout_unref);
         return NULL;
     }
     cached_layout *cached = g_new(cached_layout, 1);
@@ -167,6 +171,21 @@ void tmk_catalog_use(tmk_catalog *catalog, uint64_t hash, int64_t arrival)
     }
 }
 
+/* The id of a damaged row that was this space, or 0. Its body or its hash is still right. */
+static int64_t find_damaged_space(tmk_db *db, const tmk_space *space, tmk_param hash,
+                                  tmk_param body)
+{
+    g_autoptr(tmk_rows) rows = tmk_db_query(
+        db, "SELECT body, hash, id FROM tmk_spaces WHERE name = ? AND (hash = ? OR body = ?)",
+        TMK_TEXT(space->name), hash, body);
+    while (tmk_db_next(db, rows)) {
+        if (!is_intact(rows)) {
+            return sqlite3_column_int64(rows, 2);
+        }
+    }
+    return 0;
+}
+
 static int64_t add_space(tmk_db *db, const tmk_space *space)
 {
     size_t size;
@@ -178,12 +197,18 @@ static int64_t add_space(tmk_db *db, const tmk_space *space)
     if (id != 0) {
         return id;
     }
+    id = find_damaged_space(db, space, TMK_INT(hash), TMK_BLOB(body, size));
+    if (id != 0) {
+        tmk_db_run(db, "UPDATE tmk_spaces SET hash = ?, body = ? WHERE id = ?", TMK_INT(hash),
+                   TMK_BLOB(body, size), TMK_INT(id));
+        return id;
+    }
     id = tmk_db_run(db, "INSERT INTO tmk_spaces(name, hash, body) VALUES(?, ?, ?) RETURNING id",
                     TMK_TEXT(space->name), TMK_INT(hash), TMK_BLOB(body, size));
     for (size_t i = 0; i < space->stream_count; i++) {
         const tmk_stream *stream = &space->streams[i];
         g_autofree char *name = tmk_space_counter_name(space, i);
-        tmk_db_run(db, "INSERT INTO tmk_streams VALUES(?, ?, ?, ?, ?, ?)", TMK_INT(id),
+        tmk_db_run(db, "INSERT OR REPLACE INTO tmk_streams VALUES(?, ?, ?, ?, ?, ?)", TMK_INT(id),
                    TMK_TEXT(name), TMK_TEXT(stream->unit),
                    TMK_TEXT(tmk_stream_kind_name(stream->kind)),
                    TMK_TEXT(stream->real ? "double" : "int64"), TMK_TEXT(stream->help));
@@ -203,8 +228,8 @@ bool tmk_catalog_add(tmk_catalog *catalog, const tmk_layout *layout, int64_t arr
     for (size_t i = 0; i < layout->tile_count; i++) {
         tmk_put_bytes(tiles, layout->tiles[i], strlen(layout->tiles[i]) + 1);
     }
-    tmk_db_run(catalog->db, "INSERT INTO tmk_layouts VALUES(?, ?, ?, ?)", TMK_INT(layout->hash),
-               TMK_INT(add_space(catalog->db, layout->space)), TMK_INT(arrival),
-               TMK_BLOB(tiles->str, tiles->len));
+    tmk_db_run(catalog->db, "INSERT OR REPLACE INTO tmk_layouts VALUES(?, ?, ?, ?)",
+               TMK_INT(layout->hash), TMK_INT(add_space(catalog->db, layout->space)),
+               TMK_INT(arrival), TMK_BLOB(tiles->str, tiles->len));
     return true;
 }

@@ -1,4 +1,5 @@
-/* The store's spaces and layouts, read on demand and cached.
+/* The store's spaces and layouts, read on demand and cached. One that is damaged counts as missing,
+ * so an agent is asked for it again, and that mends it.
  *
  * Failures go to the connection's sticky error. Threads: the connection's. */
 #pragma once
@@ -20,7 +21,7 @@ void tmk_catalog_forget(tmk_catalog *catalog);
 /* Empties it if it has grown large. What the catalog has lent is valid until this or forget. */
 void tmk_catalog_trim(tmk_catalog *catalog);
 
-/* NULL only after a failure. A negative id gives the space of that one's roll-ups. */
+/* NULL, with a warning, if it is damaged. A negative id gives the space of that one's roll-ups. */
 tmk_space *tmk_catalog_space(tmk_catalog *catalog, int64_t id);
 
 /* NULL if the store does not have it. */

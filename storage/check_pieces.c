@@ -4,8 +4,6 @@
 #include "storage/timeline_chunk.h"
 #include "storage/timeline_summary.h"
 
-#include <xxhash.h>
-
 #define UNREADABLE "it fails its checksum, or does not decode"
 #define MISDESCRIBED "its row does not describe its contents, so queries may miss it"
 
@@ -14,28 +12,22 @@ static const char *verify_space(tmk_catalog *catalog, int64_t id)
     tmk_db *db = tmk_catalog_db(catalog);
     g_autoptr(tmk_rows) row =
         tmk_db_query(db,
-                     "SELECT hash, body, name, (SELECT count(*) FROM tmk_streams WHERE space = ?1)"
+                     "SELECT name, (SELECT count(*) FROM tmk_streams WHERE space = ?1)"
                      " FROM tmk_spaces WHERE id = ?1",
                      TMK_INT(id));
-    if (!tmk_db_next(db, row)) {
-        return UNREADABLE;
-    }
-    tmk_reader body = tmk_rows_blob(row, 1);
-    bool intact = XXH3_64bits(body.at, body.left) == (uint64_t)sqlite3_column_int64(row, 0);
-    const tmk_space *space = intact ? tmk_catalog_space(catalog, id) : NULL;
+    const tmk_space *space = tmk_db_next(db, row) ? tmk_catalog_space(catalog, id) : NULL;
     if (space == NULL) {
         return UNREADABLE;
     }
-    bool described = strcmp(space->name, tmk_rows_text(row, 2)) == 0 &&
-                     space->stream_count == (size_t)sqlite3_column_int64(row, 3);
+    bool described = strcmp(space->name, tmk_rows_text(row, 0)) == 0 &&
+                     space->stream_count == (size_t)sqlite3_column_int64(row, 1);
     return described ? NULL : MISDESCRIBED;
 }
 
 static const char *verify_layout(tmk_catalog *catalog, int64_t hash)
 {
     int64_t space;
-    const tmk_layout *layout = tmk_catalog_layout(catalog, (uint64_t)hash, &space);
-    return layout != NULL && layout->hash == (uint64_t)hash ? NULL : UNREADABLE;
+    return tmk_catalog_layout(catalog, (uint64_t)hash, &space) != NULL ? NULL : UNREADABLE;
 }
 
 static const char *verify_frame_chunk(tmk_catalog *catalog, int64_t id)

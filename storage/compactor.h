@@ -19,10 +19,14 @@ typedef struct {
     bool join_all;       /* Absorb every chunk that is not final, whatever its size. */
 } tmk_compaction;
 
-static inline bool tmk_compaction_absorbs(const tmk_compaction *job, size_t rows, size_t chunk_rows)
-{
-    return job->join_all || chunk_rows <= rows + rows / 2;
-}
+typedef struct {
+    int64_t id;
+    size_t rows, tiles;
+} tmk_short_chunk;
+
+/* The tmk_short_chunk that so many new rows absorb, newest first: of a space, or with 0 of the
+ * timeline. The caller owns the array, and takes from its start as many as it has room for. */
+GArray *tmk_compaction_list_absorbed(const tmk_compaction *job, int64_t space, size_t rows);
 
 /* Adding an entry gives false if it is damaged. Finishing writes what is left and frees the
  * compactor. */
@@ -32,7 +36,7 @@ bool tmk_frame_compactor_add(tmk_frame_compactor *compactor, const tmk_journal_e
 void tmk_frame_compactor_finish(tmk_frame_compactor *compactor);
 
 /* Lends the table of a space's new rows, with room for so many more rows of so many tiles. NULL
- * only after a failure. */
+ * if the space is damaged. */
 tmk_frame_table *tmk_frame_compactor_table(tmk_frame_compactor *compactor, int64_t space,
                                            size_t rows, size_t tiles);
 

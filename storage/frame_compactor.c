@@ -20,11 +20,6 @@ struct tmk_frame_compactor {
     GArray *groups;
 };
 
-typedef struct {
-    int64_t id;
-    size_t rows, tiles;
-} small_chunk;
-
 static void free_table(void *table)
 {
     tmk_frame_table_free(table);
@@ -70,35 +65,17 @@ static bool is_final_and_sparse(const tmk_frame_table *table, size_t tiles)
     return tmk_frame_table_cells(table, 0, 0) >= FINAL_CELLS && table->tiles->len > SPARSE * tiles;
 }
 
-static GArray *list_small_chunks(const tmk_frame_compactor *compactor, int64_t space)
-{
-    GArray *chunks = g_array_new(FALSE, FALSE, sizeof(small_chunk));
-    g_autoptr(tmk_rows) rows = tmk_db_query(
-        compactor->db,
-        "SELECT id, rows, tiles FROM tmk_frame_chunks INDEXED BY tmk_frame_chunks_by_arrival"
-        " WHERE host = ?1 AND space = ?2 AND last_arrival >= ?3 AND id < 0 AND first_arrival >= ?3"
-        " ORDER BY last_arrival DESC, id DESC",
-        TMK_INT(compactor->job->owner.host), TMK_INT(space), TMK_INT(compactor->job->joins_since));
-    while (tmk_db_next(compactor->db, rows)) {
-        small_chunk chunk = {sqlite3_column_int64(rows, 0), (size_t)sqlite3_column_int64(rows, 1),
-                             (size_t)sqlite3_column_int64(rows, 2)};
-        g_array_append_val(chunks, chunk);
-    }
-    return chunks;
-}
-
 /* Chunks are read oldest first and the new rows copied behind them, so that the result needs no
  * sort unless data came late. Gives NULL if there is nothing to absorb. */
 static tmk_frame_table *read_absorbed(const tmk_frame_compactor *compactor, int64_t id,
                                       const tmk_space *space, const tmk_frame_table *table)
 {
-    g_autoptr(GArray) chunks = list_small_chunks(compactor, id);
+    g_autoptr(GArray) chunks = tmk_compaction_list_absorbed(compactor->job, id, table->rows);
     size_t count = 0;
     size_t rows = 0;
     for (size_t tiles = 0; count < chunks->len; count++) {
-        const small_chunk *chunk = &g_array_index(chunks, small_chunk, count);
-        if (!tmk_compaction_absorbs(compactor->job, table->rows + rows, chunk->rows) ||
-            !has_room(table, rows + chunk->rows, tiles + chunk->tiles)) {
+        const tmk_short_chunk *chunk = &g_array_index(chunks, tmk_short_chunk, count);
+        if (!has_room(table, rows + chunk->rows, tiles + chunk->tiles)) {
             break;
         }
         rows += chunk->rows;
@@ -110,7 +87,7 @@ static tmk_frame_table *read_absorbed(const tmk_frame_compactor *compactor, int6
     tmk_frame_table *joined = tmk_frame_table_new(space->stream_count, NULL);
     tmk_frame_table_reserve(joined, table->rows + rows);
     while (count-- > 0) {
-        int64_t chunk = g_array_index(chunks, small_chunk, count).id;
+        int64_t chunk = g_array_index(chunks, tmk_short_chunk, count).id;
         if (tmk_frame_chunk_read(compactor->db, chunk, space, NULL, joined)) {
             tmk_db_run(compactor->db, "DELETE FROM tmk_frame_chunks WHERE id = ?", TMK_INT(chunk));
         }
@@ -156,21 +133,19 @@ bool tmk_frame_compactor_add(tmk_frame_compactor *compactor, const tmk_journal_e
         !tmk_frame_block_split(entry->body.at, entry->body.left, compactor->groups, NULL)) {
         return false;
     }
+    bool whole = true;
     for (size_t i = 0; i < compactor->groups->len; i++) {
         const tmk_frame_group *group = &g_array_index(compactor->groups, tmk_frame_group, i);
         int64_t id;
         tmk_layout *layout = tmk_catalog_layout(compactor->job->catalog, group->layout_hash, &id);
-        if (layout == NULL) {
-            return false;
-        }
         tmk_frame_table *table =
-            tmk_frame_compactor_table(compactor, id, group->frame_count, layout->tile_count);
-        if (table == NULL || !tmk_frame_table_add_group(table, group, layout, NULL, entry->shift_ns,
-                                                        &entry->origin)) {
-            return false;
-        }
+            layout != NULL
+                ? tmk_frame_compactor_table(compactor, id, group->frame_count, layout->tile_count)
+                : NULL;
+        whole &= table != NULL && tmk_frame_table_add_group(table, group, layout, NULL,
+                                                            entry->shift_ns, &entry->origin);
     }
-    return true;
+    return whole;
 }
 
 /* With no new rows, a space's small chunks are still joined with each other. */

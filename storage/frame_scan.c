@@ -174,12 +174,14 @@ static bool load_entry(tmk_frame_scan *scan, int64_t id)
         !tmk_frame_block_split(entry.body.at, entry.body.left, scan->groups, NULL)) {
         return false;
     }
+    bool whole = true;
     for (size_t i = 0; i < scan->groups->len; i++) {
         const tmk_frame_group *group = &g_array_index(scan->groups, tmk_frame_group, i);
         int64_t space;
         tmk_layout *layout = tmk_catalog_layout(scan->catalog, group->layout_hash, &space);
         if (layout == NULL) {
-            return false;
+            whole = false;
+            continue;
         }
         const int *column_of = column_map(scan, space);
         size_t first_row = scan->table->rows;
@@ -189,7 +191,7 @@ static bool load_entry(tmk_frame_scan *scan, int64_t id)
         }
         name_space(scan->table, first_row, space);
     }
-    return true;
+    return whole;
 }
 
 static bool load_chunk(tmk_frame_scan *scan, const tmk_piece *piece)

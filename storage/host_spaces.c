@@ -50,7 +50,7 @@ GPtrArray *tmk_host_spaces(tmk_catalog *catalog, int64_t host, const char *name)
     while (tmk_db_next(db, rows)) {
         tmk_space *version = tmk_catalog_space(catalog, sqlite3_column_int64(rows, 0));
         if (version == NULL) {
-            break;
+            continue;
         }
         if (space == NULL || !g_str_equal(space->newest->name, version->name)) {
             space = new_space(version);

@@ -2,6 +2,7 @@
  * roll-ups and frames never overlap in time, and `series` gives the same from either. */
 #include "storage/rollup.h"
 
+#include "storage/damage.h"
 #include "storage/frame_scan.h"
 #include "storage/ledger.h"
 #include "storage/rollup_row.h"
@@ -182,11 +183,26 @@ static GArray *list_times(const roller *roll)
     return times;
 }
 
+/* The mark passes them all the same, or they could never be deleted. */
+static void report_unreadable(const roller *roll)
+{
+    g_autoptr(tmk_rows) chunks =
+        tmk_db_query(roll->db,
+                     "SELECT id FROM tmk_frame_chunks WHERE host = ? AND space = ?"
+                     " AND last_arrival >= ? AND first_arrival <= ?",
+                     TMK_INT(roll->job->owner.host), TMK_INT(roll->space_id),
+                     TMK_INT(roll->due.first), TMK_INT(roll->due.last));
+    while (tmk_db_next(roll->db, chunks)) {
+        tmk_damage_note(roll->db, (tmk_chunk_id){TMK_FRAME_CHUNK, sqlite3_column_int64(chunks, 0)});
+    }
+}
+
 static void roll_space(roller *roll, int64_t id)
 {
     roll->space_id = id;
     roll->space = tmk_catalog_space(roll->job->catalog, id);
     if (roll->space == NULL) {
+        report_unreadable(roll);
         return;
     }
     g_autoptr(GArray) times = list_times(roll);
@@ -209,11 +225,28 @@ static int64_t limit_step(tmk_db *db, int64_t host, const GArray *spaces, tmk_ra
     return due.last;
 }
 
+/* The host ?1's spaces that have the name of ?2. It needs no more than the id of a damaged one. */
+#define NAMESAKES                                                                                  \
+    " FROM tmk_host_spaces WHERE host = ?1 AND space IN (SELECT ?2 UNION SELECT id FROM "          \
+    "tmk_spaces"                                                                                   \
+    " WHERE name = (SELECT name FROM tmk_spaces WHERE id = ?2))"
+
 int64_t tmk_rollup_mark(const tmk_compaction *job, int64_t space)
 {
-    const tmk_space *named = tmk_catalog_space(job->catalog, space);
-    tmk_db *db = tmk_catalog_db(job->catalog);
-    return named != NULL ? tmk_frame_scan_marks(db, job->owner.host, named->name).rolled : 0;
+    return tmk_db_run(tmk_catalog_db(job->catalog), "SELECT max(rolled)" NAMESAKES,
+                      TMK_INT(job->owner.host), TMK_INT(space));
+}
+
+static GArray *list_namesakes(tmk_db *db, int64_t host, int64_t space)
+{
+    GArray *ids = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    g_autoptr(tmk_rows) rows =
+        tmk_db_query(db, "SELECT space" NAMESAKES " ORDER BY space", TMK_INT(host), TMK_INT(space));
+    while (tmk_db_next(db, rows)) {
+        int64_t id = sqlite3_column_int64(rows, 0);
+        g_array_append_val(ids, id);
+    }
+    return ids;
 }
 
 int64_t tmk_rollup_advance(const tmk_compaction *job, int64_t space, int64_t through)
@@ -224,8 +257,7 @@ int64_t tmk_rollup_advance(const tmk_compaction *job, int64_t space, int64_t thr
     if (rolled >= through || !tmk_db_ok(db)) {
         return rolled;
     }
-    g_autoptr(GArray) spaces = g_array_new(FALSE, FALSE, sizeof(int64_t));
-    tmk_frame_scan_spaces(db, host, tmk_catalog_space(job->catalog, space)->name, spaces);
+    g_autoptr(GArray) spaces = list_namesakes(db, host, space);
     roller roll = {.job = job, .db = db, .due = {rolled + 1, through}};
     roll.due.last = limit_step(db, host, spaces, roll.due);
     roll.compactor = tmk_frame_compactor_new(job);

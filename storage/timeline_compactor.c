@@ -7,6 +7,7 @@ enum {
     FINAL_TEXT_BYTES = 256 << 10,
     FULL_RECORDS = 16384, /* It takes no more past these, but for one last entry or chunk. */
     FULL_TEXT_BYTES = 1 << 20,
+    MOST_ABSORBED = 16, /* Their rows do not say how much text they have. */
 };
 
 struct tmk_timeline_compactor {
@@ -32,42 +33,30 @@ static bool holds(const tmk_timeline_set *set, size_t records, size_t text_bytes
            tmk_timeline_text_bytes(set->block) >= text_bytes;
 }
 
-/* The chunks that `records` new records absorb, newest first. */
 static GArray *list_absorbed(const tmk_timeline_compactor *compactor, size_t records)
 {
-    GArray *pieces = g_array_new(FALSE, FALSE, sizeof(tmk_piece));
-    g_autoptr(tmk_rows) rows = tmk_db_query(
-        compactor->db,
-        "SELECT id, rows FROM tmk_timeline_chunks INDEXED BY tmk_timeline_chunks_by_arrival"
-        " WHERE host = ?1 AND last_arrival >= ?2 AND id < 0 AND first_arrival >= ?2"
-        " ORDER BY last_arrival DESC, id DESC LIMIT 16",
-        TMK_INT(compactor->job->owner.host), TMK_INT(compactor->job->joins_since));
-    while (records < FULL_RECORDS && tmk_db_next(compactor->db, rows)) {
-        size_t chunk_records = (size_t)sqlite3_column_int64(rows, 1);
-        if (!tmk_compaction_absorbs(compactor->job, records, chunk_records)) {
-            break;
-        }
-        records += chunk_records;
-        tmk_piece piece = {.id = sqlite3_column_int64(rows, 0)};
-        g_array_append_val(pieces, piece);
+    GArray *chunks = tmk_compaction_list_absorbed(compactor->job, 0, records);
+    guint count = 0;
+    for (; count < MIN(chunks->len, MOST_ABSORBED) && records < FULL_RECORDS; count++) {
+        records += g_array_index(chunks, tmk_short_chunk, count).rows;
     }
-    return pieces;
+    return g_array_set_size(chunks, count);
 }
 
 static void flush(tmk_timeline_compactor *compactor)
 {
     size_t records = tmk_timeline_records(compactor->pending->block);
-    g_autoptr(GArray) pieces = list_absorbed(compactor, records);
-    if (records == 0 && pieces->len < 2) {
+    g_autoptr(GArray) chunks = list_absorbed(compactor, records);
+    if (records == 0 && chunks->len < 2) {
         return;
     }
     g_autoptr(tmk_timeline_set) joined = tmk_timeline_set_new();
-    for (size_t i = pieces->len; i-- > 0;) {
-        const tmk_piece *piece = &g_array_index(pieces, tmk_piece, i);
-        if (tmk_timeline_set_read(compactor->decoded, compactor->db, piece, TMK_ALL_TABLES)) {
+    for (size_t i = chunks->len; i-- > 0;) {
+        tmk_piece piece = {.id = g_array_index(chunks, tmk_short_chunk, i).id};
+        if (tmk_timeline_set_read(compactor->decoded, compactor->db, &piece, TMK_ALL_TABLES)) {
             tmk_timeline_set_append(joined, compactor->decoded);
             tmk_db_run(compactor->db, "DELETE FROM tmk_timeline_chunks WHERE id = ?",
-                       TMK_INT(piece->id));
+                       TMK_INT(piece.id));
         }
     }
     tmk_timeline_set_append(joined, compactor->pending);

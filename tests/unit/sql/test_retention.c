@@ -189,6 +189,22 @@ static void nor_does_it_forget_a_host_that_has_only_gaps_left(void **state)
     assert_holds(test, "0,0,0,1");
 }
 
+static void a_step_of_the_collectors_clock_dates_later_arrivals_anew(void **state)
+{
+    fixture *test = *state;
+    publish(test, (batch_plan){.ts = NOON, .frames = 1});
+    scratch_store_wait(test->store, TMK_HOUR);
+    test->store->now.wall_ns += 100 * DAY_NS;
+    g_autofree char *expected =
+        g_strdup_printf("%" G_GINT64_FORMAT ",2", test->store->now.wall_ns + TMK_SECOND);
+    publish(test, (batch_plan){.ts = NOON, .spans = 1});
+    scratch_store_wait(test->store, DAY_NS + TMK_MINUTE);
+    assert_answer(test->engine,
+                  "SELECT since_ts, (SELECT count(*) FROM tmk_openings) FROM retention WHERE kind "
+                  "= 'timeline'",
+                  expected);
+}
+
 static void rollups_that_expire_take_no_younger_samples_with_them(void **state)
 {
     fixture *test = *state;
@@ -367,6 +383,56 @@ static void a_space_goes_with_the_last_of_its_data_and_can_return(void **state)
     assert_answer(test->engine, counts, "1,1,1");
 }
 
+static const char *const catalog_damage[] = {
+    "UPDATE tmk_spaces SET body = " SCRATCH_SPOILED("body"),
+    "UPDATE tmk_spaces SET hash = ~hash",
+    "UPDATE tmk_layouts SET tiles = x'3100'", /* Another name for the tile. */
+    "UPDATE tmk_layouts SET space = 99",
+    "DELETE FROM tmk_spaces",
+};
+
+/* Nothing has the space or the layout in memory afterwards. */
+static void damage_catalog(fixture *test, const char *sql)
+{
+    scratch_file_run(test->store->path, sql);
+    scratch_store_reopen(test->store);
+    tmk_engine_close(test->engine);
+    test->engine = tmk_engine_open(test->store->path, NULL);
+}
+
+static void a_damaged_space_or_layout_holds_up_no_upkeep(void **state)
+{
+    fixture *test = *state;
+    for (size_t i = 0; i < G_N_ELEMENTS(catalog_damage); i++) {
+        publish(test, (batch_plan){.ts = NOON, .frames = 10});
+        scratch_store_wait(test->store, TMK_MINUTE);
+        publish(test, (batch_plan){.ts = NOON + TMK_HOUR, .frames = 10, .spans = 3});
+        damage_catalog(test, catalog_damage[i]);
+        scratch_store_wait(test->store, 2 * TMK_HOUR);
+        /* The entry is lost, and with its space so is the chunk. */
+        bool of_space = strstr(catalog_damage[i], "tmk_spaces") != NULL;
+        assert_answer(test->engine,
+                      "SELECT journal_bytes, (SELECT count(*) FROM samples),"
+                      " (SELECT count(*) FROM spans), (SELECT count(*) FROM gaps WHERE source = "
+                      "'store') FROM store",
+                      of_space ? "0,0,3,2" : "0,10,3,1");
+        scratch_store_wait(test->store, 11 * DAY_NS);
+        assert_answer(test->engine, "SELECT chunks FROM store", "0");
+    }
+}
+
+static void an_agent_that_sends_it_again_mends_it(void **state)
+{
+    fixture *test = *state;
+    publish(test, (batch_plan){.ts = NOON, .frames = 10});
+    for (size_t i = 0; i < G_N_ELEMENTS(catalog_damage); i++) {
+        damage_catalog(test, catalog_damage[i]);
+        assert_answer(test->engine, "SELECT count(*) FROM samples", "0");
+        publish(test, (batch_plan){0});
+        assert_answer(test->engine, "SELECT count(*), min(tile) FROM samples", "10,'0'");
+    }
+}
+
 /* Of the host "h". */
 static void capture(fixture *test, int64_t id, int64_t ts, int64_t seconds)
 {
@@ -479,6 +545,7 @@ int main(void)
         TEST(each_kind_goes_at_its_own_age),
         TEST(times_in_the_data_neither_age_it_nor_keep_it),
         TEST(the_collectors_own_clock_deletes_nothing),
+        TEST(a_step_of_the_collectors_clock_dates_later_arrivals_anew),
         TEST(nor_does_it_forget_a_host_that_has_only_gaps_left),
         TEST(rollups_that_expire_take_no_younger_samples_with_them),
         TEST(a_step_that_is_too_fine_is_explained),
@@ -489,6 +556,8 @@ int main(void)
         TEST(an_import_that_is_under_way_stays_whole),
         TEST(a_flood_that_may_not_go_yet_costs_no_other_kind),
         TEST(a_space_goes_with_the_last_of_its_data_and_can_return),
+        TEST(a_damaged_space_or_layout_holds_up_no_upkeep),
+        TEST(an_agent_that_sends_it_again_mends_it),
         TEST(a_host_that_is_gone_leaves_nothing_behind),
         TEST(a_capture_outlives_its_neighbours_until_its_own_age),
         TEST(high_rate_frames_that_come_after_the_rollup_change_no_increase),
