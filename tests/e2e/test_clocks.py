@@ -208,7 +208,9 @@ def test_the_backlog_of_an_earlier_boot_keeps_that_boots_offset(fleet, collector
     host.clock = Clock(fleet, 3 * SECOND)
     host.start()
     moments.append(host.record())
-    collector = fleet.collector(listen=collector.url)
+    world = Clock(fleet)
+    collector = fleet.collector(listen=collector.url, env=world.env)
+    world.move(boot=15 * SECOND)  # For so long it keeps the name for the earlier boot to redial.
     stored = Stored(collector, moments)
     for moment in moments:
         stored.check(moment)
