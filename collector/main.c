@@ -7,7 +7,7 @@
 #include "collector/collector.h"
 #include "collector/exposure.h"
 #include "collector/forward/forwarders.h"
-#include "collector/own_crashes.h"
+#include "collector/own_events.h"
 #include "collector/settings.h"
 #include "collector/worker_channel.h"
 #include "collector/worker_main.h"
@@ -17,7 +17,7 @@
 
 static const tmk_program program = {
     .name = "telemark-collector",
-    .summary = "Stores what Telemark's agents publish in one SQLite file, and answers SQL on it.",
+    .summary = "Stores what Telemark's agents publish in one SQLite file, and answers SQL on it",
     .tables = {tmk_collector_options, tmk_exposure_options, tmk_forward_options,
                tmk_control_options, tmk_crash_options, tmk_monitor_options},
 };

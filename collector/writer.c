@@ -5,7 +5,7 @@
 #include "base/supervisor.h"
 #include "collector/fair_queue.h"
 #include "collector/own_batches.h"
-#include "collector/own_crashes.h"
+#include "collector/own_events.h"
 #include "collector/publication.h"
 #include "collector/stats.h"
 #include "collector/wal_guard.h"

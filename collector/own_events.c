@@ -1,4 +1,4 @@
-#include "collector/own_crashes.h"
+#include "collector/own_events.h"
 
 #include "base/log.h"
 #include "schema/crash_events.h"
