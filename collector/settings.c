@@ -10,19 +10,6 @@ static bool check_store(const char *text, GError **error)
     return *text != '\0' || tmk_fail(error, TMK_INVALID_ARGUMENT, "expected a file's name");
 }
 
-static bool check_listen(const char *text, GError **error)
-{
-    g_auto(GStrv) urls = tmk_parse_list(text);
-    for (char **item = urls; *item != NULL; item++) {
-        g_autoptr(tmk_rpc_url) url = tmk_rpc_url_parse(*item, error);
-        if (url == NULL) {
-            return false;
-        }
-    }
-    return *urls != NULL ||
-           tmk_fail(error, TMK_INVALID_ARGUMENT, "expected a URL such as tcp://127.0.0.1:7470");
-}
-
 static bool check_http(const char *text, GError **error)
 {
     g_autoptr(tmk_rpc_url) url = tmk_http_is_off(text) ? NULL : tmk_http_parse_address(text, error);
@@ -39,7 +26,7 @@ const tmk_option tmk_collector_options[] = {
      .type = TMK_OPTION_LIST,
      .initial = "tcp://127.0.0.1:7470",
      .placeholder = "URL",
-     .check = check_listen,
+     .check = tmk_rpc_check_urls,
      .help = "Where to serve agents and queries: tcp://HOST:PORT, tls+tcp://HOST:PORT or "
              "ipc://PATH, or several with commas. Port 0 takes a free one"},
     {.name = "http",

@@ -13,7 +13,8 @@ bool tmk_silence_counts(const tmk_store *store, tmk_store_time now)
 }
 
 /* It starts at the run's last batch, or at a hole before that which no gap explains: live data goes
- * first, so a host may fall silent with its backlog half sent. */
+ * first, so a host may fall silent with its backlog half sent, or with none of its first batches.
+ */
 void tmk_silence_open(tmk_store *store, int64_t host)
 {
     if (tmk_db_run(store->db,
@@ -24,9 +25,11 @@ void tmk_silence_open(tmk_store *store, int64_t host)
     }
     tmk_db_run(store->db,
                "INSERT INTO tmk_gaps(ts, host, source, reason, arrival, silent_run)"
-               " SELECT (SELECT min(r.sealed) FROM tmk_received r WHERE r.run = h.run"
-               "  AND (r.sealed = h.sealed OR NOT EXISTS"
-               "   (SELECT 1 FROM tmk_gaps WHERE ts >= r.sealed AND +host = ?1))),"
+               " SELECT (SELECT min(since) FROM (SELECT sealed AS since FROM tmk_received"
+               "   WHERE run = h.run UNION ALL SELECT began FROM tmk_runs WHERE id = h.run"
+               "   AND NOT EXISTS (SELECT 1 FROM tmk_received WHERE run = h.run AND first = 1))"
+               "  WHERE since = h.sealed OR NOT EXISTS"
+               "   (SELECT 1 FROM tmk_gaps WHERE ts >= since AND +host = ?1)),"
                " host, 'agent', ?2, ?3, run FROM tmk_holders h WHERE host = ?1 AND NOT stopped",
                TMK_INT(host), TMK_TEXT(reason), TMK_INT(store->state.arrival));
 }

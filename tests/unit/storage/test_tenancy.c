@@ -174,6 +174,16 @@ static void a_silence_stands_until_the_backlog_is_in(G_GNUC_UNUSED void **state)
     expect(store, GAPS, "");
 }
 
+static void
+a_silence_starts_with_the_run_if_its_first_batches_never_came(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(scratch_store) store = scratch_store_new();
+    run late = {.id = 5, .seat = 0xa, .sequence = 900}; /* Its id is also its start. */
+    assert_int_equal(publish(store, &late, (call){.behind = true}), TMK_STORED);
+    live(store, 6, NULL, NULL);
+    expect(store, "SELECT ts FROM gaps", "5;");
+}
+
 static void a_host_that_died_while_the_collector_was_away_is_noticed(G_GNUC_UNUSED void **state)
 {
     g_autoptr(scratch_store) store = scratch_store_new();
@@ -196,6 +206,7 @@ int main(void)
         cmocka_unit_test(a_machine_that_was_replaced_leaves_a_gap_and_moves_if_it_returns),
         cmocka_unit_test(a_crash_is_a_gap_even_if_the_spool_was_lost_with_it),
         cmocka_unit_test(a_silence_stands_until_the_backlog_is_in),
+        cmocka_unit_test(a_silence_starts_with_the_run_if_its_first_batches_never_came),
         cmocka_unit_test(a_host_that_died_while_the_collector_was_away_is_noticed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
