@@ -175,16 +175,17 @@ void tmk_instances_choose(tmk_instances *instances, const tmk_span_graph *graph,
                                  .hosts = g_hash_table_new(NULL, NULL),
                                  .slowest = TMK_NO_NODE,
                                  .sample = g_array_new(FALSE, FALSE, sizeof(tmk_instance))};
-    g_autoptr(GArray) all = list_all(instances, graph, request, false);
+    GArray *all = list_all(instances, graph, request, false);
     /* A program often shares its name with its main span, and is no instance of that. */
     if (instances->count + instances->open_count == 0) {
         g_array_unref(all);
         all = list_all(instances, graph, request, true);
     }
+    instances->all = all;
     if (all->len == 0) {
         return;
     }
-    double *durations = instances->durations = g_new(double, all->len);
+    g_autofree double *durations = g_new(double, all->len);
     copy_durations(all, EITHER, durations);
     instances->low_ns = tmk_quantile(durations, all->len, 0.1);
     instances->p99_ns = tmk_quantile(durations, all->len, 0.99);
@@ -192,18 +193,20 @@ void tmk_instances_choose(tmk_instances *instances, const tmk_span_graph *graph,
                               : all->len < MIN_INSTANCES && request->id == 0
                                   ? INFINITY
                                   : find_threshold(durations, all->len);
+    const tmk_node *nodes = tmk_span_graph_nodes(graph, NULL);
     uint32_t chosen = request->id != 0 ? tmk_span_graph_find(graph, request->id) : TMK_NO_NODE;
     for (size_t i = 0; i < all->len; i++) {
         tmk_instance *instance = &g_array_index(all, tmk_instance, i);
         instance->slow = request->id != 0 ? instance->node == chosen
-                                          : instance->dur_ns > instances->threshold_ns;
+                         : request->slow_host != 0
+                             ? nodes[instance->node].host == request->slow_host
+                             : instance->dur_ns > instances->threshold_ns;
         instances->slow_count += instance->slow;
     }
     sample_others(instances, all, durations);
     if (instances->sample->len > 0) {
         sample_slow(instances, all, durations);
     }
-    copy_durations(all, EITHER, durations);
 }
 
 static void add_calm_slow(tmk_instances *instances)
@@ -256,15 +259,16 @@ bool tmk_instances_stand_apart(const tmk_instances *instances, double slow_ns)
     size_t between = 0;
     size_t beyond = 0;
     for (size_t i = 0; i < instances->count; i++) {
-        beyond += instances->durations[i] > slow_ns / third;
-        between += instances->durations[i] > typical_ns * third;
+        double dur_ns = g_array_index(instances->all, tmk_instance, i).dur_ns;
+        beyond += dur_ns > slow_ns / third;
+        between += dur_ns > typical_ns * third;
     }
     return between - beyond < beyond;
 }
 
 void tmk_instances_clear(tmk_instances *instances)
 {
-    g_clear_pointer(&instances->durations, g_free);
+    g_clear_pointer(&instances->all, g_array_unref);
     g_clear_pointer(&instances->hosts, g_hash_table_unref);
     g_clear_pointer(&instances->sample, g_array_unref);
     g_clear_pointer(&instances->verdicts, g_array_unref);

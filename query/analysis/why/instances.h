@@ -9,6 +9,7 @@ typedef struct {
     tmk_range starts;       /* Where the instances start, */
     GHashTable *hosts;      /* and the set of their hosts' ids. NULL: any. */
     int64_t slower_than_ns; /* 0: the durations themselves say what is slow. */
+    uint32_t slow_host;     /* Unless 0, the spans on this host are the slow ones. */
 } tmk_why_request;
 
 typedef struct {
@@ -32,7 +33,7 @@ typedef struct {
     double extra_ns;       /* What the slow ones took beyond `typical_ns`, in all. */
     uint32_t slowest;      /* A node. */
     GArray *sample;        /* Of tmk_instance; empty if there is nothing to compare. */
-    double *durations;     /* Of all, in no order. */
+    GArray *all;           /* Of tmk_instance: those that have ended. */
     GArray *verdicts;      /* Private. */
 } tmk_instances;
 

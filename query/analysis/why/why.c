@@ -1,6 +1,8 @@
 #include "query/analysis/why/why.h"
 
+#include "base/readable.h"
 #include "query/analysis/why/inference.h"
+#include "query/analysis/why/slow_host.h"
 
 enum {
     MAX_FINDINGS = 5
@@ -48,7 +50,12 @@ static void find_causes(tmk_why *why, tmk_inquiry *inquiry, bool asked)
     }
 }
 
-tmk_why *tmk_why_ask(tmk_catalog *catalog, tmk_span_graph *graph, const tmk_why_request *request)
+static bool says_what_is_slow(const tmk_why_request *request)
+{
+    return request->id != 0 || request->slower_than_ns > 0 || request->slow_host != 0;
+}
+
+static tmk_why *answer(tmk_catalog *catalog, tmk_span_graph *graph, const tmk_why_request *request)
 {
     tmk_why *why = g_new(tmk_why, 1);
     *why = (tmk_why){.summaries = g_ptr_array_new_with_free_func(g_free),
@@ -65,8 +72,30 @@ tmk_why *tmk_why_ask(tmk_catalog *catalog, tmk_span_graph *graph, const tmk_why_
                            .instances = &why->instances,
                            .blame = &why->blame,
                            .texts = texts};
-    find_causes(why, &inquiry, request->id != 0 || request->slower_than_ns > 0);
+    find_causes(why, &inquiry, says_what_is_slow(request));
     tmk_why_put_in_words(why, &inquiry, request);
+    return why;
+}
+
+tmk_why *tmk_why_ask(tmk_catalog *catalog, tmk_span_graph *graph, const tmk_why_request *request)
+{
+    tmk_why *why = answer(catalog, graph, request);
+    tmk_slow_host slow;
+    if (why->findings->len > 0 || says_what_is_slow(request) ||
+        !tmk_slow_host_find(&why->instances, graph, &slow)) {
+        return why;
+    }
+    tmk_why_free(why);
+    tmk_why_request of_host = *request;
+    of_host.slow_host = slow.host;
+    why = answer(catalog, graph, &of_host);
+    g_autofree char *own = tmk_readable_text(slow.median_ns, "ns");
+    g_autofree char *others = tmk_readable_text(slow.others_ns, "ns");
+    g_ptr_array_insert(
+        why->notes, 0,
+        g_strdup_printf("Their durations vary widely, but on %s the median is %s, against %s "
+                        "elsewhere. So that host's are compared with the others'.",
+                        tmk_span_graph_host_name(graph, slow.host), own, others));
     return why;
 }
 

@@ -64,6 +64,27 @@ static void a_fault_shows_through_a_spread(G_GNUC_UNUSED void **state)
     }
 }
 
+/* As in a build, whose files differ more than the hosts do. */
+static void a_slow_host_shows_through_a_wide_spread(G_GNUC_UNUSED void **state)
+{
+    for (int seed = 0; seed < 6; seed++) {
+        g_autoptr(GRand) random = g_rand_new_with_seed((uint32_t)seed);
+        g_autoptr(stage) scene = stage_new();
+        bool is_struck = seed % 2 == 0;
+        for (int i = 0; i < 240; i++) {
+            double ms = g_rand_double_range(random, 1, 9);
+            phase wait = {.span = "work", .ms = 0.6 * ms, .does = PREEMPTED_BY, .what = "gzip"};
+            PLAY(scene, 'a' + i % 3, WORK(ms), is_struck && i % 3 == 2 ? wait : (phase){0});
+        }
+        assert_answer(stage_engine(scene),
+                      "SELECT cause, host, subject FROM why('request') WHERE rank = 1",
+                      is_struck ? "'preempted','c','gzip'" : "");
+        assert_answer(scene->engine,
+                      "SELECT count(*) FROM why('request') WHERE summary GLOB '*on c the median*'",
+                      is_struck ? "1" : "0");
+    }
+}
+
 /* Every host's spans wait for the CPU now and then, for `busy_ms` on average. */
 static void play_crowded(stage *scene, GRand *random, double busy_ms, phase fault)
 {
@@ -198,6 +219,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(healthy_spreads_blame_nothing),
         cmocka_unit_test(a_fault_shows_through_a_spread),
+        cmocka_unit_test(a_slow_host_shows_through_a_wide_spread),
         cmocka_unit_test(crowding_on_all_hosts_neither_is_a_fault_nor_hides_one),
         cmocka_unit_test(a_process_is_no_instance_of_its_own_span),
         cmocka_unit_test(a_sample_stands_for_all),
