@@ -18,7 +18,8 @@ typedef enum {
     TMK_MEASURES
 } tmk_measured;
 
-extern const char *const tmk_measure_keys[TMK_MEASURES];
+/* Whether an argument of that name is a measure, from the SDK or from `telemark run`. */
+bool tmk_is_measure_key(const char *key);
 
 /* Some time, and what was counted in it. */
 typedef struct {

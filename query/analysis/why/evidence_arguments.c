@@ -37,10 +37,8 @@ static void clear_key(void *data)
 
 static key_values *values_of(comparison *compare, const char *key)
 {
-    for (size_t i = 0; i < TMK_MEASURES; i++) {
-        if (g_str_equal(key, tmk_measure_keys[i])) {
-            return NULL;
-        }
+    if (tmk_is_measure_key(key)) {
+        return NULL;
     }
     for (size_t i = 0; i < compare->keys->len; i++) {
         if (g_str_equal(g_array_index(compare->keys, key_values, i).key, key)) {
@@ -122,9 +120,12 @@ static char *compare_numbers(const comparison *compare, const key_values *values
     if (fabs(medians[1] - medians[0]) < MAX(fabs(medians[0]), fabs(medians[1])) / 3) {
         return NULL;
     }
+    const char *unit = g_str_has_suffix(values->key, "_ns")      ? "ns"
+                       : g_str_has_suffix(values->key, "_bytes") ? "bytes"
+                                                                 : "";
     return g_strdup_printf("about %s instead of %s",
-                           tmk_inquiry_amount(compare->inquiry, medians[1], ""),
-                           tmk_inquiry_amount(compare->inquiry, medians[0], ""));
+                           tmk_inquiry_amount(compare->inquiry, medians[1], unit),
+                           tmk_inquiry_amount(compare->inquiry, medians[0], unit));
 }
 
 static void tell_differences(const comparison *compare, tmk_finding *finding, uint32_t name)

@@ -203,7 +203,8 @@ void tmk_evidence_of_spans(const tmk_inquiry *inquiry, tmk_finding *finding)
         return;
     }
     tell_times(inquiry, finding, &slow.usage, baseline);
-    if (slow.more_calls > 0.5) {
+    if (slow.more_calls > 0.5 ||
+        (baseline->calls >= 0.5 && slow.calls >= MAX(2, 1.5 * baseline->calls))) {
         tell_measure(inquiry, finding, "Times that it is called", "",
                      (double[]){round(slow.calls * 10) / 10, round(baseline->calls * 10) / 10});
     }

@@ -10,12 +10,31 @@ enum {
     MAX_ANCESTORS = 256 /* As deep as the SDK nests. */
 };
 
-const char *const tmk_measure_keys[TMK_MEASURES] = {
-    [TMK_MEASURED_CPU_TIME] = "cpu_time_ns",      [TMK_MEASURED_FAULTS] = "page_faults",
-    [TMK_MEASURED_INSTRUCTIONS] = "instructions", [TMK_MEASURED_CYCLES] = "cycles",
-    [TMK_MEASURED_PREEMPTIONS] = "preemptions",   [TMK_MEASURED_WAITS] = "waits",
-    [TMK_MEASURED_IO_BYTES] = "io_bytes",
+static const struct {
+    const char *key;
+    tmk_measured measure;
+} keys[] = {
+    {"cpu_time_ns", TMK_MEASURED_CPU_TIME},
+    {"page_faults", TMK_MEASURED_FAULTS},
+    {"instructions", TMK_MEASURED_INSTRUCTIONS},
+    {"cycles", TMK_MEASURED_CYCLES},
+    {"preemptions", TMK_MEASURED_PREEMPTIONS},
+    {"waits", TMK_MEASURED_WAITS},
+    {"io_bytes", TMK_MEASURED_IO_BYTES},
+    /* `telemark run` keeps perf's names. */
+    {"task-clock", TMK_MEASURED_CPU_TIME},
+    {"page-faults", TMK_MEASURED_FAULTS},
 };
+
+bool tmk_is_measure_key(const char *key)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
+        if (strcmp(key, keys[i].key) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
 
 typedef struct {
     uint32_t node;
@@ -33,8 +52,8 @@ typedef struct {
 
 static bool may_have_measures(const char *args)
 {
-    for (size_t i = 0; *args != '\0' && i < TMK_MEASURES; i++) {
-        if (strstr(args, tmk_measure_keys[i]) != NULL) {
+    for (size_t i = 0; *args != '\0' && i < G_N_ELEMENTS(keys); i++) {
+        if (strstr(args, keys[i].key) != NULL) {
             return true;
         }
     }
@@ -53,14 +72,16 @@ static meter *read_meter(const reading *read, uint32_t node, const char *args)
     meter *made = g_new0(meter, 1);
     made->node = node;
     g_autoptr(tmk_json) object = tmk_json_parse(args, -1, NULL);
-    for (size_t i = 0; i < TMK_MEASURES; i++) {
-        const tmk_json *member = tmk_json_member(object, tmk_measure_keys[i]);
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
+        tmk_measured measure = keys[i].measure;
+        const tmk_json *member = tmk_json_member(object, keys[i].key);
         double value = member != NULL && member->kind == TMK_JSON_NUMBER
                            ? g_ascii_strtod(member->text, NULL)
                            : -1;
         if (value >= 0 && value <= (double)UINT64_MAX) {
-            made->whole[i] = made->own[i] = value * part_on_path(&read->nodes[node], read->path);
-            made->known |= 1U << i;
+            made->whole[measure] = made->own[measure] =
+                value * part_on_path(&read->nodes[node], read->path);
+            made->known |= 1U << measure;
         }
     }
     return made;

@@ -189,13 +189,15 @@ static void note_what_was_passed_over(const writer *words)
 {
     const tmk_instances *instances = &words->why->instances;
     if (instances->slow_count > 0) {
+        bool is_one = instances->slow_count == 1;
         double total = MAX(instances->typical_ns, 1) * (double)instances->count;
         note(words,
-             "%s were slower, and added %s to the total time; no cause or host rises above "
-             "noise. `--slower-than %s` explains them all the same.",
-             count_text(words, (double)instances->slow_count),
+             "%s %s slower, and added %s to the total time; no cause or host rises above "
+             "noise. `--slower-than %s` explains %s all the same.",
+             count_text(words, (double)instances->slow_count), is_one ? "was" : "were",
              tmk_inquiry_percent(words->inquiry, instances->extra_ns / total),
-             flag_text(words, MIN(instances->threshold_ns, instances->p99_ns)));
+             flag_text(words, MIN(instances->threshold_ns, instances->p99_ns)),
+             is_one ? "it" : "them");
     } else if (instances->p99_ns > 2 * instances->typical_ns &&
                instances->p99_ns <= instances->threshold_ns) {
         note(words,
@@ -280,6 +282,25 @@ static void note_how_to_learn_more(const writer *words, const tmk_finding *findi
     }
 }
 
+static void shorten(void *sentence, void *id)
+{
+    g_autofree char *shorter = g_regex_replace(id, sentence, -1, 0, "\\1", 0, NULL);
+    if (shorter != NULL) {
+        g_strlcpy(sentence, shorter, strlen(sentence) + 1);
+    }
+}
+
+/* A container's id has 64 digits, of which its own tools show 12. */
+static void shorten_ids(tmk_why *why)
+{
+    g_autoptr(GRegex) id = g_regex_new("([0-9a-f]{12})[0-9a-f]{52}", G_REGEX_RAW, 0, NULL);
+    shorten(why->verdict, id);
+    g_ptr_array_foreach(why->summaries, shorten, id);
+    for (size_t i = 0; i < why->findings->len; i++) {
+        g_ptr_array_foreach(((tmk_finding *)why->findings->pdata[i])->evidence, shorten, id);
+    }
+}
+
 void tmk_why_put_in_words(tmk_why *why, const tmk_inquiry *inquiry, const tmk_why_request *request)
 {
     const tmk_instances *instances = &why->instances;
@@ -300,4 +321,5 @@ void tmk_why_put_in_words(tmk_why *why, const tmk_inquiry *inquiry, const tmk_wh
         note(&words, "Left out: %s '%s' with no end yet.",
              count_text(&words, (double)instances->open_count), words.name);
     }
+    shorten_ids(why);
 }

@@ -130,6 +130,41 @@ static void many_calls_are_more_work_whatever_each_waits_for(G_GNUC_UNUSED void 
     assert_says(scene, ALL_WORDS, "called: 5 instead of 1");
 }
 
+static void more_calls_are_told_whatever_the_cause(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(stage) scene = stage_new();
+    const phase wait = WORK(.ms = 20, .does = BLOCKS_ON, .what = "disk");
+    for (int i = 0; i < 60; i++) {
+        PLAY(scene, 'a', WORK(.ms = 1), i % 6 == 0 ? wait : (phase){0}, wait, wait);
+    }
+    assert_answer(stage_engine(scene), CAUSES, "'disk','a','work',NULL,10");
+    assert_says(scene, ALL_WORDS, "called: 4 instead of 1");
+}
+
+static void a_command_is_measured_by_perfs_names(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(stage) scene = stage_new();
+    scene->has_schedule = false;
+    play(scene,
+         WORK(.ms = 1, .args = "{\"task-clock\":1e6,\"user_time_ns\":1e6,\"in_bytes\":1024}"),
+         WORK(.ms = 20, .args = "{\"task-clock\":3e6,\"user_time_ns\":3e6,\"in_bytes\":4096}"));
+    assert_answer(stage_engine(scene), CAUSES, "'waiting','b','work',NULL,6");
+    assert_says(scene, ALL_WORDS, "3.00 ms running, 17.0 ms off the CPU");
+    assert_says(scene, ALL_WORDS, "'user_time_ns' of 'work' is about 3.00 ms instead of 1.00 ms");
+    assert_says(scene, ALL_WORDS, "'in_bytes' of 'work' is about 4.00 KiB instead of 1.00 KiB");
+}
+
+static void a_long_id_is_short_in_words_and_whole_as_the_subject(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(stage) scene = stage_new();
+    g_autofree char *id = g_strnfill(64, 'e');
+    play(scene, WORK(.ms = 1), WORK(.ms = 20, .does = PREEMPTED_BY, .what = id));
+    assert_answer(stage_engine(scene), "SELECT length(subject) FROM why('request') WHERE rank",
+                  "64");
+    assert_says(scene, ALL_WORDS, "preempted by eeeeeeeeeeee: 6 of 90");
+    assert_says(scene, ALL_WORDS, "went to eeeeeeeeeeee (");
+}
+
 static void two_faults_are_ranked_by_their_time(G_GNUC_UNUSED void **state)
 {
     g_autoptr(stage) scene = stage_new();
@@ -215,6 +250,9 @@ int main(void)
         cmocka_unit_test(instructions_tell_more_work_from_a_slower_cpu),
         cmocka_unit_test(bare_spans_give_the_place_and_what_to_switch_on),
         cmocka_unit_test(many_calls_are_more_work_whatever_each_waits_for),
+        cmocka_unit_test(more_calls_are_told_whatever_the_cause),
+        cmocka_unit_test(a_command_is_measured_by_perfs_names),
+        cmocka_unit_test(a_long_id_is_short_in_words_and_whole_as_the_subject),
         cmocka_unit_test(two_faults_are_ranked_by_their_time),
         cmocka_unit_test(a_cause_on_every_host_blames_none),
         cmocka_unit_test(one_capture_speaks_for_the_spans_that_it_missed),
