@@ -8,6 +8,7 @@
 
 enum {
     BUCKETS = 32,
+    LEAST_EVENTS = 10, /* A smaller difference in a count may be luck. */
     ENOUGH_SPREADS = 5 /* To say how far they go. */
 };
 
@@ -162,8 +163,10 @@ static void list_odd_peers(const panel *judged, double tests, tmk_survey *survey
                             .others = count,
                             .stands_out = true};
     found.usual = tmk_median(rest, count);
+    double seconds = ((double)survey->ts.last - (double)survey->ts.first) / 1e9;
     for (size_t i = 0; i < judged->peers->len; i++) {
-        if (peers[i].is_odd) {
+        double events = fabs(peers[i].value - found.usual) * seconds;
+        if (peers[i].is_odd && (!judged->metric.of_events || events >= LEAST_EVENTS)) {
             found.host = peers[i].host;
             found.tile = peers[i].tile;
             found.value = peers[i].value;

@@ -38,6 +38,7 @@ typedef struct {
     const char *unit; /* With "/s" for a rate. */
     tmk_measure measure;
     bool of_processes; /* They are measured apart from other spans of their name. */
+    bool of_events;    /* It is the rate of a whole count. */
 } tmk_metric;
 
 static inline bool tmk_metric_is_of_spans(const tmk_metric *metric)

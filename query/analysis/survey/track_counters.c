@@ -264,8 +264,9 @@ static tmk_metric metric_of(const reader *in, size_t index)
     g_autofree char *unit = g_strconcat(stream->unit, stream->kind == TMK_GAUGE ? "" : "/s", NULL);
     return (tmk_metric){.name = in->choice->counters->pdata[index],
                         .unit = tmk_scope_keep(in->scope, unit),
-                        .measure =
-                            stream->kind == TMK_GAUGE ? TMK_MEASURE_LEVEL : TMK_MEASURE_RATE};
+                        .measure = stream->kind == TMK_GAUGE ? TMK_MEASURE_LEVEL : TMK_MEASURE_RATE,
+                        .of_events =
+                            stream->kind != TMK_GAUGE && !stream->real && *stream->unit == '\0'};
 }
 
 static void visit_stream(const reader *in, size_t stream)

@@ -102,7 +102,8 @@ static void visit(const reader *in, const char *name, tmk_measure measure, const
                   double overall)
 {
     const char *unit = tmk_scope_keep(in->scope, measure == TMK_MEASURE_FREQUENCY ? "/s" : "ns");
-    tmk_track track = {{name, unit, measure, in->of_processes}, in->host, NULL, values, overall};
+    tmk_track track = {
+        {name, unit, measure, in->of_processes, false}, in->host, NULL, values, overall};
     in->request->visit(&track, in->request->data);
 }
 

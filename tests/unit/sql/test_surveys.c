@@ -1,4 +1,5 @@
 /* `outliers`, `changes` and `compare` find what is planted in a store, and nothing in noise. */
+#include "schema/frame.h"
 #include "tests/unit/sql/answer.h"
 #include "tests/unit/sql/synthetic_fleet.h"
 #include "tests/unit/unit.h"
@@ -300,6 +301,33 @@ static void processes_count_only_if_no_other_span_has_their_name(void **state G_
                   "1000000,1000000");
 }
 
+/* Over 100 seconds, the host a counts nothing and the others count evenly. */
+static void a_few_events_make_no_outlier(void **state G_GNUC_UNUSED)
+{
+    static const tmk_stream streams[] = {{.name = "few", .kind = TMK_CUMULATIVE},
+                                         {.name = "many", .kind = TMK_CUMULATIVE}};
+    g_autoptr(scratch_store) store = scratch_store_new();
+    g_autoptr(tmk_space) space = tmk_space_new("irq", "", "", streams, 2, NULL);
+    g_autoptr(tmk_layout) layout = tmk_layout_new(space, (const char *[]){""}, 1, NULL);
+    g_autoptr(GBytes) packed = tmk_layout_pack(layout);
+    scratch_store_add_layout(store, packed);
+    for (char host[] = "a"; host[0] <= 'c'; host[0]++) {
+        g_autoptr(tmk_frame_writer) writer = tmk_frame_writer_new();
+        g_autoptr(tmk_frame) frame = tmk_frame_new(layout);
+        for (int64_t second = 0; second <= 100; second++) {
+            int64_t total = host[0] == 'a' ? 0 : second;
+            frame->ts = SYNTHETIC_START + second * TMK_SECOND;
+            tmk_frame_set(frame, 0, 0, (tmk_cell){.integer = total / 12});
+            tmk_frame_set(frame, 0, 1, (tmk_cell){.integer = total});
+            tmk_frame_writer_add(writer, frame);
+        }
+        g_autoptr(GBytes) frames = tmk_frame_writer_finish(writer, NULL);
+        scratch_store_add_frames(store, host, 1, frames, NULL);
+    }
+    g_autoptr(tmk_engine) engine = tmk_engine_open(store->path, NULL);
+    assert_answer(engine, "SELECT host, name FROM outliers()" FOUND, "'a','irq.many'");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -316,6 +344,7 @@ int main(void)
         cmocka_unit_test(one_span_seen_by_many_hosts_proves_nothing),
         cmocka_unit_test(spans_slow_down_appear_and_vanish),
         cmocka_unit_test(processes_count_only_if_no_other_span_has_their_name),
+        cmocka_unit_test(a_few_events_make_no_outlier),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
