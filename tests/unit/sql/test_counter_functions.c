@@ -122,6 +122,39 @@ static void samples_far_apart_say_nothing_of_the_time_between(G_GNUC_UNUSED void
                   "5; 10; NULL; 20");
 }
 
+/* A total that rises by 10 a second, starts a baseline at second 2, and has a gap after second 3.
+ */
+static void a_baseline_and_a_gap_of_its_source_break_a_counter(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(scratch_store) store = scratch_store_new();
+    g_autoptr(tmk_space) space = tmk_space_new(
+        "filesystem", "", "", &(tmk_stream){.name = "x", .kind = TMK_CUMULATIVE}, 1, NULL);
+    g_autoptr(tmk_layout) layout = tmk_layout_new(space, (const char *[]){""}, 1, NULL);
+    g_autoptr(GBytes) packed = tmk_layout_pack(layout);
+    scratch_store_add_layout(store, packed);
+    g_autoptr(tmk_frame_writer) writer = tmk_frame_writer_new();
+    g_autoptr(tmk_frame) frame = tmk_frame_new(layout);
+    for (int64_t second = 0; second < 5; second++) {
+        frame->ts = second * TMK_SECOND;
+        frame->flags[0] = second == 2 ? TMK_TILE_BASELINE : 0;
+        tmk_frame_set(frame, 0, 0, (tmk_cell){.integer = 10 * second});
+        tmk_frame_writer_add(writer, frame);
+    }
+    g_autoptr(GBytes) frames = tmk_frame_writer_finish(writer, NULL);
+    scratch_store_add_frames(store, "a", 1, frames, NULL);
+    scratch_file_run(store->path, "INSERT INTO tmk_gaps(ts, dur, host, source)"
+                                  " SELECT 3100000000, 1, id, 'filesystems' FROM tmk_hosts");
+    g_autoptr(tmk_engine) engine = tmk_engine_open(store->path, NULL);
+    assert_answer(engine,
+                  "SELECT value_at('a', 'filesystem.x', '', ns(value))"
+                  " FROM json_each('[\"0.5s\", \"1.5s\", \"2.5s\", \"3.5s\"]')",
+                  "5; NULL; 25; NULL");
+    assert_answer(engine,
+                  "SELECT t.value FROM json_each('[1, 2, 3]') j,"
+                  " tiles('a', 'filesystem.x', j.value * ns('1s')) t WHERE kind = 'tile'",
+                  "10; NULL; 10");
+}
+
 static void bad_arguments_are_explained(void **state)
 {
     tmk_engine *engine = ((store_twins *)*state)->engines[LIFE_RUNNING];
@@ -162,6 +195,7 @@ int main(void)
         cmocka_unit_test(an_increase_follows_the_definition),
         cmocka_unit_test(what_was_not_measured_is_null),
         cmocka_unit_test(samples_far_apart_say_nothing_of_the_time_between),
+        cmocka_unit_test(a_baseline_and_a_gap_of_its_source_break_a_counter),
         cmocka_unit_test(bad_arguments_are_explained),
     };
     return cmocka_run_group_tests(tests, set_up, twins_tear_down);

@@ -117,6 +117,14 @@ static void text_for_a_time_or_a_duration_is_warned_of(void **state)
     }
 }
 
+static void a_join_gets_new_rows_for_each_new_argument(void **state)
+{
+    assert_answer(engine_of(state),
+                  "SELECT t.host FROM json_each('[\"alpha\", \"Alpha\", \"Alpha\", \"7\"]') j,"
+                  " timelines(j.value) t",
+                  "'alpha'; 'Alpha'; 'Alpha'; '7'");
+}
+
 static void sql_can_only_read(void **state)
 {
     fixture *f = *state;
@@ -217,6 +225,7 @@ int main(void)
         cmocka_unit_test(sqlites_own_functions_work),
         cmocka_unit_test(an_unknown_name_suggests_the_nearest),
         cmocka_unit_test(text_for_a_time_or_a_duration_is_warned_of),
+        cmocka_unit_test(a_join_gets_new_rows_for_each_new_argument),
         cmocka_unit_test(sql_can_only_read),
         cmocka_unit_test(an_endless_result_streams_until_it_is_interrupted),
         cmocka_unit_test(an_open_engine_sees_each_commit),
