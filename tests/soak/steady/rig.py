@@ -30,7 +30,7 @@ Rows = list[dict[str, Any]]
 
 
 class Rig:
-    def __init__(self, fleet: Any, receiver: Any, keep_seconds: int) -> None:
+    def __init__(self, fleet: Any, receiver: Any) -> None:
         self.fleet, self.receiver = fleet, receiver
         self.folder: Path = fleet.folder
         self.access = Access(fleet)
@@ -41,8 +41,9 @@ class Rig:
         self.configure(0)
         self.collector = self.access.collector(
             *("--config", self.folder / "collector.conf", "--stats-interval", "1s"),
-            *("--keep-samples", f"{keep_seconds}s", "--keep-rollups", f"{2 * keep_seconds}s"),
-            *("--keep-timeline", f"{keep_seconds}s", "--keep-captures", f"{keep_seconds}s"),
+            # A round's samples must not share a minute with any that have expired.
+            *("--keep-samples", "90s", "--keep-rollups", "2m"),
+            *("--keep-timeline", "1m", "--keep-captures", "1m"),
             *("--compact-after", "5s", "--max-size", "128MiB"),
             *("--remote-write", receiver.url, "--forward-interval", "1s"),
             http="https://127.0.0.1:0",
@@ -132,11 +133,11 @@ class Rig:
 
 
 @contextmanager
-def open_rig(keep_seconds: int) -> Iterator[Rig]:
+def open_rig() -> Iterator[Rig]:
     with tempfile.TemporaryDirectory(prefix="tmk-") as folder, Receiver() as receiver:
         fleet = Fleet(Path(folder))
         try:
-            yield Rig(fleet, receiver, keep_seconds)
+            yield Rig(fleet, receiver)
         except BaseException:
             for process in fleet.processes[: 1 + len(HOSTS)]:
                 print(f"--- {process.log_path.name}\n{process.log()[-1500:]}", file=sys.stderr)

@@ -21,7 +21,7 @@ from measures import cpu_seconds, measure
 from rig import Rig, open_rig
 
 ROUND_SECONDS = 10
-LEAST_SECONDS = 180
+LEAST_SECONDS = 600  # So that the store is level by the end of the warm-up.
 
 
 def run_rounds(rig: Rig, seconds: int) -> Series:
@@ -57,15 +57,14 @@ def summarize(rig: Rig, totals: Counter[str], seconds: float) -> None:
 def main() -> int:
     check_criterion()
     if os.environ.get("TMK_SOAK") == "short":
-        with open_rig(keep_seconds=60) as rig:
+        with open_rig() as rig:
             report(run_rounds(rig, ROUND_SECONDS))
         return 0
     seconds = int(os.environ.get("TMK_STEADY_SECONDS", 1800))
     if seconds < LEAST_SECONDS:
         print(f"steady: set TMK_STEADY_SECONDS to {LEAST_SECONDS} or more", file=sys.stderr)
         return 2
-    # The store must be level well within the warm-up, and still hold a round that is slow.
-    with open_rig(keep_seconds=min(60, seconds // 9)) as rig:
+    with open_rig() as rig:
         growing = report(run_rounds(rig, seconds))
         audit_retention(rig)
     if growing:
