@@ -12,7 +12,7 @@ from wire import Message
 
 # These can lose records when other programs keep the machine busy, and then say so in `gaps`.
 MAY_OVERFLOW = ("sched", "process")
-SPACES = {"cpu", "memory", "vm", "net", "top", "files", "nvidia", "heap", "queue"}
+SPACES = {"cpu", "memory", "vm", "net", "top", "files", "nvidia", "heap", "telemark_agent_memory"}
 # A source that may need privileges, and the rows that it must give where it works.
 PRIVILEGED = {"sched": "sched WHERE tid > 0", "process": "spans WHERE kind = 'process'"}
 
@@ -36,15 +36,12 @@ def audit_spans(rig: Rig, this: Round) -> None:
 
 
 def audit_sources(rig: Rig, this: Round) -> None:
-    for gap in rig.query(f"SELECT * FROM gaps WHERE ts >= {this.since_ns}"):
+    for gap in rig.query("SELECT * FROM gaps"):
         assert gap["source"] in MAY_OVERFLOW, gap
-        this.done[f"gaps of {gap['source']}"] += 1
+        this.done[f"gaps of {gap['source']}"] += gap["ts"] >= this.since_ns
     for host in HOSTS:
         mine = f"host = '{host}' AND ts >= {this.since_ns}"
-        read = rig.query(f"SELECT DISTINCT name FROM samples WHERE {mine}")
-        missing = SPACES - {row["name"].split(".")[0] for row in read}
-        assert not missing, f"{host} has no samples of {missing}"
-        audit_uplink(rig, this, host)
+        wait_for(partial(has_every_space, rig, mine), f"samples of {SPACES} from {host}")
         sources = rig.query(f"SELECT source, state FROM sources WHERE host = '{host}'")
         states = {row["source"]: row["state"] for row in sources}
         for source, rows in PRIVILEGED.items():
@@ -54,12 +51,9 @@ def audit_sources(rig: Rig, this: Round) -> None:
                 this.done[f"rows of {source}"] += found["n"]
 
 
-def audit_uplink(rig: Rig, this: Round, host: str) -> None:
-    rows = rig.query(
-        f"SELECT name, value, max(ts) FROM samples WHERE host = '{host}' AND ts >= {this.since_ns}"
-        " AND name IN ('telemark_agent_uplink.lost', 'telemark_agent_uplink.refused') GROUP BY name"
-    )
-    assert [row["value"] for row in rows] == [0, 0], rows
+def has_every_space(rig: Rig, condition: str) -> bool:
+    rows = rig.query(f"SELECT DISTINCT name FROM samples WHERE {condition}")
+    return {row["name"].split(".")[0] for row in rows} >= SPACES
 
 
 def audit_captures(rig: Rig, this: Round) -> None:

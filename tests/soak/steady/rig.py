@@ -66,7 +66,7 @@ class Rig:
         return self.access.agent(
             *(url, host, "--config", self.folder / "agent.conf", "--stats-interval", "1s"),
             *("--module-dir", self.folder / "modules", "--source-timeout", "30s"),
-            *("--interval", "500ms", "--publish-interval", "250ms"),
+            *("--interval", "500ms", "--intervals", "top=1s", "--publish-interval", "250ms"),
             *(("--sched", "stream") if host == HOSTS[0] else SMALL_RING),
             *("--labels", f"job=shop,version={int(host == HOSTS[0])}", "--triggers", TRIGGERS),
             *("--trigger-before", "1s", "--trigger-after", "100ms", "--trigger-pause", "1s"),
