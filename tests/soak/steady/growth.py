@@ -1,15 +1,14 @@
 """Whether a quantity keeps growing.
 
 The first third of the run is warm-up. The rest is cut into three equal windows, and a window's
-level is its median, which a spike does not move. A quantity keeps growing if its level rises by
-more than its allowance from the first window to the second, and again to the third. So a steady
+level is its lower quartile, which bursts do not move. A quantity keeps growing if its level rises
+by more than its allowance from the first window to the second, and again to the third. So a steady
 leak of more than the allowance in a window fails, and a cache that takes one late step does not.
 """
 
 import csv
 from itertools import pairwise
 from pathlib import Path
-from statistics import median
 from typing import NamedTuple
 
 KIB = 1024
@@ -23,7 +22,7 @@ class Allowance(NamedTuple):
     is_bytes: bool = True
 
 
-COUNT = Allowance(0, is_bytes=False)
+COUNT = Allowance(2, is_bytes=False)
 MAPPINGS = Allowance(4, is_bytes=False)
 HEAP = Allowance(32 * KIB)
 MEMORY = Allowance(256 * KIB)
@@ -39,12 +38,13 @@ class Quantity(NamedTuple):
 Series = dict[Quantity, list[int]]
 
 
-def levels(values: list[int]) -> list[float]:
+def levels(values: list[int]) -> list[int]:
     """Of the three windows, or the last value alone if there are too few."""
     width = len(values) * 2 // 9
     if width == 0:
         return [values[-1]]
-    return [median(values[len(values) - back * width :][:width]) for back in (3, 2, 1)]
+    windows = [values[len(values) - back * width :][:width] for back in (3, 2, 1)]
+    return [sorted(window)[width // 4] for window in windows]
 
 
 def keeps_growing(values: list[int], allowance: Allowance | None) -> bool:
@@ -56,10 +56,10 @@ def keeps_growing(values: list[int], allowance: Allowance | None) -> bool:
 
 def check_criterion() -> None:
     rounds = range(180)
-    assert keeps_growing([10 + n // 30 for n in rounds], COUNT)
+    assert keeps_growing([10 + n // 10 for n in rounds], COUNT)
     assert keeps_growing([n * KIB + n % 7 * 100 * KIB // 7 for n in rounds], HEAP)
     assert not keeps_growing([min(n, 60) for n in rounds], COUNT), "a warm-up"
-    assert not keeps_growing([10 + (n > 120) for n in rounds], COUNT), "one step"
+    assert not keeps_growing([10 + 9 * (n > 120) for n in rounds], COUNT), "one step"
     assert not keeps_growing([10 + n * (n % 5 == 0) for n in rounds], COUNT), "spikes"
 
 

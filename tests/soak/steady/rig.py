@@ -42,8 +42,8 @@ class Rig:
         self.collector = self.access.collector(
             *("--config", self.folder / "collector.conf", "--stats-interval", "1s"),
             # A round's samples must not share a minute with any that have expired.
-            *("--keep-samples", "90s", "--keep-rollups", "2m"),
-            *("--keep-timeline", "1m", "--keep-captures", "1m"),
+            *("--keep-samples", "2m", "--keep-rollups", "3m"),
+            *("--keep-timeline", "90s", "--keep-captures", "90s"),
             *("--compact-after", "5s", "--max-size", "128MiB"),
             *("--remote-write", receiver.url, "--forward-interval", "1s"),
             http="https://127.0.0.1:0",
