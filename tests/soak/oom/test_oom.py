@@ -30,6 +30,6 @@ def test_a_real_kill_names_its_victim(fleet):  # noqa: F811
         ended_ns = time.time_ns()
     [event] = collector.wait_for_rows(f"SELECT * FROM events WHERE pid = {child.pid}")
     args = json.loads(event["args"])
-    assert 16 << 20 < args.pop("resident") < 64 << 20
+    assert 16 << 20 < args.pop("resident_bytes") < 64 << 20
     assert args == {"victim": "a) hog", "scope": "cgroup", "cgroup": path, "limit_cgroup": path}
     assert started_ns - 1e9 < event["ts"] < ended_ns + 1e9

@@ -248,7 +248,7 @@ def query(rig: Rig, this: Round) -> None:
 def browse(rig: Rig, this: Round) -> None:
     with closing(rig.https()) as link:
         assert rig.ask(link, "/metrics").count(b"\ntelemark_memory_total_bytes{") == len(HOSTS)
-        assert b"telemark_nvidia_power" in rig.ask(link, "/metrics?host=web-1&counter=nvidia.*")
+        assert b"telemark_nvidia_power" in rig.ask(link, "/metrics?host=web-1&counters=nvidia.*")
         assert b"<html" in rig.ask(link, "/")
         assert rig.ask(link, "/healthz").startswith(b"ok")
         rig.ask(link, "/telemark.v1.Admin/Status", b"{}", content_type="application/json")
