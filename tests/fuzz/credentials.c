@@ -1,31 +1,29 @@
-/* The tokens file, a token as it is presented, and PEM files. */
+/* PEM files; and the tokens file, and a token as it is presented. */
 #include "tests/fuzz/fuzz.h"
 
 #include "access/authority.h"
 #include "access/tokens.h"
 #include "rpc/pem.h"
 
-static void start(void)
+static void seed_file(tmk_folder *folder, const char *name)
+{
+    g_autofree char *path = tmk_folder_file(folder, name);
+    g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, NULL);
+    fuzz_seed(g_mapped_file_get_contents(file), g_mapped_file_get_length(file));
+}
+
+static void start_pem(void)
 {
     g_autoptr(tmk_folder) folder = tmk_folder_open("access", true, NULL);
     g_strfreev(
         tmk_authority_provide(folder, (const char *[]){"a.test", "::1", NULL}, &(bool){0}, NULL));
-    g_autoptr(tmk_tokens) tokens = tmk_tokens_new();
-    g_free(tmk_tokens_add(tokens, "a", TMK_ROLE_ADMIN, NULL, NULL));
-    g_autofree char *secret = tmk_tokens_add(tokens, "b", TMK_ROLE_PUBLISH, "h", NULL);
-    g_assert(tmk_tokens_write(tokens, folder, NULL));
-    FUZZ_SEED_TEXTS(secret);
-
-    const char *const names[] = {TMK_ACCESS_TOKENS, TMK_ACCESS_CERTIFICATE, TMK_ACCESS_KEY};
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
-        g_autofree char *path = tmk_folder_file(folder, names[i]);
-        g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, NULL);
-        fuzz_seed(g_mapped_file_get_contents(file), g_mapped_file_get_length(file));
-    }
+    seed_file(folder, TMK_ACCESS_CERTIFICATE);
+    seed_file(folder, TMK_ACCESS_KEY);
 }
 
-static void read_pem(void)
+static void run_pem(const uint8_t *data, size_t size)
 {
+    fuzz_write("input", data, (gssize)size);
     g_autoptr(GError) error = NULL;
     g_autoptr(tmk_pem_key) key = tmk_pem_read_key("input", &error);
     fuzz_outcome(key != NULL, &error);
@@ -38,10 +36,20 @@ static void read_pem(void)
     }
 }
 
-static void run(const uint8_t *data, size_t size)
+static void start_tokens(void)
+{
+    g_autoptr(tmk_folder) folder = tmk_folder_open("access", true, NULL);
+    g_autoptr(tmk_tokens) tokens = tmk_tokens_new();
+    g_free(tmk_tokens_add(tokens, "a", TMK_ROLE_ADMIN, NULL, NULL));
+    g_autofree char *secret = tmk_tokens_add(tokens, "b", TMK_ROLE_PUBLISH, "h", NULL);
+    g_assert(tmk_tokens_write(tokens, folder, NULL));
+    FUZZ_SEED_TEXTS(secret);
+    seed_file(folder, TMK_ACCESS_TOKENS);
+}
+
+static void run_tokens(const uint8_t *data, size_t size)
 {
     fuzz_write("input", data, (gssize)size);
-    read_pem();
     g_autoptr(GError) error = NULL;
     g_autoptr(tmk_tokens) tokens = tmk_tokens_read("input", &error);
     g_autofree char *text = fuzz_text(data, size);
@@ -50,4 +58,5 @@ static void run(const uint8_t *data, size_t size)
     g_assert(!tmk_token_is_well_formed(text) || g_str_has_prefix(text, TMK_TOKEN_PREFIX));
 }
 
-const fuzz_target fuzz_credentials = {.name = "credentials", .start = start, .run = run};
+const fuzz_target fuzz_pem = {.name = "pem", .start = start_pem, .run = run_pem};
+const fuzz_target fuzz_tokens = {.name = "tokens", .start = start_tokens, .run = run_tokens};

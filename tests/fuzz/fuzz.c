@@ -12,6 +12,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -59,6 +60,23 @@ uint8_t fuzz_take_byte(const uint8_t **data, size_t *size)
     return *(*data)++;
 }
 
+void fuzz_add_piece(GByteArray *input, GBytes *piece)
+{
+    size_t size = g_bytes_get_size(piece);
+    g_byte_array_append(input, (uint8_t[]){(uint8_t)(size >> 8), (uint8_t)size}, 2);
+    g_byte_array_append(input, g_bytes_get_data(piece, NULL), (guint)size);
+}
+
+GBytes *fuzz_take_piece(const uint8_t **data, size_t *size)
+{
+    size_t length = (size_t)fuzz_take_byte(data, size) << 8;
+    length |= fuzz_take_byte(data, size);
+    length = MIN(length, *size);
+    *data += length;
+    *size -= length;
+    return g_bytes_new(*data - length, length);
+}
+
 char *fuzz_text(const uint8_t *data, size_t size)
 {
     return g_strndup((const char *)data, strnlen((const char *)data, size));
@@ -82,6 +100,13 @@ void fuzz_write(const char *path, const void *data, gssize size)
     g_autofree char *parent = g_path_get_dirname(path);
     g_assert(g_mkdir_with_parents(parent, 0700) == 0);
     g_assert(g_file_set_contents_full(path, data, size, G_FILE_SET_CONTENTS_NONE, 0600, NULL));
+}
+
+void fuzz_reset(int socket)
+{
+    const struct linger none = {.l_onoff = 1};
+    g_assert(setsockopt(socket, SOL_SOCKET, SO_LINGER, &none, sizeof none) == 0);
+    close(socket);
 }
 
 void fuzz_blind_checksums(void)

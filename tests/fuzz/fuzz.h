@@ -30,6 +30,10 @@ void fuzz_seed_after(uint8_t first, const void *data, size_t size);
 /* 0 if there is none. */
 uint8_t fuzz_take_byte(const uint8_t **data, size_t *size);
 
+/* For an input of several pieces, each after its length. With none left, a piece is empty. */
+void fuzz_add_piece(GByteArray *input, GBytes *piece);
+GBytes *fuzz_take_piece(const uint8_t **data, size_t *size);
+
 /* The input up to any NUL. The caller frees it. */
 char *fuzz_text(const uint8_t *data, size_t size);
 
@@ -38,6 +42,9 @@ GStrv fuzz_parts(const uint8_t *data, size_t size, int count);
 
 /* Replaces a file, and makes its folders. A negative `size` means up to the NUL. */
 void fuzz_write(const char *path, const void *data, gssize size);
+
+/* Closes a TCP socket so that its port is free at once. */
+void fuzz_reset(int socket);
 
 /* Gives `succeeded`, after checking that there is a message exactly if it is false. Clears it. */
 static inline bool fuzz_outcome(bool succeeded, GError **error)

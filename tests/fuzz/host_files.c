@@ -1,4 +1,5 @@
-/* Every parser of /proc and /sys. All files hold the input's first part, and then its second. */
+/* The parsers of single files in /proc and /sys. All files hold the input's first part, and then
+ * its second. */
 #include "tests/fuzz/fuzz.h"
 
 #include "agent/apps/thread_ids.h"
@@ -7,7 +8,9 @@
 #include "agent/sources/mounts.h"
 #include "agent/sources/process_stat.h"
 #include "agent/sources/sampler.h"
+#include "agent/timeline/process_cgroup.h"
 #include "base/clock.h"
+#include "perf/stacks.h"
 #include "tests/fuzz/sample.h"
 
 #include <unistd.h>
@@ -27,6 +30,8 @@ static const char *const paths[] = {
     "proc/net/snmp",
     "proc/net/snmp6",
     "proc/net/netstat",
+    "proc/kallsyms",
+    "proc/2/cgroup",
     "proc/2/stat",
     "proc/2/task/2/status",
     "proc/sys/kernel/osrelease",
@@ -67,6 +72,8 @@ static void add_seeds(void)
     seed("softirqs", interrupts);
     seed("", "/dev/sda1 /a\\040b ext4 ro,relatime 0 0\ntmpfs /run tmpfs rw 0 0\n");
     seed("", "2 (a) b) S 1 2 2 0 -1 4194560 0 0 0 0 0 0 0 0 20 0 1 0 99 0\n");
+    seed("", "0::/system.slice/db.service\n3:cpu,cpuacct:/batch\n");
+    seed("", "10 T __x64_sys_read\n20 t io_schedule.cold\t[ext4]\n30 T do_page_fault\n40 T end\n");
     seed("", "Name:\ta\nNSpid:\t2\t1\nmodel name\t: A CPU\nCPU part\t: 0xd0c\n");
 }
 
@@ -95,24 +102,26 @@ static void sample(const tmk_source *source, tmk_host *host, char **texts)
     g_autoptr(tmk_sampler) sampler = tmk_sampler_new(source, host, NULL);
     for (int i = 0; texts[i] != NULL; i++) {
         fuzz_write("contents", texts[i], -1);
-        const tmk_frame *frame = tmk_sampler_read(sampler, (i + 1) * TMK_MINUTE);
-        if (frame != NULL) {
-            sample_check_frame(frame, NULL);
-        }
-        g_assert(g_utf8_validate(tmk_sampler_status(sampler)->reason, -1, NULL));
+        sample_read(sampler, (i + 1) * TMK_MINUTE);
     }
 }
 
 static void read_the_rest(tmk_host *host, char **texts)
 {
-    tmk_mounts *mounts = tmk_mounts_new(host);
+    tmk_mounts *mounts = tmk_mounts_new();
     for (int i = 0; texts[i] != NULL; i++) {
         fuzz_write("contents", texts[i], -1);
-        g_assert(tmk_mounts_read(mounts, NULL) != NULL);
+        g_assert(tmk_mounts_read(mounts, host, NULL) != NULL);
     }
     tmk_mounts_free(mounts);
     (void)tmk_process_stat_read("proc", 2, &(tmk_process_stat){0});
     g_autoptr(tmk_thread_ids) ids = tmk_thread_ids_new("proc", 2, 1);
+    char *cgroups = tmk_process_cgroups("proc", 2);
+    g_clear_pointer(&cgroups, g_ref_string_release);
+    g_autoptr(tmk_stacks) stacks = tmk_stacks_load("proc/kallsyms", NULL);
+    if (stacks != NULL) {
+        (void)tmk_stacks_explain(stacks, (uint64_t[]){0x28, 0x18, 0x38, UINT64_MAX}, 4);
+    }
     g_autoptr(tmk_identity) identity = tmk_identity_new(options, &(tmk_state){0});
     g_assert(g_utf8_validate(identity->host_info.cpu_model, -1, NULL));
 }

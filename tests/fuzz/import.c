@@ -3,7 +3,6 @@
 
 #include "collector/http/trace_intake.h"
 #include "query/formats/import_format.h"
-#include "query/otlp/request.h"
 #include "tests/fuzz/sample.h"
 #include "tests/fuzz/sample_program.h"
 
@@ -68,18 +67,8 @@ static void start_trace_file(void)
 
 static void start_otlp(void)
 {
-    static const char seed[] =
-        "{\"resourceSpans\":[{\"resource\":{\"attributes\":[{\"key\":\"host.name\",\"value\":{"
-        "\"stringValue\":\"a\"}}]},\"scopeSpans\":[{\"scope\":{\"name\":\"s\"},\"spans\":[{"
-        "\"traceId\":"
-        "\"0123456789abcdef0123456789abcdef\",\"spanId\":\"0123456789abcdef\",\"kind\":2,"
-        "\"startTimeUnixNano\":\"5\",\"endTimeUnixNano\":9,\"events\":[{\"name\":\"e\"}],\"links\":"
-        "[{}],"
-        "\"status\":{\"code\":2},\"attributes\":[{\"key\":\"status\",\"value\":{\"arrayValue\":{"
-        "\"values\":[{\"bytesValue\":\"YQ==\"},{\"kvlistValue\":{\"values\":[{}]}}]}}}]}]}]}]}\n";
-    FUZZ_SEED_TEXTS(seed);
-    g_autoptr(tmk_otlp_request) request = tmk_otlp_from_json(seed, strlen(seed), NULL, NULL);
-    g_autoptr(GBytes) packed = tmk_message_pack(&request->base);
+    FUZZ_SEED_TEXTS(sample_otlp);
+    g_autoptr(GBytes) packed = sample_otlp_packed();
     fuzz_seed_bytes(packed);
 }
 

@@ -3,25 +3,34 @@
 #define TARGETS(X)                                                                                 \
     X(armnn)                                                                                       \
     X(batch)                                                                                       \
+    X(calls)                                                                                       \
     X(chrome)                                                                                      \
     X(chunk)                                                                                       \
+    X(clickhouse)                                                                                  \
     X(column)                                                                                      \
-    X(credentials)                                                                                 \
+    X(crashes)                                                                                     \
     X(frames)                                                                                      \
     X(host_files)                                                                                  \
+    X(host_trees)                                                                                  \
+    X(http)                                                                                        \
     X(json)                                                                                        \
     X(messages)                                                                                    \
+    X(module)                                                                                      \
     X(options)                                                                                     \
     X(otlp)                                                                                        \
+    X(pem)                                                                                         \
     X(perf_events)                                                                                 \
     X(perf_ring)                                                                                   \
     X(sockets)                                                                                     \
+    X(spool)                                                                                       \
     X(sql)                                                                                         \
     X(store)                                                                                       \
     X(tap)                                                                                         \
     X(timeline)                                                                                    \
+    X(tokens)                                                                                      \
     X(trace_file)                                                                                  \
     X(transcode)                                                                                   \
+    X(triggers)                                                                                    \
     X(tuning)                                                                                      \
     X(values)
 

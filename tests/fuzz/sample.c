@@ -1,6 +1,7 @@
 #include "tests/fuzz/sample.h"
 
 #include "base/clock.h"
+#include "query/otlp/request.h"
 #include "telemark/v1/ingest.pb-c.h"
 
 tmk_layout *sample_layout(void)
@@ -135,6 +136,23 @@ GBytes *sample_request(uint64_t sequence, bool frames, bool timeline)
     return tmk_message_pack(&request.base);
 }
 
+const char sample_otlp[] =
+    "{\"resourceSpans\":[{\"resource\":{\"attributes\":[{\"key\":\"host.name\",\"value\":{"
+    "\"stringValue\":\"a\"}}]},\"scopeSpans\":[{\"scope\":{\"name\":\"s\"},\"spans\":[{"
+    "\"traceId\":"
+    "\"0123456789abcdef0123456789abcdef\",\"spanId\":\"0123456789abcdef\",\"kind\":2,"
+    "\"startTimeUnixNano\":\"5\",\"endTimeUnixNano\":9,\"events\":[{\"name\":\"e\"}],\"links\":"
+    "[{}],"
+    "\"status\":{\"code\":2},\"attributes\":[{\"key\":\"status\",\"value\":{\"arrayValue\":{"
+    "\"values\":[{\"bytesValue\":\"YQ==\"},{\"kvlistValue\":{\"values\":[{}]}}]}}}]}]}]}]}\n";
+
+GBytes *sample_otlp_packed(void)
+{
+    g_autoptr(tmk_otlp_request) request =
+        tmk_otlp_from_json(sample_otlp, strlen(sample_otlp), NULL, NULL);
+    return tmk_message_pack(&request->base);
+}
+
 void sample_check_block(const tmk_timeline *block)
 {
     g_autoptr(GError) error = NULL;
@@ -178,4 +196,16 @@ void sample_check_frame(const tmk_frame *frame, G_GNUC_UNUSED void *unused)
     tmk_frame_writer_add(writer, frame);
     g_autoptr(GBytes) frames = tmk_frame_writer_finish(writer, layouts);
     sample_check_frames(frames, layouts);
+}
+
+void sample_read(tmk_sampler *sampler, int64_t now_ns)
+{
+    const tmk_frame *frame = tmk_sampler_read(sampler, now_ns);
+    if (frame != NULL) {
+        sample_check_frame(frame, NULL);
+    }
+    if (tmk_sampler_events(sampler) != NULL) {
+        sample_check_block(tmk_sampler_events(sampler));
+    }
+    g_assert(g_utf8_validate(tmk_sampler_status(sampler)->reason, -1, NULL));
 }

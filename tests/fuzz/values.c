@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/values.h"
+#include "query/cli/completion.h"
 #include "query/cli/statements.h"
 #include "query/cli/time_range.h"
 #include "rpc/url.h"
@@ -18,7 +19,7 @@ static void start(void)
                     "2026-03-01T14:03:07Z\f2026-03-01 14:03+01:00", "@1700000000.5\f10m",
                     "1700000000000000000", "tcp://[::1]:7411", "ipc://./a.sock", "localhost:1",
                     "c[!a-z]*u?\fc1pu0", "\xef\xbb\xbfSELECT ';' /* ; */;\r\n-- a\n[b];",
-                    "\x1b[1m\xe2\x80\xa8");
+                    "SELECT ho", "name = 'cpu", "\x1b[1m\xe2\x80\xa8");
 }
 
 static void read_and_print(const char *text, bool (*parse)(const char *, int64_t *, GError **),
@@ -79,12 +80,23 @@ static void read_statements(const uint8_t *data, size_t size)
     }
 }
 
+static void complete(const char *text)
+{
+    const tmk_vocabulary vocabulary = {.words = (char *[]){"hosts", "host", "ago(", NULL},
+                                       .quoted = (char *[]){"cpu.user", "caf\xc3\xa9", NULL},
+                                       .dot_commands = (const char *[]){".help", NULL}};
+    size_t typed_bytes;
+    g_strfreev(tmk_complete(&vocabulary, text, &typed_bytes));
+    g_assert(typed_bytes <= strlen(text));
+}
+
 static void run(const uint8_t *data, size_t size)
 {
     g_auto(GStrv) parts = fuzz_parts(data, size, 2);
     read_values(parts[0]);
     read_cpus(parts[0]);
     read_url(parts[0]);
+    complete(parts[0]);
     read_statements(data, size);
     (void)tmk_glob_match(parts[0], parts[1]);
 
