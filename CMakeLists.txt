@@ -22,6 +22,13 @@ tmk_check_layers(${layers} agent/sources)
 
 add_subdirectory(examples)
 add_subdirectory(packaging)
+
+add_custom_target(product) # All but the tests.
+foreach(folder ${layers} examples packaging)
+  get_directory_property(targets DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
+  add_dependencies(product ${targets})
+endforeach()
+
 if(TMK_SANITIZE) # Tests spend their time in these. The rest would only take longer to compile.
   foreach(library tmk_schema tmk_storage tmk_analysis)
     target_compile_options(${library} PRIVATE -O1)

@@ -37,5 +37,6 @@ foreach(daemon ${daemons})
   install(FILES systemd/${daemon}.sysusers DESTINATION lib/sysusers.d RENAME ${daemon}.conf)
 endforeach()
 
+install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/telemark)
 install(DIRECTORY grafana DESTINATION ${CMAKE_INSTALL_DATADIR}/telemark OPTIONAL)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/telemark OPTIONAL)

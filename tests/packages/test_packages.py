@@ -253,7 +253,7 @@ def test_a_host_with_the_agent_alone_joins_a_secured_collector(server, hosts):
     assert not [name for name in installed if name.startswith(("libmicrohttpd", "libedit"))]
     address = server.run("hostname -i").split()[0]
     server.run(
-        f"""telemark secure --access {STATE}/access --out /root/clients {address}
+        f"""telemark secure --access {STATE}/access --output /root/clients {address}
         cat >>/etc/telemark/telemark-collector.conf; systemctl restart telemark-collector""",
         f"access = {STATE}/access\nlisten = tcp://127.0.0.1:7470, tls+tcp://{address}:7470\n",
     )

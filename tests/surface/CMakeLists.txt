@@ -1,0 +1,2 @@
+add_executable(list-streams list_streams.c)
+target_link_libraries(list-streams PRIVATE tmk_sources)
