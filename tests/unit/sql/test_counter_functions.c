@@ -122,8 +122,7 @@ static void samples_far_apart_say_nothing_of_the_time_between(G_GNUC_UNUSED void
                   "5; 10; NULL; 20");
 }
 
-/* A total that rises by 10 a second, starts a baseline at second 2, and has a gap after second 3.
- */
+/* A total rises by 10 a second, with a baseline at second 2 and a gap after second 3. */
 static void a_baseline_and_a_gap_of_its_source_break_a_counter(G_GNUC_UNUSED void **state)
 {
     g_autoptr(scratch_store) store = scratch_store_new();
@@ -136,7 +135,7 @@ static void a_baseline_and_a_gap_of_its_source_break_a_counter(G_GNUC_UNUSED voi
     g_autoptr(tmk_frame) frame = tmk_frame_new(layout);
     for (int64_t second = 0; second < 5; second++) {
         frame->ts = second * TMK_SECOND;
-        frame->flags[0] = second == 2 ? TMK_TILE_BASELINE : 0;
+        frame->tile_flags[0] = second == 2 ? TMK_TILE_BASELINE : 0;
         tmk_frame_set(frame, 0, 0, (tmk_cell){.integer = 10 * second});
         tmk_frame_writer_add(writer, frame);
     }
