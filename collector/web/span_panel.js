@@ -1,5 +1,5 @@
 // Beside the timeline: a span's details, its critical path, and why it was slow.
-import { button, div, el, facts, fill, meter, prose, named, span } from "./dom.js";
+import { button, div, el, facts, fill, meter, named, prose, span } from "./dom.js";
 import { duration, percent, time } from "./format.js";
 import { change, here, integerIn, link } from "./place.js";
 import { pinned } from "./range.js";

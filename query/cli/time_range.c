@@ -90,8 +90,9 @@ static bool parse_number_or_ago(char *text, int64_t now_ns, int64_t *ns)
         return strlen(text) >= 18 &&
                g_ascii_string_to_signed(text, 10, INT64_MIN, INT64_MAX, ns, NULL);
     }
-    if (g_str_has_suffix(text, " AGO")) {
-        text[strlen(text) - strlen(" AGO")] = '\0';
+    char *last_word = strrchr(text, ' ');
+    if (last_word != NULL && g_ascii_strcasecmp(last_word, " ago") == 0) {
+        *last_word = '\0';
     }
     int64_t ago_ns;
     if (*text == '+' || !tmk_parse_duration(text + (*text == '-'), &ago_ns, NULL) || ago_ns < 0) {
@@ -104,7 +105,8 @@ static bool parse_number_or_ago(char *text, int64_t now_ns, int64_t *ns)
 bool tmk_time_parse_end(const char *text, int64_t now_ns, int64_t since, int64_t *ns,
                         GError **error)
 {
-    g_autofree char *folded = g_strstrip(g_ascii_strup(text, -1));
+    g_autofree char *stripped = g_strstrip(g_strdup(text));
+    g_autofree char *folded = g_ascii_strup(stripped, -1);
     if (strcmp(folded, "NOW") == 0) {
         *ns = now_ns;
         return true;
@@ -115,7 +117,7 @@ bool tmk_time_parse_end(const char *text, int64_t now_ns, int64_t since, int64_t
                tmk_fail(error, TMK_INVALID_ARGUMENT,
                         "there is no time '%s' in the years 1678 to 2261", text);
     }
-    return parse_number_or_ago(folded, now_ns, ns) ||
+    return parse_number_or_ago(stripped, now_ns, ns) ||
            tmk_fail(error, TMK_INVALID_ARGUMENT,
                     "'%s' is not a time; expected one like 10m (ago), 14:03, 2026-03-01, "
                     "2026-03-01T14:03:07Z, @1772373787 or now",

@@ -23,14 +23,16 @@ def output(*command, text=True, **options):
 def flags(help_text):
     """Each flag, whether it takes a value, and each of its choices."""
     entry = r"^  (-\S.*|TELEMARK_\w+)(?:=\w+)?\n((?: {8}.*\n)*)"
-    for spellings, text in re.findall(entry, help_text, re.MULTILINE):
+    own = help_text.partition("\nOptions of every command, which")[0]
+    for spellings, text in re.findall(entry, own, re.MULTILINE):
         value = " VALUE" if re.search(r"[^,] ", spellings) else ""
-        choices = re.search(r"(?:one|any) of ([\w-]+(?:, [\w-]+)+)", " ".join(text.split()))
+        listed = re.search(r" ([a-z]+(?:\|[a-z]+)+)$", spellings) or re.search(
+            r"\b(?:[Oo]ne|[Aa]ny) of ([\w-]+(?:, [\w-]+)+)", " ".join(text.split())
+        )
+        choices = re.split(r"\||, ", listed[1]) if listed else []
         for flag in re.findall(r"(?:^|, )([-\w]+)", spellings):
             yield flag + value
-            yield from (
-                f"{flag} {choice}" for choice in (choices[1].split(", ") if choices else [])
-            )
+            yield from (f"{flag} {choice}" for choice in choices)
 
 
 def options(_):
@@ -46,7 +48,7 @@ def options(_):
 
 
 def sql(fleet):
-    """Columns, hidden columns and arguments are numbered apart, so that each can grow at its end."""
+    """Columns, hidden columns and arguments are numbered apart: each can grow at its end."""
     places = {}
     for row in fleet.collector().query("SELECT * FROM schema"):
         if row["column"] is None:

@@ -238,8 +238,10 @@ def test_an_unclean_stop_is_a_gap_of_unknown_count(fleet, collector):
     times_of(collector, "memory.total")
     agent.kill()
     fleet.agent(collector, "web-1", *MEMORY)
-    [gap] = collector.wait_for_rows("SELECT count, reason FROM gaps WHERE source = 'agent'")
-    assert gap == {"count": None, "reason": "the agent did not stop cleanly"}
+    # Until the backlog is in, the collector has a row of its own for the silence.
+    sql = "SELECT count, reason FROM gaps WHERE source = 'agent'"
+    expected = [{"count": None, "reason": "the agent did not stop cleanly"}]
+    wait_for(lambda: collector.query(sql) == expected, "the agent's gap alone")
 
 
 def test_a_collector_that_never_answers_does_not_hold_up_the_stop(fleet):

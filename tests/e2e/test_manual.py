@@ -64,4 +64,5 @@ def test_source_files_exist():
     pattern = rf"`((?:{FOLDERS})/[\w/]*\.(?:[ch]|sql|proto|js))`"
     named = [(page, path) for page in PAGES for path in re.findall(pattern, prose(page))]
     assert named
-    assert [f"{page.name}: {path}" for page, path in named if not (ROOT / path).exists()] == []
+    real = [(page, path) for page, path in named if "NAME" not in path]
+    assert [f"{page.name}: {path}" for page, path in real if not (ROOT / path).exists()] == []

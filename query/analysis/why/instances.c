@@ -166,6 +166,21 @@ static void sample_slow(tmk_instances *instances, const GArray *all, double *dur
     take_sample(instances->sample, all, (stratum){true, 0, edge, SAMPLED - SLOWEST});
 }
 
+/* Like is compared with like: a slow host's middle half with the others'. Its longest would be set
+ * against typical ones, and show only that they had more to do. */
+static void sample_slow_host(tmk_instances *instances, const GArray *all, double *durations)
+{
+    size_t count = copy_durations(all, SLOW, durations);
+    size_t first = instances->sample->len;
+    take_sample(instances->sample, all,
+                (stratum){true, tmk_quantile(durations, count, 0.25),
+                          tmk_quantile(durations, count, 0.75), SAMPLED});
+    for (size_t i = first; i < instances->sample->len; i++) {
+        g_array_index(instances->sample, tmk_instance, i).weight =
+            (double)count / (double)(instances->sample->len - first);
+    }
+}
+
 void tmk_instances_choose(tmk_instances *instances, const tmk_span_graph *graph,
                           const tmk_why_request *request)
 {
@@ -205,7 +220,7 @@ void tmk_instances_choose(tmk_instances *instances, const tmk_span_graph *graph,
     }
     sample_others(instances, all, durations);
     if (instances->sample->len > 0) {
-        sample_slow(instances, all, durations);
+        (request->slow_host != 0 ? sample_slow_host : sample_slow)(instances, all, durations);
     }
 }
 

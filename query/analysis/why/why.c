@@ -77,12 +77,19 @@ static tmk_why *answer(tmk_catalog *catalog, tmk_span_graph *graph, const tmk_wh
     return why;
 }
 
+/* Where durations vary widely, the longest spans of a slow host are also those with most to do. */
+static bool may_be_chosen_by_length(const tmk_why *why, uint32_t host)
+{
+    const tmk_finding *first = why->findings->len > 0 ? why->findings->pdata[0] : NULL;
+    return first == NULL || (first->host == host && tmk_cause_may_be_speed(first->cause));
+}
+
 tmk_why *tmk_why_ask(tmk_catalog *catalog, tmk_span_graph *graph, const tmk_why_request *request)
 {
     tmk_why *why = answer(catalog, graph, request);
     tmk_slow_host slow;
-    if (why->findings->len > 0 || says_what_is_slow(request) ||
-        !tmk_slow_host_find(&why->instances, graph, &slow)) {
+    if (says_what_is_slow(request) || !tmk_slow_host_find(&why->instances, graph, &slow) ||
+        !may_be_chosen_by_length(why, slow.host)) {
         return why;
     }
     tmk_why_free(why);

@@ -17,11 +17,13 @@ static int64_t parse(const char *text)
 
 static void a_duration_is_that_long_ago(void **state G_GNUC_UNUSED)
 {
-    static const char *const spellings[] = {"10m", "-10m", " 10 Minutes ago ", "600s", "10M"};
+    static const char *const spellings[] = {"10m", "-10m", " 10 Minutes ago ", "600s", "10MIN"};
     for (size_t i = 0; i < G_N_ELEMENTS(spellings); i++) {
         assert_int_equal(parse(spellings[i]), NOW - 10 * TMK_MINUTE);
     }
     assert_int_equal(parse("Now"), NOW);
+    int64_t ns;
+    assert_false(tmk_time_parse("6M", NOW, &ns, NULL)); /* Perhaps months. */
 }
 
 static void a_time_of_day_is_its_latest_occurrence(void **state G_GNUC_UNUSED)
