@@ -129,10 +129,11 @@ static void write_args(const tmk_oom_log *log, const GMatchInfo *match, const tm
 static void scan_line(tmk_oom_log *log, const char *line,
                       void (*visit)(const tmk_oom_kill *kill, void *data), void *data)
 {
-    const char *message = strchr(line, ';');
-    if (!g_ascii_isdigit(*line) || message++ == NULL) {
+    const char *header_end = strchr(line, ';');
+    if (!g_ascii_isdigit(*line) || header_end == NULL) {
         return;
     }
+    const char *message = header_end + 1;
     char *cursor;
     uint64_t priority = strtoull(line, &cursor, 10);
     tmk_oom_kill kill = {.sequence = strtoull(cursor + 1, &cursor, 10)};

@@ -87,7 +87,7 @@ static const struct {
                   {"proc/2/io", "read_bytes: 1\nwrite_bytes: 2\n"})},
     {"oom", FILES({"proc/vmstat", "oom_kill 1\n"}, {"proc/sys/kernel/random/boot_id", "b\n"},
                   {"state/oom-seen", "b 7\n"},
-                  {"dev/kmsg", "6,8,50,-;oom-kill:constraint=CONSTRAINT_MEMCG,oom_memcg=/a,"
+                  {"dev/kmsg", "5\n6,8,50,-;oom-kill:constraint=CONSTRAINT_MEMCG,oom_memcg=/a,"
                                "task_memcg=/a/\\x5cb,task=c,pid=9,uid=0\n"
                                "3,9,51,-;Memory cgroup out of memory: Killed process 9 (c\\xff) "
                                "total-vm:1kB, anon-rss:2kB, file-rss:3kB, shmem-rss:4kB\n"})},

@@ -33,8 +33,10 @@ static void start_spool(void)
     g_autoptr(GPtrArray) gaps = tmk_gaps_new();
     tmk_gaps_add(gaps, &(tmk_gap){.source = "s", .reason = "", .duration_ns = 5, .count = 2});
     tmk_gaps_add(gaps, &(tmk_gap){.source = "s", .reason = "full", .count = TMK_UNKNOWN_COUNT});
-    g_autoptr(GBytes) summary =
-        tmk_gaps_pack(gaps, &(Telemark__V1__Batch)TELEMARK__V1__BATCH__INIT);
+    Telemark__V1__Origin origin = TELEMARK__V1__ORIGIN__INIT;
+    Telemark__V1__Batch batch = TELEMARK__V1__BATCH__INIT;
+    batch.origin = &origin;
+    g_autoptr(GBytes) summary = tmk_gaps_pack(gaps, &batch);
     for (unsigned i = 0; i < telemark__v1__outcome__descriptor.n_values; i++) {
         Telemark__V1__Receipt receipt = TELEMARK__V1__RECEIPT__INIT;
         receipt.outcome = (Telemark__V1__Outcome)telemark__v1__outcome__descriptor.values[i].value;
