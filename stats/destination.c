@@ -93,11 +93,12 @@ static bool open_socket(tmk_destination *self, GError **error)
                         gai_strerror(failure));
     }
     /* IPv4 first, as for RPC: localhost is ::1 too, and a datagram cannot tell who listens. */
-    const struct addrinfo *first_v4 = self->addresses;
-    while (first_v4 != NULL && first_v4->ai_family != AF_INET) {
-        first_v4 = first_v4->ai_next;
+    self->address = self->addresses;
+    for (const struct addrinfo *next = self->address->ai_next; next != NULL; next = next->ai_next) {
+        if (self->address->ai_family != AF_INET && next->ai_family == AF_INET) {
+            self->address = next;
+        }
     }
-    self->address = first_v4 ?: self->addresses;
     self->descriptor =
         socket(self->address->ai_family, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     return self->descriptor >= 0 ||

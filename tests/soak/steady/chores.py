@@ -26,6 +26,8 @@ SQL = "telemark.v1.Query/Sql"
 FLOW_BEGIN, FLOW_END = 0, 2
 ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) FROM n"
 A_SPAN = "(SELECT max(id) FROM spans WHERE name = 'request' AND host = 'web-1' AND ts >= {since})"
+READINGS = "FROM samples WHERE name = 'memory.total' AND host = 'web-1'"
+A_MOMENT = f"(SELECT ts {READINGS} ORDER BY ts DESC LIMIT 1 OFFSET 4)"
 
 # Each gives rows.
 QUERIES = (
@@ -54,7 +56,7 @@ QUERIES = (
     "SELECT * FROM critical_path_stats('request', {since})",
     "SELECT * FROM why('work', {since})",
     "SELECT * FROM outliers('net.*', ago('15s'))",
-    "SELECT * FROM changes('w*', (SELECT max(ts) FROM events WHERE class = 'mark'), '1m')",
+    f"SELECT * FROM changes('*', {A_MOMENT}, '10s')",
     "SELECT * FROM compare('work', {since}, NULL, NULL, 'version=0', 'version=1')",
     "SELECT count(*) FROM caveats({since})",
     "SELECT * FROM presentation('web-1') LIMIT 20",
@@ -221,6 +223,8 @@ def import_and_export(rig: Rig, this: Round) -> None:
 
 def query(rig: Rig, this: Round) -> None:
     """The statements take turns at the ways to ask."""
+    with closing(rig.link):
+        wait_for(lambda: rig.query(f"SELECT ts {READINGS} LIMIT 1 OFFSET 9"), "ten readings")
     with rig.rpc() as rpc, closing(rig.https()) as http:
         for turn, text in enumerate(QUERIES, this.number):
             sql = this.fill(text)
