@@ -160,8 +160,12 @@ static bool fail_at(tmk_json_reader *reader, uint64_t offset, GError **error)
         return false;
     }
     unsigned char *reason = yajl_get_error(reader->parser, 0, NULL, 0);
+    const char *cause = g_strchomp((char *)reason);
+    if (strstr(cause, "invalid char in json") != NULL || strstr(cause, "minus sign") != NULL) {
+        cause = "a word that JSON lacks, such as NaN or Infinity; put it in double quotes";
+    }
     g_set_error(error, TMK_ERROR, TMK_INVALID_ARGUMENT, "bad JSON at byte %" PRIu64 ": %s", offset,
-                g_strchomp((char *)reason));
+                cause);
     yajl_free_error(reader->parser, reason);
     return false;
 }

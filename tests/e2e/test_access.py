@@ -175,6 +175,18 @@ def test_revoking_ends_open_calls_and_spares_the_others(access, collector):
         assert refusal(link, "telemark.v1.Ingest/Publish") == Code.UNAUTHENTICATED
 
 
+@pytest.mark.parametrize("narrower", ["role=read", "role=publish\nhost=b"])
+def test_narrowing_a_token_in_the_file_ends_its_open_calls(access, collector, narrower):
+    tokens, edited = access.folder / "tokens", access.folder / "edited"
+    with access.connect(collector, "agent") as link:
+        call = orders(link, "a")
+        wait_for(lambda: status(collector).get("connectedAgents") == 1)
+        edited.write_text(tokens.read_text().replace("role=publish", narrower))
+        edited.replace(tokens)
+        call.finish()
+        assert call.code == Code.UNAUTHENTICATED
+
+
 def test_an_agent_that_is_refused_keeps_its_data(access, collector):
     access.add("other", "--bind-host", "other")
     refused = access.agent(collector, "web-1", *QUICK, token="other")

@@ -168,12 +168,19 @@ def test_a_request_may_be_gzipped_or_chunked(collector):
     assert json.loads(part)["rows"] == [{"values": [{"integer": "7"}]}]
 
 
+def test_gzip_that_is_cut_short_is_not_run(collector):
+    cut = gzip.compress(b"SELECT 1 WHERE 0", compresslevel=0)[: -len(" WHERE 0") - 8]
+    answer = curl(collector, "/query", "-H", "Content-Encoding: gzip", body=cut)
+    assert answer.failure == (400, "invalid_argument") and b"gzip" in answer.body
+
+
 def test_a_request_past_the_limits_is_refused(collector):
     large = b" " * (17 << 20)
     assert curl(collector, "/query", body=large).failure == (413, "resource_exhausted")
     chunked = curl(collector, "/query", "-H", "Transfer-Encoding: chunked", body=large)
     assert chunked.failure == (413, "resource_exhausted")
-    bomb = curl(collector, "/query", "-H", "Content-Encoding: gzip", body=gzip.compress(large))
+    packed = gzip.compress(large) + b"never reached, since unpacking stops at the limit"
+    bomb = curl(collector, "/query", "-H", "Content-Encoding: gzip", body=packed)
     assert bomb.failure == (429, "resource_exhausted")
     assert curl(collector, STATUS, *JSON, body=large[: 5 << 20]).failure == (
         429,
@@ -357,6 +364,8 @@ def test_https_has_the_collectors_certificate_and_its_tokens(fleet):
         "permission_denied",
     )
     assert ask("/telemark.v1.Admin/Flush", reader, *JSON).failure == (403, "permission_denied")
+    for origin, status in (collector.http, 200), (collector.http.replace("https", "http"), 403):
+        assert ask("/query", reader, "-H", f"Origin: {origin}", body="SELECT 1").status == status
     assert curl(collector, "/healthz").exit_status == 60  # No authority that curl knows.
     assert ask("/healthz", None, "--tls-max", "1.1", body=None).status is None
 

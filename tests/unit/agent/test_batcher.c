@@ -119,6 +119,22 @@ static void clock_readings_bound_the_offset_and_are_each_minutes_best(void **sta
     assert_in_range(sharper->error, 100 * TMK_US, 101 * TMK_US);
 }
 
+static void a_step_of_the_hosts_clock_is_reported_at_once(void **state)
+{
+    (void)state;
+    tmk_clock_filter filter = {0};
+    assert_non_null(travel(&filter, 0, TMK_MS, TMK_MS));
+    int64_t received_ns = TMK_SECOND + TMK_MS + RIG_WALL_OFFSET_NS + 3 * TMK_SECOND;
+    const Telemark__V1__ClockReading *stepped = tmk_clock_filter_add(
+        &filter, &(tmk_round_trip){.sent_ns = TMK_SECOND,
+                                   .returned_ns = TMK_SECOND + 2 * TMK_MS,
+                                   .received_wall_ns = received_ns,
+                                   .answered_wall_ns = received_ns,
+                                   .wall_offset_ns = RIG_WALL_OFFSET_NS + 3 * TMK_SECOND});
+    assert_non_null(stepped);
+    assert_int_equal(stepped->offset, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -128,6 +144,7 @@ int main(void)
         rig_test(a_full_block_seals_at_once_and_a_stuck_uplink_makes_gaps),
         rig_test(nothing_follows_the_last_batch),
         rig_test(clock_readings_bound_the_offset_and_are_each_minutes_best),
+        rig_test(a_step_of_the_hosts_clock_is_reported_at_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -140,6 +140,13 @@ static void what_yajl_would_let_through_is_refused(void **state G_GNUC_UNUSED)
     assert_refused("", "byte 0");
 }
 
+static void numbers_that_python_writes_and_json_lacks_are_named(void **state G_GNUC_UNUSED)
+{
+    assert_refused("[NaN]", "such as NaN or Infinity");
+    assert_refused("[Infinity]", "such as NaN or Infinity");
+    assert_refused("[-Infinity]", "such as NaN or Infinity");
+}
+
 static void a_tree_gives_members_by_name(void **state G_GNUC_UNUSED)
 {
     g_autoptr(tmk_json) tree = tmk_json_parse("{\"a\":1,\"b\":[{}],\"a\":2}", -1, NULL);
@@ -164,6 +171,7 @@ int main(void)
         cmocka_unit_test(pieces_may_be_cut_anywhere),
         cmocka_unit_test(a_visitors_error_gets_the_offset_in_the_whole_document),
         cmocka_unit_test(what_yajl_would_let_through_is_refused),
+        cmocka_unit_test(numbers_that_python_writes_and_json_lacks_are_named),
         cmocka_unit_test(a_tree_gives_members_by_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,6 +3,7 @@
 #include "schema/frame.h"
 #include "schema/timeline.h"
 #include "storage/captures.h"
+#include "storage/forwarding.h"
 #include "tests/unit/sql/answer.h"
 #include "tests/unit/storage/scratch_store.h"
 #include "tests/unit/unit.h"
@@ -148,6 +149,28 @@ static void each_kind_goes_at_its_own_age(void **state)
     assert_holds(test, "0,300,0,1");
     scratch_store_wait(test->store, 8 * DAY_NS);
     assert_holds(test, "0,0,0,0");
+}
+
+static void begin_rounds(fixture *test)
+{
+    tmk_store *writer = test->store->writer;
+    assert_true(tmk_store_begin(writer, test->store->now, NULL));
+    tmk_store_begin_round(writer, &(tmk_forwarder_identity){"clickhouse", "a", 0, true});
+    tmk_store_begin_round(writer, &(tmk_forwarder_identity){"remote-write", "b", 0, false});
+    assert_true(tmk_store_commit(writer, NULL));
+}
+
+static void spans_that_expire_unsent_are_a_gap_of_the_forwarder_that_takes_them(void **state)
+{
+    fixture *test = *state;
+    const char *gaps = "SELECT source, reason LIKE '%--keep-timeline%' FROM gaps";
+    begin_rounds(test);
+    scratch_store_wait(test->store, TMK_MINUTE);
+    publish(test, (batch_plan){.ts = NOON, .frames = 10, .spans = 7});
+    scratch_store_wait(test->store, DAY_NS + TMK_SECOND);
+    assert_holds(test, "10,10,0,0");
+    begin_rounds(test);
+    assert_answer(test->engine, gaps, "'clickhouse',1");
 }
 
 static void times_in_the_data_neither_age_it_nor_keep_it(void **state)
@@ -543,6 +566,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(each_kind_goes_at_its_own_age),
+        TEST(spans_that_expire_unsent_are_a_gap_of_the_forwarder_that_takes_them),
         TEST(times_in_the_data_neither_age_it_nor_keep_it),
         TEST(the_collectors_own_clock_deletes_nothing),
         TEST(a_step_of_the_collectors_clock_dates_later_arrivals_anew),
