@@ -76,7 +76,7 @@ static void check_events(tmk_listing *listing, const char *root,
 static void check_processes(tmk_listing *listing, const tmk_plan *plan)
 {
     if (!plan->processes) {
-        add_row(listing, TMK_PROCESS_SOURCE, TMK_SOURCE_OFF, "not in --sources");
+        add_row(listing, TMK_PROCESS_SOURCE, TMK_SOURCE_OFF, TMK_NOT_CHOSEN_REASON);
         return;
     }
     g_autofree char *reason = NULL;
@@ -95,7 +95,7 @@ static void check_applications(tmk_listing *listing, const tmk_options *options,
                                const tmk_plan *plan)
 {
     if (!plan->applications) {
-        add_row(listing, TMK_SDK_SOURCE, TMK_SOURCE_OFF, "not in --sources");
+        add_row(listing, TMK_SDK_SOURCE, TMK_SOURCE_OFF, TMK_NOT_CHOSEN_REASON);
         return;
     }
     g_autofree char *path = tmk_listener_path(tmk_options_text(options, "socket"));

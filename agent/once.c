@@ -30,13 +30,27 @@ static void list_stream(tmk_listing *listing, const tmk_frame *frame, size_t ind
     }
 }
 
+static bool all_are_off(const tmk_probe *probe, const tmk_plan *plan)
+{
+    for (size_t i = 0; i < plan->source_count; i++) {
+        if (tmk_probe_result_of(probe, i).state != TMK_SOURCE_OFF) {
+            return false;
+        }
+    }
+    return true;
+}
+
 int tmk_agent_once(const tmk_options *options, const tmk_plan *plan)
 {
     tmk_probe *probe = tmk_probe_run(plan);
     g_auto(tmk_listing) listing = tmk_listing_new(columns, G_N_ELEMENTS(columns));
+    tmk_agent_format format = (tmk_agent_format)tmk_options_int(options, "format");
+    /* Most hosts lack some hardware. That is news only to a person who faces an empty table. */
+    bool is_empty = format == TMK_FORMAT_TABLE && all_are_off(probe, plan);
     for (size_t i = 0; i < plan->source_count; i++) {
         tmk_probe_result result = tmk_probe_result_of(probe, i);
-        if (result.state != TMK_SOURCE_OK && result.state != TMK_SOURCE_OFF) {
+        if (result.state == TMK_SOURCE_OFF ? is_empty && plan->sources[i].enabled
+                                           : result.state != TMK_SOURCE_OK) {
             tmk_log_warn("%s is %s: %s", result.source->name, tmk_source_state_name(result.state),
                          result.reason);
         }
@@ -46,6 +60,6 @@ int tmk_agent_once(const tmk_options *options, const tmk_plan *plan)
         }
     }
     g_autoptr(GError) error = NULL;
-    bool printed = tmk_listing_print(&listing, tmk_options_int(options, "format"), &error);
+    bool printed = tmk_listing_print(&listing, format, &error);
     return tmk_probe_finish(probe, printed ? TMK_EXIT_OK : tmk_log_failure(error));
 }

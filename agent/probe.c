@@ -82,7 +82,7 @@ tmk_probe_result tmk_probe_result_of(const tmk_probe *probe, size_t index)
                         "--source-timeout";
     } else {
         result.state = TMK_SOURCE_OFF;
-        result.reason = "not in --sources";
+        result.reason = TMK_NOT_CHOSEN_REASON;
     }
     return result;
 }

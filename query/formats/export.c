@@ -207,8 +207,8 @@ static void read_gaps(exporter *export, row values)
     if (integer(values[0]) > 0) {
         g_ptr_array_add(export->result->notes,
                         g_strdup_printf("some data of this time was lost before it was stored; "
-                                        "the table `gaps` has %" PRId64 " such rows",
-                                        integer(values[0])));
+                                        "the table `gaps` has %" PRId64 " such row%s",
+                                        integer(values[0]), integer(values[0]) == 1 ? "" : "s"));
     }
 }
 

@@ -84,6 +84,13 @@ def test_once_prints_a_reading_and_says_what_is_unavailable(fleet, root):
     assert not (fleet.folder / "new").exists()
 
 
+def test_once_says_what_the_host_lacks_if_that_leaves_its_table_empty(root):
+    once = ["telemark-agent", "--once", "--root", root, "--sources"]
+    [warning] = run(*once, "hwmon").stderr.splitlines()
+    assert warning.endswith("hwmon is off: this host has no sensor chips")
+    assert run(*once, "hwmon,memory").stderr == ""
+
+
 def test_a_bare_folder_under_the_root_is_not_measured_for_the_hosts_mount(root):
     (root / "proc/mounts").write_text("/dev/sda / ext4 rw 0 0\ntmpfs /data tmpfs rw 0 0\n")
     (root / "data").symlink_to("/proc")  # It is a mount wherever this runs.
