@@ -66,3 +66,20 @@ bool tmk_slow_host_find(const tmk_instances *instances, const tmk_span_graph *gr
     *found = suspect;
     return true;
 }
+
+bool tmk_slow_host_explains(const tmk_slow_host *slow, const tmk_instances *instances,
+                            const tmk_span_graph *graph, double count, double mean_ns)
+{
+    const tmk_node *nodes = tmk_span_graph_nodes(graph, NULL);
+    double own = 0;
+    double alike = 0;
+    for (size_t i = 0; i < instances->all->len; i++) {
+        const tmk_instance *instance = instance_at(instances, i);
+        if (nodes[instance->node].host == slow->host) {
+            own++;
+        } else {
+            alike += 2 * instance->dur_ns * slow->median_ns >= mean_ns * slow->others_ns;
+        }
+    }
+    return 2 * alike / (instances->all->len - own) >= count / own;
+}

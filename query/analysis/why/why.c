@@ -78,10 +78,13 @@ static tmk_why *answer(tmk_catalog *catalog, tmk_span_graph *graph, const tmk_wh
 }
 
 /* Where durations vary widely, the longest spans of a slow host are also those with most to do. */
-static bool may_be_chosen_by_length(const tmk_why *why, uint32_t host)
+static bool may_be_chosen_by_length(const tmk_why *why, const tmk_span_graph *graph,
+                                    const tmk_slow_host *slow)
 {
     const tmk_finding *first = why->findings->len > 0 ? why->findings->pdata[0] : NULL;
-    return first == NULL || (first->host == host && tmk_cause_may_be_speed(first->cause));
+    return first == NULL ||
+           (first->host == slow->host && tmk_cause_may_be_speed(first->cause) &&
+            tmk_slow_host_explains(slow, &why->instances, graph, first->count, first->slow_ns));
 }
 
 tmk_why *tmk_why_ask(tmk_catalog *catalog, tmk_span_graph *graph, const tmk_why_request *request)
@@ -89,7 +92,7 @@ tmk_why *tmk_why_ask(tmk_catalog *catalog, tmk_span_graph *graph, const tmk_why_
     tmk_why *why = answer(catalog, graph, request);
     tmk_slow_host slow;
     if (says_what_is_slow(request) || !tmk_slow_host_find(&why->instances, graph, &slow) ||
-        !may_be_chosen_by_length(why, slow.host)) {
+        !may_be_chosen_by_length(why, graph, &slow)) {
         return why;
     }
     tmk_why_free(why);

@@ -85,6 +85,21 @@ static void a_slow_host_shows_through_a_wide_spread(G_GNUC_UNUSED void **state)
     }
 }
 
+static void a_host_that_is_a_little_slow_does_not_hide_its_far_longer_spans(void **state)
+{
+    (void)state;
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    g_autoptr(stage) scene = stage_new();
+    for (int i = 0; i < 240; i++) {
+        double ms = g_rand_double_range(random, 3, 9);
+        phase wait = {.span = "work", .ms = 0.3 * ms, .does = PREEMPTED_BY, .what = "gzip"};
+        PLAY(scene, 'a' + i % 3, WORK(ms), i % 3 == 2 ? wait : (phase){0},
+             {.span = "parse", .ms = i % 15 == 2 ? 60 : 0.1});
+    }
+    assert_answer(stage_engine(scene),
+                  "SELECT span, host, count FROM why('request') WHERE rank = 1", "'parse','c',16");
+}
+
 /* Every host's spans wait for the CPU now and then, for `busy_ms` on average. */
 static void play_crowded(stage *scene, GRand *random, double busy_ms, phase fault)
 {
@@ -220,6 +235,7 @@ int main(void)
         cmocka_unit_test(healthy_spreads_blame_nothing),
         cmocka_unit_test(a_fault_shows_through_a_spread),
         cmocka_unit_test(a_slow_host_shows_through_a_wide_spread),
+        cmocka_unit_test(a_host_that_is_a_little_slow_does_not_hide_its_far_longer_spans),
         cmocka_unit_test(crowding_on_all_hosts_neither_is_a_fault_nor_hides_one),
         cmocka_unit_test(a_process_is_no_instance_of_its_own_span),
         cmocka_unit_test(a_sample_stands_for_all),
