@@ -43,6 +43,7 @@ struct lane {
     GThread *thread;
     task *reading; /* The task whose source it is inside, or NULL. */
     int64_t reading_since_ns;
+    bool abandoned; /* It was the shared lane, and still has the other sources' files open. */
     bool ended;
     /* The thread's own. */
     tmk_host *host;
@@ -325,6 +326,10 @@ static void *run_lane(void *data)
                 serve(self, &scheduler->tasks[i]);
             }
         }
+        if (self->abandoned) {
+            tmk_host_close_files(self->host);
+            self->abandoned = false;
+        }
         g_cond_broadcast(&scheduler->progress);
         int64_t now_ns = tmk_clock_boot_ns();
         wait_for_orders(scheduler, next_due(self, now_ns, false) - now_ns);
@@ -363,6 +368,7 @@ static void free_lane(void *data)
 static void abandon_shared_lane(tmk_scheduler *scheduler)
 {
     lane *held = scheduler->shared;
+    held->abandoned = true;
     scheduler->shared = add_lane(scheduler, "sampling");
     for (task *one = scheduler->tasks; one < scheduler->tasks + scheduler->task_count; one++) {
         if (one->lane == held && one != held->reading) {

@@ -1,5 +1,7 @@
 #include "agent/sources/cgroup_mounts.h"
 
+#include "agent/sources/scan.h"
+
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
@@ -53,8 +55,8 @@ static void scan_line(const tmk_host *host, const char *line, tmk_cgroup_mount *
     g_auto(GStrv) options = g_strsplit(after[OPTIONS], ",", -1);
     bool v2 = g_str_equal(after[TYPE], "cgroup2");
     if (v2 || g_strv_contains((const char *const *)options, "cpu")) {
-        g_autofree char *point = g_strcompress(before[POINT]);
-        g_autofree char *top = g_strcompress(before[TOP]);
+        g_autofree char *point = tmk_scan_mount_path(before[POINT], strlen(before[POINT]));
+        g_autofree char *top = tmk_scan_mount_path(before[TOP], strlen(before[TOP]));
         consider(host, &mounts[v2 ? TMK_CGROUP_V2 : TMK_CGROUP_V1_CPU], point, top);
     }
 }

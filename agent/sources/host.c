@@ -67,6 +67,15 @@ void tmk_host_free(tmk_host *host)
     }
 }
 
+void tmk_host_close_files(tmk_host *host)
+{
+    GHashTableIter files;
+    g_hash_table_iter_init(&files, host->files);
+    for (void *file; g_hash_table_iter_next(&files, NULL, &file);) {
+        close_file(file);
+    }
+}
+
 const char *tmk_host_root(const tmk_host *host)
 {
     return host->root;

@@ -28,6 +28,9 @@ const char *tmk_host_read(tmk_host *host, const char *path, GError **error);
  * open. The caller frees it. */
 char *tmk_host_read_once(const tmk_host *host, const char *path, GError **error);
 
+/* Closes the files that have stayed open. Each opens again when it is next read. */
+void tmk_host_close_files(tmk_host *host);
+
 /* While `round` stays the same and is not 0, tmk_host_read asks the kernel for each file once, so
  * that sources share the cost of proc/stat. The sampler calls this. */
 void tmk_host_set_round(tmk_host *host, int64_t round);

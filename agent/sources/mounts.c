@@ -83,8 +83,7 @@ static void scan_line(tmk_mounts *mounts, const tmk_host *host, const char *line
     tmk_word type = take_field(&line);
     tmk_word options = take_field(&line);
     if (point.start[0] == '/' && options.length > 0 && !is_ignored(type)) {
-        g_autofree char *escaped = g_strndup(point.start, point.length);
-        g_autofree char *name = g_strcompress(escaped);
+        g_autofree char *name = tmk_scan_mount_path(point.start, point.length);
         list_mount(mounts, host, name)->read_only =
             tmk_word_is(options, "ro") || strncmp(options.start, "ro,", 3) == 0;
     }

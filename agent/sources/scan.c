@@ -91,6 +91,15 @@ bool tmk_scan_pressure(const char **cursor, uint64_t *total)
     return false;
 }
 
+char *tmk_scan_mount_path(const char *start, size_t length)
+{
+    while (length > 0 && start[length - 1] == '\\') { /* GLib would complain of it. */
+        length--;
+    }
+    g_autofree char *escaped = g_strndup(start, length);
+    return g_strcompress(escaped);
+}
+
 bool tmk_scan_fail(const tmk_host *host, const char *path, GError **error)
 {
     g_autofree char *full_path = tmk_host_path(host, path);

@@ -65,5 +65,8 @@ void tmk_scan_keyed(const char *text, const tmk_field *fields, size_t first, siz
 /* The total on a line of pressure, such as "some avg10=0.18 avg60=0.34 total=159886802". */
 bool tmk_scan_pressure(const char **cursor, uint64_t *total);
 
+/* A path from a table of mounts, where a space is "\040". The caller frees it. */
+char *tmk_scan_mount_path(const char *start, size_t length);
+
 /* Fails, saying that the file has none of what the source looks for. */
 bool tmk_scan_fail(const tmk_host *host, const char *path, GError **error);

@@ -26,8 +26,9 @@ static void close_steady(tmk_source_context *context)
 
 static bool read_steady(tmk_source_context *context, tmk_reading *reading, GError **error)
 {
-    (void)context;
-    (void)error;
+    if (tmk_host_read(context->host, "proc/version", error) == NULL) {
+        return false;
+    }
     steady_thread = g_thread_self();
     tmk_tile_set(tmk_reading_tile(reading, "", 0), 0, (uint64_t)++steady_reads);
     return true;
@@ -148,6 +149,33 @@ static void a_hang_on_the_shared_lane_neither_stops_nor_reopens_the_others(void 
     finish(scheduler);
 }
 
+static int count_open(const char *path)
+{
+    int count = 0;
+    g_autoptr(GDir) folder = g_dir_open("/proc/self/fd", 0, NULL);
+    for (const char *name; (name = g_dir_read_name(folder)) != NULL;) {
+        g_autofree char *link = g_build_filename("/proc/self/fd", name, NULL);
+        g_autofree char *target = g_file_read_link(link, NULL);
+        count += g_strcmp0(target, path) == 0;
+    }
+    return count;
+}
+
+static void a_slow_source_does_not_keep_the_others_files_open(void **state)
+{
+    rig *self = *state;
+    tmk_scheduler *scheduler = start(self, false, TMK_HOUR);
+    RUN_UNTIL(steady_reads > 0 && hanging_thread == steady_thread);
+    hang = true;
+    RUN_UNTIL(hanging_thread != steady_thread);
+    int before = hanging_reads;
+    hang = false;
+    RUN_UNTIL(hanging_reads > before + 1);
+    hang = true; /* So that it keeps its lane. */
+    RUN_UNTIL(count_open("/proc/version") == 1);
+    finish(scheduler);
+}
+
 static void a_paused_source_is_closed_and_said_to_be_off_until_it_is_resumed(void **state)
 {
     rig *self = *state;
@@ -222,6 +250,7 @@ int main(void)
         rig_test(a_source_that_may_hang_delays_no_other_and_does_not_hold_up_the_stop),
         rig_test(a_source_that_hangs_unexpectedly_is_left_behind_and_recovers),
         rig_test(a_hang_on_the_shared_lane_neither_stops_nor_reopens_the_others),
+        rig_test(a_slow_source_does_not_keep_the_others_files_open),
         rig_test(a_paused_source_is_closed_and_said_to_be_off_until_it_is_resumed),
         rig_test(a_new_interval_reopens_nothing_and_new_settings_reopen_their_source),
         rig_test(a_source_that_hangs_follows_a_change_when_it_returns),
