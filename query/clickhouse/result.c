@@ -114,6 +114,9 @@ static bool send_row(const reader *self, char **fields, size_t count, GError **e
 
 static bool take_line(reader *self, GError **error)
 {
+    if (memchr(self->line->str, '\0', self->line->len) != NULL) { /* A table escapes it. */
+        return fail_for_format(error);
+    }
     /* The tab makes an empty line one empty field. */
     g_auto(GStrv) fields = g_strsplit(g_string_append_c(self->line, '\t')->str, "\t", -1);
     g_string_truncate(self->line, 0);

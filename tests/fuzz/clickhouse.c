@@ -63,6 +63,8 @@ static void start(void)
         "ts\tna\\tme\tv\nNullable(Int64)\tLowCardinality(String)\tFloat64\n"
         "1\ta\\0\\n\\\\\xff\tnan\n\\N\t\t-1e999\n\n18446744073709551615\t\\N\t0.5\n";
     fuzz_seed_after(0, table, strlen(table));
+    const char binary[] = "\0\n\0\n";
+    fuzz_seed_after(0, binary, sizeof binary - 1);
     const char fault[] = "Code: 60. DB::Exception: Table \x1b[1m\xc3\xa9 doesn't exist.\n";
     for (size_t status = 1; status < G_N_ELEMENTS(statuses); status++) {
         fuzz_seed_after((uint8_t)status, fault, strlen(fault));

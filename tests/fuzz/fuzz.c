@@ -174,6 +174,12 @@ static void limit_cpu_time(int64_t ms)
 int LLVMFuzzerInitialize(const int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
+/* GLib ends with a breakpoint, for which libFuzzer keeps no input. */
+static void abort_instead(G_GNUC_UNUSED int number)
+{
+    abort();
+}
+
 int LLVMFuzzerInitialize(const int *argc, char ***argv)
 {
     choose(*argc, *argv);
@@ -183,6 +189,7 @@ int LLVMFuzzerInitialize(const int *argc, char ***argv)
     g_setenv("CMOCKA_TEST_ABORT", "1", TRUE);
     g_assert(tmk_log_open("", TMK_LOG_ERROR, NULL));
     g_log_set_always_fatal(G_LOG_LEVEL_CRITICAL | G_LOG_LEVEL_WARNING);
+    g_assert(signal(SIGTRAP, abort_instead) != SIG_ERR);
     folder = g_dir_make_tmp("fuzz-XXXXXX", NULL);
     g_assert(folder != NULL && chdir(folder) == 0 && atexit(remove_folder) == 0);
     if (target->start != NULL) {

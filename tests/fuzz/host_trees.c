@@ -20,7 +20,8 @@ typedef struct {
 
 static const file cgroups[] = {
     {MOUNTS, "1 0 0:1 / /sys/fs/cgroup rw - cgroup2 cgroup2 rw\n"
-             "2 0 0:2 /top\\040a /v1 rw shared:9 - cgroup cgroup rw,cpu\n"},
+             "2 0 0:2 /top\\040a /v1 rw shared:9 - cgroup cgroup rw,cpu\n"
+             "3 0 0:3 / /cut\\ rw - cgroup2 cgroup2 rw\n"},
     {CGROUP "cpu.stat", "usage_usec 9\nnr_periods 2\nnr_throttled 1\nthrottled_usec 3\n"},
     {CGROUP "cpu.max", "5000 100000\n"},
     {CGROUP "memory.max", "max\n"},

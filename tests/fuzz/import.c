@@ -80,8 +80,9 @@ static void run_otlp(const uint8_t *data, size_t size)
     g_autoptr(GArray) spans = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     g_autoptr(GBytes) body = g_bytes_new_static(data, size);
     g_autoptr(GError) error = NULL;
-    g_autoptr(GBytes) request =
-        tmk_trace_intake_convert(intake, body, false, &(tmk_trace_tally){.spans = spans}, &error);
+    g_autoptr(GString) faults = g_string_new(NULL);
+    tmk_trace_tally tally = {.spans = spans, .faults = faults};
+    g_autoptr(GBytes) request = tmk_trace_intake_convert(intake, body, false, &tally, &error);
     fuzz_outcome(request != NULL, &error);
     tmk_trace_intake_free(intake);
 }

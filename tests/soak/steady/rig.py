@@ -23,7 +23,9 @@ from support import BUILD, PATIENCE, Fleet, wait_for
 from wire import Connection
 
 HOSTS = ("web-1", "web-2", "web-3")
-SMALL_RING = ("--sched", "ring", "--sched-ring-size", "256KiB")
+# Rings are small, so that they are full by the end of the warm-up.
+SMALL_RING = ("--sched", "ring", "--sched-ring-size", "256KiB", "--capture-memory", "512KiB")
+BUFFER_KB = 256
 TRIGGERS = "call,span slow > 1h,counter memory.available < 1"
 
 Rows = list[dict[str, Any]]
@@ -54,7 +56,9 @@ class Rig:
         url = f"tls+tcp://127.0.0.1:{self.relay.port}"
         self.agents = {host: self._start_agent(url, host) for host in HOSTS}
         self.flush()
-        self.residents = [start_puppet(fleet, agent.socket) for agent in self.agents.values()]
+        self.residents = [
+            start_puppet(fleet, agent.socket, size_kb=BUFFER_KB) for agent in self.agents.values()
+        ]
 
     def _install_modules(self) -> None:
         (self.folder / "modules").mkdir()
