@@ -26,6 +26,8 @@ HOSTS = ("web-1", "web-2", "web-3")
 # Rings are small, so that they are full by the end of the warm-up.
 SMALL_RING = ("--sched", "ring", "--sched-ring-size", "256KiB", "--capture-memory", "512KiB")
 BUFFER_KB = 256
+# Freed blocks in a thread's cache would count as heap in use, and those caches fill for hours.
+NO_CACHES = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0", "G_SLICE": "always-malloc"}
 TRIGGERS = "call,span slow > 1h,counter memory.available < 1"
 
 Rows = list[dict[str, Any]]
@@ -49,6 +51,7 @@ class Rig:
             *("--compact-after", "5s", "--max-size", "128MiB"),
             *("--remote-write", receiver.url, "--forward-interval", "1s"),
             http="https://127.0.0.1:0",
+            env=NO_CACHES,
         )
         self.http_port = urlsplit(self.collector.http).port
         self.link = self.https()
@@ -75,6 +78,7 @@ class Rig:
             *("--labels", f"job=shop,version={int(host == HOSTS[0])}", "--triggers", TRIGGERS),
             *("--trigger-before", "1s", "--trigger-after", "100ms", "--trigger-pause", "1s"),
             env={
+                **NO_CACHES,
                 "MOCK_NVML": self.folder / "gpus",
                 "LD_LIBRARY_PATH": BUILD / "tests/workloads/nvml-new",
             },
