@@ -14,7 +14,8 @@ IN_PROCESS, SYSTEM = 1, 2
 
 SANITIZED = "TMK_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
 THREADS = 8
-ROUNDS = 2_500 if SANITIZED else 125_000  # For each thread, of ten spans each.
+# For each thread, of ten spans each.
+ROUNDS = 2_500 if SANITIZED else 12_500 if "TMK_PUPPET" in os.environ else 125_000
 
 
 class Puppet(Process):
