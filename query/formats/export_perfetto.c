@@ -286,7 +286,7 @@ static void put_annotation(GString *out, unsigned field, const tmk_json *value)
         put_number(out, ANNOTATION_BOOL, value->kind == TMK_JSON_TRUE);
     } else if (value->kind == TMK_JSON_NULL) {
         put_text(out, ANNOTATION_JSON, "null");
-    } else if (value->children->len == 0) {
+    } else if (value->children == NULL || value->children->len == 0) {
         put_text(out, ANNOTATION_JSON, is_object ? "{}" : "[]");
     } else {
         for (size_t i = 0; i < value->children->len; i++) {
