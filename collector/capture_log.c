@@ -32,8 +32,12 @@ void tmk_capture_entry_unref(tmk_capture_entry *entry)
 static void write_opening(tmk_store *store, void *data)
 {
     const tmk_capture_entry *entry = data;
-    g_autofree const char **hosts =
-        (const char **)g_hash_table_get_keys_as_array(entry->hosts, NULL);
+    guint count;
+    const char **ordered = (const char **)g_hash_table_get_keys_as_array(entry->hosts, &count);
+    /* A host that has saved its own seconds gets no order, but its outcome too is still to come. */
+    g_autofree const char **hosts = g_renew(const char *, ordered, count + 2);
+    hosts[count] = entry->own_result != NULL ? entry->capture.fired_by : NULL;
+    hosts[count + 1] = NULL;
     tmk_store_add_capture(store, &entry->capture, hosts);
 }
 
