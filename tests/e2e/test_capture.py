@@ -7,16 +7,17 @@ import pytest
 
 from puppet import start_puppet
 from support import query_store, run, wait_for
-from test_sched import MS, capture, flush, hog, overlaps, privilege  # noqa: F401
+from test_sched import MS, ROOMY_RING, capture, flush, hog, overlaps, privilege  # noqa: F401
 
 WINDOW = ["--trigger-before", "300ms", "--trigger-after", "0s"]
+GAPS = "SELECT host, source, dur, reason FROM gaps"
 TRIGGER = "telemark.v1.Ingest/Trigger"
 
 
 def start(fleet, collector, host, *args, job="train"):
     """Its publish interval is an hour, so that nothing can depend on it."""
     flags = ["--labels", f"job={job}", "--sources", "cpu,vm,sdk", "--publish-interval", "1h"]
-    return fleet.agent(collector, host, *flags, *WINDOW, *args)
+    return fleet.agent(collector, host, *flags, *WINDOW, ROOMY_RING, *args)
 
 
 def ready(collector, *agents):
@@ -62,7 +63,7 @@ def test_each_kind_of_trigger_saves_the_earlier_seconds_of_the_hosts_with_its_la
         row = finished(collector, number)
         assert (row["cause"], row["fired_by"], row["scope"]) == (cause, "a", "job=train")
         assert row["detail"].startswith(detail)
-        assert row["outcomes"] == dict.fromkeys("abc", "saved")
+        assert row["outcomes"] == dict.fromkeys("abc", "saved"), collector.query(GAPS)
         assert row["ts"] + 300 * MS == row["fired_ts"] > before - MS
         stored = collector.query(
             f"SELECT host, min(ts) AS first FROM sched WHERE ts >= {row['ts'] - MS} "

@@ -18,7 +18,12 @@ from support import BUILD, ROOT, cli, program, query_store, run, wait_for
 
 MS = 1_000_000
 CPU = max(os.sched_getaffinity(0))
-FEWEST_SWITCHES_IN_A_RING = (2 << 20) // 512  # The default size, and a deep stack each time.
+
+# A ring takes the switches of every program on the machine, and a test that runs beside ours can
+# fill the default one in a blink. Only root may lock more memory than that.
+RING_MIB = max(2, 128 // os.cpu_count()) if os.geteuid() == 0 else 2
+ROOMY_RING = f"--sched-ring-size={RING_MIB}MiB"
+FEWEST_SWITCHES_IN_A_RING = (RING_MIB << 20) // 512  # With a deep stack each time.
 
 # What an actor's script may call. Every actor runs on the one CPU.
 PRELUDE = f"""
@@ -99,7 +104,8 @@ def record(fleet, collector, privilege):
     """Starts an agent, and waits until it records and takes orders."""
 
     def start(mode, *args, host="web-1"):
-        agent = fleet.agent(collector, host, "--sched", mode, "--sources", "cpu,vm,sdk", *args)
+        flags = ["--sched", mode, ROOMY_RING, "--sources", "cpu,vm,sdk", *args]
+        agent = fleet.agent(collector, host, *flags)
         status = state_of(collector, host)
         assert status["state"] == "ok" or "pid namespace" in status["reason"]
         flush(collector, host)

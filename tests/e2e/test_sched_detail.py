@@ -12,7 +12,19 @@ from pathlib import Path
 import pytest
 
 from support import program, wait_for
-from test_sched import CPU, MS, act, actor, capture, diagnose, flush, hog, privilege, state_of
+from test_sched import (
+    CPU,
+    MS,
+    ROOMY_RING,
+    act,
+    actor,
+    capture,
+    diagnose,
+    flush,
+    hog,
+    privilege,
+    state_of,
+)
 
 __all__ = ["hog", "privilege"]
 
@@ -90,7 +102,7 @@ def start(fleet, collector, mode, *args, command=("telemark-agent",)):
     """Gives what the agent says that it lacks."""
     flags = [f"--collector={collector.url}", "--host=web-1", f"--sched={mode}", "--sources=none"]
     flags += [f"--state={fleet.folder}/state", f"--socket={fleet.folder}/agent.sock"]
-    fleet.start(*command, *flags, *args)
+    fleet.start(*command, *flags, ROOMY_RING, *args)
     status = state_of(collector, "web-1")
     if "pid namespace" in status["reason"]:
         pytest.skip(status["reason"])

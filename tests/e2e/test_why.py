@@ -16,6 +16,7 @@ import pytest
 import shop
 from support import Fleet
 from test_perf import need_whole_cpus
+from test_sched import ROOMY_RING
 
 QUICK = ("--interval", "100ms", "--publish-interval", "100ms")
 FAULT_WORDS = re.compile(
@@ -95,7 +96,7 @@ class TestWithTheSchedule:
     @pytest.fixture(scope="class")
     def site(self):
         need_whole_cpus()
-        with shared_site("--sched", "stream") as site:
+        with shared_site("--sched", "stream", ROOMY_RING) as site:
             yield site
 
     def test_no_fault(self, site):
