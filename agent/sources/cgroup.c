@@ -1,6 +1,7 @@
 /* Every cgroup's CPU, memory, I/O and pressure: docs/cgroups.md. The CPU totals take one file and
  * are read each time. The details take nine, so they are read for cgroups that have run, in turns.
  */
+#include "agent/sources/block_layers.h"
 #include "agent/sources/cgroup_cpu.h"
 #include "agent/sources/scan.h"
 #include "base/clock.h"
@@ -61,6 +62,7 @@ typedef struct {
 
 typedef struct {
     tmk_cgroup_tree *tree;
+    tmk_block_layers *layers;
     guint turn; /* Where in the list the details go on. */
     bool started;
 } cgroup_state;
@@ -73,17 +75,37 @@ static void fill_number(const char *text, tmk_tile *tile, size_t field)
     }
 }
 
-/* A line for each disk, such as "8:0 rbytes=1459200 wbytes=314773504 rios=192 wios=353 ...". */
-static void fill_io(const char *text, tmk_tile *tile)
+static uint64_t number_after(const char *line, const char *key)
 {
-    for (size_t field = READ_BYTES; text != NULL && field <= WRITES; field++) {
-        uint64_t sum = 0;
-        for (const char *cursor = text; (cursor = strstr(cursor, fields[field].key)) != NULL;) {
-            uint64_t number;
-            cursor += strlen(fields[field].key);
-            sum += tmk_scan_number(&cursor, &number) ? number : 0;
+    const char *cursor = strstr(line, key);
+    uint64_t number;
+    cursor = cursor != NULL ? cursor + strlen(key) : "";
+    return tmk_scan_number(&cursor, &number) ? number : 0;
+}
+
+/* A line for each device, such as "8:0 rbytes=1459200 wbytes=314773504 rios=192 wios=353 ...".
+ * Each layer of a stack counts the same I/O, and either end can miss some: the bottom what
+ * dm-crypt's own threads write, and the top what goes to a partition beside the stack. */
+static void fill_io(tmk_source_context *context, const char *text, tmk_tile *tile)
+{
+    if (text == NULL) {
+        return;
+    }
+    cgroup_state *state = context->state;
+    uint64_t top[WRITES + 1] = {0};
+    uint64_t bottom[WRITES + 1] = {0};
+    g_auto(GStrv) lines = g_strsplit(text, "\n", 0);
+    for (char **line = lines; *line != NULL && **line != '\0'; line++) {
+        g_autofree char *number = g_strndup(*line, strspn(*line, "0123456789:"));
+        tmk_block_layer layer = tmk_block_layers_find(state->layers, number, context->now_ns);
+        for (size_t field = READ_BYTES; field <= WRITES; field++) {
+            uint64_t amount = number_after(*line, fields[field].key);
+            top[field] += layer.is_top ? amount : 0;
+            bottom[field] += layer.is_bottom ? amount : 0;
         }
-        tmk_tile_set(tile, field, sum);
+    }
+    for (size_t field = READ_BYTES; field <= WRITES; field++) {
+        tmk_tile_set(tile, field, MAX(top[field], bottom[field]));
     }
 }
 
@@ -101,13 +123,14 @@ static const char *file(tmk_cgroup_tree *tree, const tmk_cgroup *cgroup, const c
     return tmk_cgroup_read(tree, cgroup, TMK_CGROUP_V2, name);
 }
 
-static void fill_details(tmk_cgroup_tree *tree, const tmk_cgroup *cgroup, tmk_tile *tile)
+static void fill_details(tmk_source_context *context, const tmk_cgroup *cgroup, tmk_tile *tile)
 {
+    tmk_cgroup_tree *tree = ((cgroup_state *)context->state)->tree;
     fill_number(file(tree, cgroup, "memory.current"), tile, MEMORY);
     fill_number(file(tree, cgroup, "memory.max"), tile, MEMORY_LIMIT);
     tmk_scan_keyed(file(tree, cgroup, "memory.stat"), fields, MEMORY_ANON, MEMORY_THROTTLES, tile);
     tmk_scan_keyed(file(tree, cgroup, "memory.events"), fields, MEMORY_THROTTLES, READ_BYTES, tile);
-    fill_io(file(tree, cgroup, "io.stat"), tile);
+    fill_io(context, file(tree, cgroup, "io.stat"), tile);
     fill_pressure(file(tree, cgroup, "cpu.pressure"), tile, CPU_PRESSURE);
     fill_pressure(file(tree, cgroup, "memory.pressure"), tile, MEMORY_PRESSURE);
     fill_pressure(file(tree, cgroup, "io.pressure"), tile, IO_PRESSURE);
@@ -129,7 +152,7 @@ static bool fill_cgroup(tmk_source_context *context, tmk_cgroup *cgroup, tmk_til
         return false;
     }
     *notes = (cgroup_notes){cpu_time, context->now_ns};
-    fill_details(state->tree, cgroup, tile);
+    fill_details(context, cgroup, tile);
     return true;
 }
 
@@ -160,14 +183,19 @@ static bool read_cgroups(tmk_source_context *context, tmk_reading *reading,
 static bool open_cgroups(tmk_source_context *context, GError **error)
 {
     cgroup_state state = {.tree = tmk_cgroup_tree_open(context->host, sizeof(cgroup_notes), error)};
-    context->state = state.tree != NULL ? g_memdup2(&state, sizeof state) : NULL;
     context->absent = state.tree == NULL;
-    return context->state != NULL;
+    if (context->absent) {
+        return false;
+    }
+    state.layers = tmk_block_layers_new(context->host);
+    context->state = g_memdup2(&state, sizeof state);
+    return true;
 }
 
 static void close_cgroups(tmk_source_context *context)
 {
     cgroup_state *state = context->state;
+    tmk_block_layers_free(state->layers);
     tmk_cgroup_tree_close(state->tree);
     g_free(state);
 }

@@ -79,6 +79,31 @@ static void every_file_is_read_in_its_unit(void **state)
     }
 }
 
+/* An encrypted volume on LVM on a partition of 8:0, and the plain disk 8:16. */
+static void io_through_stacked_devices_counts_once(void **state)
+{
+    test_rig *rig = *state;
+    mount_v2(rig);
+    static const char *const links[] = {"8:0/sda3/holders/dm-0", "254:0/slaves/sda3",
+                                        "254:0/holders/dm-1", "254:1/slaves/dm-0"};
+    for (size_t i = 0; i < G_N_ELEMENTS(links); i++) {
+        g_autofree char *path = g_strconcat("sys/dev/block/", links[i], NULL);
+        rig_write(rig, path, "\n");
+    }
+    put(rig, "job", "cpu.stat", "usage_usec 1\n");
+    put(rig, "job", "io.stat",
+        "8:0 rbytes=1000 wbytes=0 rios=17 wios=0\n"
+        "254:0 rbytes=1000 wbytes=0 rios=10 wios=0\n"
+        "254:1 rbytes=1000 wbytes=2000 rios=10 wios=20\n"
+        "8:16 rbytes=1 wbytes=2 rios=100 wios=200\n");
+    rig_start(rig, "cgroup", NULL);
+    rig_read(rig);
+    assert_int_equal(rig_value(rig, "/job", "read_bytes"), 1001);
+    assert_int_equal(rig_value(rig, "/job", "write_bytes"), 2002); /* Only the top saw these. */
+    assert_int_equal(rig_value(rig, "/job", "reads"), 117); /* Seven went to another partition. */
+    assert_int_equal(rig_value(rig, "/job", "writes"), 220);
+}
+
 static void a_hybrid_host_has_its_throttling_read_from_v1(void **state)
 {
     test_rig *rig = *state;
@@ -202,6 +227,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         rig_test(every_file_is_read_in_its_unit),
+        rig_test(io_through_stacked_devices_counts_once),
         rig_test(a_hybrid_host_has_its_throttling_read_from_v1),
         rig_test(no_mount_is_off_and_no_limit_is_fine),
         rig_test(a_cgroup_that_is_made_again_starts_a_baseline),
