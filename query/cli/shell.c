@@ -8,8 +8,8 @@
 #include "query/cli/editor.h"
 #include "query/cli/interrupt.h"
 #include "query/cli/lookup.h"
-#include "query/cli/statements.h"
 #include "query/cli/terminal.h"
+#include "query/sql/statements.h"
 
 #include <signal.h>
 

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "query/sql/functions.h"
 #include "query/sql/schema.h"
+#include "query/sql/statements.h"
 #include "query/sql/table.h"
 
 enum {
@@ -179,12 +180,14 @@ static bool has_statement(sqlite3 *handle, const char *rest)
     return found;
 }
 
-sqlite3_stmt *tmk_guard_prepare(tmk_guard *guard, const char *text, GError **error)
+sqlite3_stmt *tmk_guard_prepare(tmk_guard *guard, const char *given, GError **error)
 {
-    if (strlen(text) > MAX_SQL_BYTES) {
+    if (strlen(given) > MAX_SQL_BYTES) {
         tmk_fail(error, TMK_INVALID_ARGUMENT, "a query may have at most %d bytes", MAX_SQL_BYTES);
         return NULL;
     }
+    g_autofree char *text = g_strdup(given);
+    tmk_statements_end_comments(text);
     sqlite3 *handle = tmk_db_handle(guard->session->db);
     sqlite3_stmt *statement = NULL;
     const char *rest = NULL;

@@ -14,4 +14,4 @@ void tmk_guard_free(tmk_guard *guard);
 void tmk_guard_run_trusted(tmk_guard *guard, const char *statement);
 
 /* Prepares a user's one statement. An unknown name fails with the nearest in the message. */
-sqlite3_stmt *tmk_guard_prepare(tmk_guard *guard, const char *text, GError **error);
+sqlite3_stmt *tmk_guard_prepare(tmk_guard *guard, const char *given, GError **error);

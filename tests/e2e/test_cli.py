@@ -252,6 +252,8 @@ def test_a_long_table_has_one_header_and_every_row(collector):
 def test_a_script_runs_as_an_editor_saved_it_and_stops_at_a_failure(collector):
     script = "\ufeff-- A report.\r\nSELECT ';' AS a;\r\n\r\nselect\r\n 2 AS b\r\n"
     assert collector.cli("query", "--format", "csv", input=script).stdout == 'a\n";"\nb\n2\n'
+    script = "SELECT 1 AS a -- Lines end in CR.\r, hex('--\r') AS b; -- Next:\rSELECT 2 AS c\r"
+    assert collector.cli("query", "--format", "csv", input=script).stdout == "a,b\n1,2D2D0D\nc\n2\n"
     script = "SELECT 1 AS a; SELECT * FROM hots; SELECT 3"
     result = collector.cli("query", "--format", "csv", input=script, status=1)
     assert result.stdout == "a\n1\n"

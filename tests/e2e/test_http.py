@@ -223,7 +223,7 @@ def test_query_gives_what_the_command_line_does(collector):
 def test_query_takes_sql_as_people_save_it(collector):
     saved = "\ufeff-- A note\r\nselect 'é' as a;\r\n\r\n"
     assert curl(collector, "/query", body=saved).json == [{"a": "é"}]
-    assert curl(collector, "/query", body="SELECT 1 WHERE 0").json == []
+    assert curl(collector, "/query", body="SELECT 1 -- Lines end in CR.\rWHERE 0\r").json == []
     for bad in (b"", "SELECT 1".encode("utf-16"), b"SELECT 1; SELECT 2", b"SELECT * FROM span"):
         assert curl(collector, "/query", body=bad).failure == (400, "invalid_argument")
     warned = curl(collector, "/query", body="SELECT * FROM spans WHERE host = 'a\r\nX-Own: 1'")

@@ -6,8 +6,8 @@
 #include "base/text.h"
 #include "base/values.h"
 #include "query/cli/completion.h"
-#include "query/cli/statements.h"
 #include "query/cli/time_range.h"
+#include "query/sql/statements.h"
 #include "rpc/url.h"
 
 #include <stdio.h>

@@ -3,8 +3,8 @@
 
 #include "query/cli/output.h"
 #include "query/cli/shell.h"
-#include "query/cli/statements.h"
 #include "query/clickhouse/client.h"
+#include "query/sql/statements.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "query/cli/statements.h"
+#include "query/sql/statements.h"
 
 #include <stdio.h>
 
@@ -40,7 +40,8 @@ static void scan(tmk_statements *statements, char byte)
     char previous = statements->previous;
     statements->previous = byte;
     if (statements->closer != 0) {
-        if (byte == statements->closer && (byte != '/' || previous == '*')) {
+        int seen = byte == '\r' ? '\n' : byte;
+        if (seen == statements->closer && (byte != '/' || previous == '*')) {
             statements->closer = statements->previous = 0;
         }
     } else if ((previous == '-' && byte == '-') || (previous == '/' && byte == '*')) {
@@ -52,6 +53,17 @@ static void scan(tmk_statements *statements, char byte)
         if (strchr("'\"`[", byte) != NULL) {
             statements->closer = (char)(byte == '[' ? ']' : byte);
         }
+    }
+}
+
+void tmk_statements_end_comments(char *text)
+{
+    tmk_statements statements = {0};
+    for (char *at = text; *at != '\0'; at++) {
+        if (statements.closer == '\n' && at[0] == '\r' && at[1] != '\n') {
+            *at = '\n';
+        }
+        scan(&statements, *at);
     }
 }
 

@@ -1,4 +1,4 @@
-#include "query/cli/statements.h"
+#include "query/sql/statements.h"
 
 #include "tests/unit/unit.h"
 

@@ -26,3 +26,7 @@ bool tmk_statements_feed(tmk_statements *statements, int byte, char **statement,
 
 /* Whether a statement or a block comment has begun and not ended. */
 bool tmk_statements_is_open(const tmk_statements *statements);
+
+/* SQLite ends a `--` comment only at LF, so that in a file whose lines end in CR it would swallow
+ * the rest of the statement. This makes an LF of each CR that ends one. */
+void tmk_statements_end_comments(char *text);
