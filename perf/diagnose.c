@@ -15,8 +15,9 @@ static const struct {
     {EOPNOTSUPP, TMK_NOT_FOUND,
      "this host's PMU cannot count it in this way (EOPNOTSUPP); try it without modifiers"},
     {EINVAL, TMK_INVALID_ARGUMENT,
-     "the kernel does not take it (EINVAL); check its terms and modifiers with `perf stat -a -e`, "
-     "and that --root is this machine's"},
+     "the kernel does not take it (EINVAL); this CPU may lack it, or it may need a leader, as in "
+     "{slots,topdown-retiring}; try it with `perf stat -a -e`, and check that --root is this "
+     "machine's"},
     {ENODEV, TMK_UNAVAILABLE,
      "the CPU is offline or lacks the feature (ENODEV); bring the CPU online, or leave the event "
      "out"},
@@ -44,7 +45,7 @@ static uint64_t read_status(const tmk_perf_kernel *kernel, const char *key, unsi
 static GError *diagnose_refusal(const tmk_perf_kernel *kernel, tmk_perf_target target, int number)
 {
     const char *name = strerrorname_np(number);
-    /* The kernel's own checks of privilege give EACCES. */
+    /* For counting, the kernel's own checks of privilege give EACCES. */
     if (number == EPERM && read_status(kernel, "\nSeccomp:", 10) != 0) {
         return problem(TMK_PERMISSION_DENIED,
                        "a seccomp filter refuses perf_event_open (EPERM), as containers do by "

@@ -22,18 +22,28 @@ static struct perf_event_attr make_attr(const tmk_perf_member *member, tmk_perf_
     return attr;
 }
 
+bool tmk_perf_names_a_pmu(const struct perf_event_attr *attr)
+{
+    return (attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE) &&
+           attr->config > PERF_HW_EVENT_MASK;
+}
+
 static int open_attr(const tmk_perf_kernel *kernel, struct perf_event_attr attr,
                      tmk_perf_target target, int leader_fd)
 {
-    /* The others follow their leader, which waits until the group is whole. */
-    attr.disabled = leader_fd < 0;
-    attr.enable_on_exec = leader_fd < 0 && target.children;
+    /* The others follow their leader, which waits until the group is whole. Arm sees that a group
+     * is too large only if its leader is enabled by an exec, which a CPU's event never is. */
+    attr.disabled = attr.enable_on_exec = leader_fd < 0;
     int fd = kernel->calls->open(kernel->data, &attr, target.cpu, leader_fd);
 
     /* Arm kernels before 6.6 refuse a PMU in a generic event, and pick the CPU's own without. */
-    bool generic = attr.type == PERF_TYPE_HARDWARE || attr.type == PERF_TYPE_HW_CACHE;
-    if (fd == -ENOENT && generic && target.cpu >= 0 && attr.config > PERF_HW_EVENT_MASK) {
+    if (fd == -ENOENT && target.cpu >= 0 && tmk_perf_names_a_pmu(&attr)) {
         attr.config &= PERF_HW_EVENT_MASK;
+        fd = kernel->calls->open(kernel->data, &attr, target.cpu, leader_fd);
+    }
+    /* Apple's cores cannot count in guests. */
+    if (fd == -EOPNOTSUPP && !attr.exclude_guest && !attr.exclude_host) {
+        attr.exclude_guest = 1;
         fd = kernel->calls->open(kernel->data, &attr, target.cpu, leader_fd);
     }
     return fd;

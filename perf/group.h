@@ -37,5 +37,8 @@ void tmk_perf_group_close(tmk_perf_group *group);
 /* False if nothing is open, or if the group has fallen apart, as it does when its CPU goes. */
 bool tmk_perf_group_read(const tmk_perf_group *group, tmk_perf_reading *reading);
 
+/* Whether it is a generic event for one kind of core. */
+bool tmk_perf_names_a_pmu(const struct perf_event_attr *attr);
+
 /* What `count` would have been had the event run all the time. `running_ns` must not be 0. */
 uint64_t tmk_perf_scale(uint64_t count, uint64_t enabled_ns, uint64_t running_ns);

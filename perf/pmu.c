@@ -66,6 +66,12 @@ char *tmk_perf_pmu_cpus(const tmk_perf_kernel *kernel, const tmk_perf_pmu *pmu)
                                 pmu->core ? "cpus" : "cpumask");
 }
 
+bool tmk_perf_pmu_is_per_socket(const tmk_perf_kernel *kernel, const tmk_perf_pmu *pmu)
+{
+    g_autofree char *cpus = pmu != NULL && !pmu->core ? tmk_perf_pmu_cpus(kernel, pmu) : NULL;
+    return cpus != NULL;
+}
+
 bool tmk_perf_cpus_include(const char *cpus, unsigned cpu)
 {
     if (cpus == NULL) {

@@ -29,3 +29,6 @@ bool tmk_perf_cpus_include(const char *cpus, unsigned cpu);
 
 /* Appends the names of its events to an array that frees them. */
 void tmk_perf_pmu_aliases(const tmk_perf_kernel *kernel, const tmk_perf_pmu *pmu, GPtrArray *names);
+
+/* Whether it counts for a whole socket, whichever task runs, as an uncore PMU does. Takes NULL. */
+bool tmk_perf_pmu_is_per_socket(const tmk_perf_kernel *kernel, const tmk_perf_pmu *pmu);

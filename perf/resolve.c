@@ -5,8 +5,8 @@
 
 #include <string.h>
 
-#define MODIFIERS "ukhGHI"
-#define PERF_ONLY_MODIFIERS "pPSDWeb"
+#define MODIFIERS "ukhGH"
+#define PERF_ONLY_MODIFIERS "pPSDWebI"
 #define WORD_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-"
 
 typedef struct {
@@ -253,7 +253,6 @@ static void apply_modifiers(const char *modifiers, struct perf_event_attr *attr)
         attr->exclude_guest = strchr(modifiers, 'G') == NULL;
         attr->exclude_host = strchr(modifiers, 'H') == NULL;
     }
-    attr->exclude_idle = strchr(modifiers, 'I') != NULL;
 }
 
 static bool modify(event_resolver *resolver, const char *modifiers, GError **error)
@@ -261,7 +260,7 @@ static bool modify(event_resolver *resolver, const char *modifiers, GError **err
     if (!consists_of(modifiers, MODIFIERS)) {
         return tmk_fail(error, TMK_INVALID_ARGUMENT,
                         "'%s' is not among the modifiers; use u (user), k (kernel), "
-                        "h (hypervisor), G (guest), H (host) or I (not idle)",
+                        "h (hypervisor), G (guest) or H (host)",
                         modifiers + strspn(modifiers, MODIFIERS));
     }
     tmk_perf_resolved *result = resolver->result;

@@ -57,6 +57,10 @@ static int open_event(unsigned cpu, const struct perf_event_attr *attributes, in
     int file = kernel.calls->open(kernel.data, attributes, (int)cpu, leader);
     if (file == -ENODEV) {
         g_set_error(error, TMK_ERROR, TMK_OUT_OF_RANGE, "the CPU is offline");
+    } else if (file == -EPERM && attributes->type == PERF_TYPE_TRACEPOINT) {
+        g_set_error(error, TMK_ERROR, TMK_PERMISSION_DENIED,
+                    "a tracepoint's samples need privilege (EPERM); grant CAP_PERFMON, or set the "
+                    "sysctl kernel.perf_event_paranoid to -1");
     } else if (file < 0) {
         g_propagate_error(
             error, tmk_perf_diagnose_errno(&kernel, (tmk_perf_target){.cpu = (int)cpu}, -file));

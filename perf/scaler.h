@@ -23,7 +23,7 @@ typedef struct {
 
 typedef enum {
     TMK_PERF_COUNTED,
-    TMK_PERF_RESUMED, /* Counted, but the totals lack the time for which it was starved. */
+    TMK_PERF_RESUMED, /* Counted, but the totals lack a starved time, or begin again. */
     TMK_PERF_WAITING, /* It did not run. The totals are old, and must not be reported. */
     TMK_PERF_DEAD,    /* Its clock has stopped, as it does for good when the CPU goes offline. */
 } tmk_perf_progress;

@@ -18,6 +18,7 @@ struct tmk_perf_task {
 /* An event's parts, over the PMUs that count it. */
 typedef struct {
     uint64_t count, enabled_ns, running_ns;
+    size_t kinds_of_core;
 } event_sum;
 
 static bool was_refused(const tmk_perf_group *group)
@@ -28,16 +29,6 @@ static bool was_refused(const tmk_perf_group *group)
         }
     }
     return false;
-}
-
-/* An uncore PMU counts for a whole socket, whichever task runs. */
-static bool counts_tasks(const tmk_perf_kernel *kernel, const tmk_perf_plan *plan)
-{
-    if (plan->pmu == NULL || plan->core) {
-        return true;
-    }
-    g_autofree char *cpus = tmk_perf_pmu_cpus(kernel, plan->pmu);
-    return cpus == NULL;
 }
 
 tmk_perf_task *tmk_perf_task_open(const tmk_perf_kernel *kernel, const tmk_perf_events *events,
@@ -94,10 +85,16 @@ static GError *find_problem(const tmk_perf_task *task, const task_group *open, s
 {
     const tmk_perf_plan *plan = open->group.plan;
     int number = MAX(-open->group.fds[member], 0);
-    if (number != 0 && !counts_tasks(task->kernel, plan)) {
+    if (number != 0 && tmk_perf_pmu_is_per_socket(task->kernel, plan->pmu)) {
         return g_error_new(TMK_ERROR, TMK_NOT_FOUND,
                            "its PMU counts for a whole socket, not for a command; give it to the "
                            "agent's --events");
+    }
+    if (number == ENOENT && tmk_perf_names_a_pmu(&plan->members[member].attr)) {
+        return g_error_new(TMK_ERROR, TMK_NOT_FOUND,
+                           "not every kind of core counts it for a command (ENOENT), and on Arm "
+                           "before Linux 6.6 none does; use the PMUs' own names, such as "
+                           "inst_retired");
     }
     /* Some PMUs cannot leave the kernel out. The cause is then the refusal that came before. */
     if (lost_kernel(task, open, member) && (number == 0 ? is_in_kernel(&plan->members[member].attr)
@@ -126,6 +123,7 @@ static void add_group(const tmk_perf_task *task, const task_group *open, event_s
         if (problems[event] == NULL) {
             /* A task is on one kind of core at a time. Each kind's event is enabled throughout and
              * runs only there, so the time that is short after adding them is true multiplexing. */
+            sums[event].kinds_of_core += plan->core && plan->pmu != NULL;
             sums[event].count += reading.counts[i];
             sums[event].running_ns += reading.running_ns;
             sums[event].enabled_ns = MAX(sums[event].enabled_ns, reading.enabled_ns);
@@ -149,17 +147,21 @@ void tmk_perf_task_read(const tmk_perf_task *task, tmk_perf_total *totals, GErro
     }
     for (size_t i = 0; i < events->event_count; i++) {
         const event_sum *sum = &sums[i];
+        /* Its time on other kinds of core cannot be told from a wait for a counter. */
+        bool on_some_cores =
+            sum->kinds_of_core > 0 && sum->kinds_of_core < tmk_perf_pmus_count_cores(events->pmus);
+        uint64_t enabled_ns = on_some_cores ? sum->running_ns : sum->enabled_ns;
         if (problems[i] != NULL) {
             totals[i].user_only = false;
         } else if (sum->running_ns == 0) {
             totals[i].user_only = false;
-            g_set_error(&problems[i], TMK_ERROR, TMK_UNAVAILABLE,
-                        "it never got a counter; list fewer events, or stop the other users of "
-                        "the PMU");
+            g_set_error(&problems[i], TMK_ERROR, TMK_UNAVAILABLE, "it never got a counter; %s",
+                        on_some_cores ? "keep the command on that kind of core, with taskset"
+                                      : "list fewer events, or stop the other users of the PMU");
         } else {
             totals[i].counted = true;
-            totals[i].count = tmk_perf_scale(sum->count, sum->enabled_ns, sum->running_ns);
-            totals[i].coverage = MIN(1, (double)sum->running_ns / (double)sum->enabled_ns);
+            totals[i].count = tmk_perf_scale(sum->count, enabled_ns, sum->running_ns);
+            totals[i].coverage = MIN(1, (double)sum->running_ns / (double)enabled_ns);
         }
     }
 }

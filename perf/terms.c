@@ -134,6 +134,11 @@ static bool apply_alias(term_parser *parser, const char *alias, GError **error)
         return tmk_fail(error, TMK_INVALID_ARGUMENT, "cannot read %s; give the event's terms",
                         path);
     }
+    g_autofree char *snapshot = tmk_perf_kernel_read(parser->kernel, "%s.snapshot", path);
+    if (g_strcmp0(snapshot, "1") == 0) {
+        return tmk_fail(error, TMK_INVALID_ARGUMENT,
+                        "it is a level, and only counts are stored; leave it out");
+    }
     g_autofree char *scale = tmk_perf_kernel_read(parser->kernel, "%s.scale", path);
     double factor = scale != NULL ? g_ascii_strtod(scale, NULL) : 0;
     parser->terms->scale = isfinite(factor) && factor > 0 ? factor : 0;

@@ -66,9 +66,28 @@ static void free_counted(void *data)
     g_free(counted);
 }
 
+/* The kernel's errors for that are those for an event that it lacks, so a dummy tells them apart.
+ */
+static bool refuses_the_cgroup(const perf_state *state, int cpu)
+{
+    const tmk_perf_kernel *kernel = &state->kernel;
+    struct perf_event_attr dummy = {
+        .size = sizeof dummy, .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY};
+    int fd = kernel->calls->open(kernel->data, &dummy, cpu, -1);
+    if (fd >= 0) {
+        kernel->calls->close(kernel->data, fd);
+    }
+    return fd == -EBADF || fd == -ENOENT || fd == -EINVAL;
+}
+
 static GError *diagnose(const perf_state *state, const tmk_perf_plan *plan, int cpu, int number)
 {
-    if (number == EBADF || (number == ENOENT && plan->pmu == NULL && !plan->core)) {
+    if (tmk_perf_pmu_is_per_socket(&state->kernel, plan->pmu)) {
+        return g_error_new(TMK_ERROR, TMK_NOT_FOUND,
+                           "its PMU counts for a whole socket, not for a cgroup; the source perf "
+                           "has it");
+    }
+    if (refuses_the_cgroup(state, cpu)) {
         return g_error_new(TMK_ERROR, TMK_FAILED_PRECONDITION,
                            "the kernel does not count by this cgroup; it needs CONFIG_CGROUP_PERF, "
                            "and the perf_event controller on cgroup v2");

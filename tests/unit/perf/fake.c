@@ -26,11 +26,12 @@ static int open_event(void *data, const struct perf_event_attr *attr, int cpu, i
     assert_false(attr->pinned);
     assert_true(host->next_fd < FAKE_MAX_EVENTS);
     int fd = host->next_fd++;
-    host->events[fd] = (fake_event){.open = true,
-                                    .enabled = !attr->disabled || attr->enable_on_exec,
-                                    .attr = *attr,
-                                    .cpu = cpu,
-                                    .leader = leader < 0 ? fd : leader};
+    host->events[fd] =
+        (fake_event){.open = true,
+                     .enabled = !attr->disabled || (attr->enable_on_exec && attr->inherit),
+                     .attr = *attr,
+                     .cpu = cpu,
+                     .leader = leader < 0 ? fd : leader};
     if (cpu < 0 && !attr->inherit) {
         host->events[fd].count = host->self_test_count;
     }

@@ -93,12 +93,16 @@ static void bad_lists_are_refused_with_the_cause(void **state)
         {"{{cycles}}", "out of place"},
         {"{cs}{faults}", "not a group"},
         {"cycles:D", "modifiers"},
+        {"cycles:I", "modifiers"},
+        {"cpu/margin/", "a level"},
         {"{cycles,r1},{cycles,r2}", "listed twice"},
         {"cycles\x1b[2J", "0x1b"},
         {" , ", "empty"},
     };
     fake_host *host = *state;
     fake_add_cpu_pmu(host);
+    fake_pmu_file(host, "cpu", "events/margin", "event=7");
+    fake_pmu_file(host, "cpu", "events/margin.snapshot", "1");
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(GError) error = NULL;
         assert_null(tmk_perf_events_parse(&host->kernel, cases[i][0], &error));

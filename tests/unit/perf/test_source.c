@@ -176,6 +176,63 @@ static void energy_has_the_unit_of_the_other_sources(G_GNUC_UNUSED void **state)
     assert_string_equal(frame->layout->space->streams[0].unit, "joules");
 }
 
+static void energy_goes_on_when_the_kernels_count_wraps(G_GNUC_UNUSED void **state)
+{
+    const uint64_t joules = UINT64_C(1) << 27; /* Five days of a large processor. */
+    fake_pmu_file(fake, "power", "type", "30");
+    fake_pmu_file(fake, "power", "events/energy-pkg", "config=2");
+    fake_pmu_file(fake, "power", "events/energy-pkg.scale", "2.3283064365386962890625e-10");
+    start("power/energy-pkg/");
+    unsigned baselines = 0;
+    for (int i = 0; i < 70; i++) {
+        double before = value("0", "power/energy-pkg/");
+        step(1, 1, joules << 32);
+        if (frame->tile_flags[0] & TMK_TILE_BASELINE) {
+            baselines++;
+        } else {
+            assert_true(value("0", "power/energy-pkg/") - before == (double)joules);
+        }
+    }
+    assert_in_range(baselines, 1, 14);
+}
+
+static int refuse_guests(const struct perf_event_attr *attr, G_GNUC_UNUSED int cpu,
+                         G_GNUC_UNUSED int leader)
+{
+    return attr->exclude_guest ? 0 : EOPNOTSUPP;
+}
+
+static void a_pmu_that_cannot_count_guests_counts_the_host(G_GNUC_UNUSED void **state)
+{
+    fake_add_cpu_pmu(fake);
+    fake->refuse = refuse_guests;
+    start("cycles,branches:G");
+    step(1000, 1, 1);
+    assert_value("0", "cycles", 1000);
+    assert_status(TMK_SOURCE_PARTIAL, "branches:G: this host's PMU cannot count it in this way");
+}
+
+/* As Arm's driver does with two counters. */
+static int refuse_a_third_member(G_GNUC_UNUSED const struct perf_event_attr *attr,
+                                 G_GNUC_UNUSED int cpu, int leader)
+{
+    size_t members = 0;
+    for (int fd = 0; leader >= 0 && fd < fake->next_fd; fd++) {
+        const fake_event *event = &fake->events[fd];
+        members += event->open && event->leader == leader &&
+                   (!event->attr.disabled || event->attr.enable_on_exec);
+    }
+    return members == 2 ? EINVAL : 0;
+}
+
+static void a_group_that_is_one_too_large_for_arm_is_named(G_GNUC_UNUSED void **state)
+{
+    fake_add_cpu_pmu(fake);
+    fake->refuse = refuse_a_third_member;
+    start("{instructions,branches,branch-misses}");
+    assert_status(TMK_SOURCE_PARTIAL, "branch-misses: its group has more events than the PMU");
+}
+
 static void the_file_limit_is_raised_and_then_budgeted(G_GNUC_UNUSED void **state)
 {
     fake_write(fake, "sys/devices/system/cpu/online", "0-127");
@@ -313,14 +370,15 @@ static bool open_fake_cgroups(tmk_source_context *context, GError **error)
     return tmk_source_cgroup_perf_open(context, fake->kernel.calls, fake, error);
 }
 
-static void start_for_a_cgroup(void)
+static void start_for_a_cgroup(const char *events)
 {
     fake_write(fake, "sys/fs/cgroup/cgroup.controllers", "cpu");
     fake_write(fake, "sys/fs/cgroup/job/cpu.stat", "");
     source = *tmk_source_find("cgroup_perf");
     source.open = open_fake_cgroups;
-    tmk_source_settings settings = {.events = (const char *[]){"cycles,cs", NULL},
+    tmk_source_settings settings = {.events = (const char *[]){events, NULL},
                                     .include = (const char *[]){"/job", NULL}};
+    g_clear_pointer(&sampler, tmk_sampler_free);
     sampler = tmk_sampler_new(&source, host, &settings);
     step(1, 1, 0);
 }
@@ -328,7 +386,7 @@ static void start_for_a_cgroup(void)
 static void
 a_cgroups_events_are_scaled_summed_and_level_while_it_is_idle(G_GNUC_UNUSED void **state)
 {
-    start_for_a_cgroup();
+    start_for_a_cgroup("cycles,cs");
     step(1000, 0.25, 100);
     assert_value("/job", "cycles", 2 * 100000);
     step(0, 0, 0);
@@ -339,7 +397,7 @@ a_cgroups_events_are_scaled_summed_and_level_while_it_is_idle(G_GNUC_UNUSED void
 
 static void a_cgroups_event_that_freezes_is_absent_and_reported(G_GNUC_UNUSED void **state)
 {
-    start_for_a_cgroup();
+    start_for_a_cgroup("cycles,cs");
     step(1000, 1, 100);
     step(5000, 0, 100);
     assert_value("/job", "cycles", ABSENT);
@@ -354,11 +412,39 @@ static void a_cgroups_event_that_freezes_is_absent_and_reported(G_GNUC_UNUSED vo
 static void a_pmu_that_miscounts_is_not_used_for_cgroups(G_GNUC_UNUSED void **state)
 {
     fake->self_test_count = 3;
-    start_for_a_cgroup();
+    start_for_a_cgroup("cycles,cs");
     step(1000, 1, 1);
     assert_value("/job", "cycles", ABSENT);
     assert_value("/job", "cs", 2 * 1000);
     assert_status(TMK_SOURCE_PARTIAL, "cycles: the PMU failed its self-test");
+}
+
+static int refuse_cpus(G_GNUC_UNUSED const struct perf_event_attr *attr, int cpu,
+                       G_GNUC_UNUSED int leader)
+{
+    return cpu >= 0 ? refusal : 0;
+}
+
+static void a_kernel_that_cannot_count_by_cgroup_is_told_from_a_pmu(G_GNUC_UNUSED void **state)
+{
+    fake_add_cpu_pmu(fake);
+    fake_add_memory_controllers(fake);
+    static const struct {
+        int (*refuse)(const struct perf_event_attr *, int, int);
+        int number;
+        const char *events, *reason;
+    } cases[] = {
+        {refuse_cpus, EINVAL, "cycles", "CONFIG_CGROUP_PERF"},
+        {refuse_cpus, ENOENT, "cycles", "controller on cgroup v2"},
+        {refuse_hardware, ENOENT, "cycles", "PMU does not count it"},
+        {refuse_hardware, EINVAL, "imc/cas_count_read/", "a whole socket"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        fake->refuse = cases[i].refuse;
+        refusal = cases[i].number;
+        start_for_a_cgroup(cases[i].events);
+        assert_status(TMK_SOURCE_PARTIAL, cases[i].reason);
+    }
 }
 
 #define source_test(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
@@ -373,6 +459,9 @@ int main(void)
         source_test(a_hybrid_cpu_counts_on_both_kinds_of_core),
         source_test(uncore_pmus_are_summed_on_their_cpu_in_bytes),
         source_test(energy_has_the_unit_of_the_other_sources),
+        source_test(energy_goes_on_when_the_kernels_count_wraps),
+        source_test(a_pmu_that_cannot_count_guests_counts_the_host),
+        source_test(a_group_that_is_one_too_large_for_arm_is_named),
         source_test(the_file_limit_is_raised_and_then_budgeted),
         source_test(isolated_cpus_are_left_alone_unless_asked_for),
         source_test(an_offline_cpu_ends_its_series_and_returns_anew),
@@ -384,6 +473,7 @@ int main(void)
         source_test(a_cgroups_events_are_scaled_summed_and_level_while_it_is_idle),
         source_test(a_cgroups_event_that_freezes_is_absent_and_reported),
         source_test(a_pmu_that_miscounts_is_not_used_for_cgroups),
+        source_test(a_kernel_that_cannot_count_by_cgroup_is_told_from_a_pmu),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
