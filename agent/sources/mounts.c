@@ -75,6 +75,14 @@ static tmk_mount *list_mount(tmk_mounts *mounts, const tmk_host *host, const cha
     return mount;
 }
 
+/* After an error, ext4 keeps "rw" and adds an option of its own. */
+static bool is_read_only(tmk_word options)
+{
+    g_autofree char *list = g_strdup_printf(",%.*s,", (int)options.length, options.start);
+    return g_str_has_prefix(list, ",ro,") || strstr(list, ",emergency_ro,") != NULL ||
+           strstr(list, ",shutdown,") != NULL;
+}
+
 /* Such as "/dev/vda / ext4 rw,relatime 0 0". Of several mounts on one point, the last is on top. */
 static void scan_line(tmk_mounts *mounts, const tmk_host *host, const char *line)
 {
@@ -84,8 +92,7 @@ static void scan_line(tmk_mounts *mounts, const tmk_host *host, const char *line
     tmk_word options = take_field(&line);
     if (point.start[0] == '/' && options.length > 0 && !is_ignored(type)) {
         g_autofree char *name = tmk_scan_mount_path(point.start, point.length);
-        list_mount(mounts, host, name)->read_only =
-            tmk_word_is(options, "ro") || strncmp(options.start, "ro,", 3) == 0;
+        list_mount(mounts, host, name)->read_only = is_read_only(options);
     }
 }
 

@@ -47,7 +47,9 @@ static void add_victim(const tmk_oom_kill *kill, void *data)
         int64_t boot_ns = tmk_clock_boot_ns();
         int64_t suspended_ns = boot_ns - g_get_monotonic_time() * TMK_US;
         int64_t ts = MAX(MIN(kill->log_ns + suspended_ns, boot_ns), state->read_ns);
-        add_event(context, ts, kill->pid, kill->args);
+        if (!kill->repeats) {
+            add_event(context, ts, kill->pid, kill->args);
+        }
         state->reported++;
     }
 }

@@ -15,23 +15,31 @@ enum {
     KERNEL_PRIORITIES = 8
 };
 
-/* Both follow "priority,sequence,microseconds,flags;". The kernel leaves the first out when kills
+/* The log does not mark the end of a group's kills. They come one right after another. */
+#define GROUP_PAUSE_NS (100 * TMK_MS)
+
+/* All follow "priority,sequence,microseconds,flags;". The kernel leaves the first out when kills
  * come fast, and old ones lack parts of the second. */
 static const char summary_pattern[] =
     "^oom-kill:constraint=.*?(?:,oom_memcg=(.*?))?(?:,global_oom)?,task_memcg=(.*?),task=.*,"
     "pid= *(\\d+),uid= *\\d+$";
+static const char group_pattern[] = "^Tasks in (.*) are going to be killed due to memory.oom.group";
 static const char kill_pattern[] =
     "^(?:(Memory cgroup out|Out) of memory[^:]*: )?Killed process (\\d{1,9}) \\((.*)\\) "
     "total-vm:\\d+kB, anon-rss:(\\d{1,14})kB, file-rss:(\\d{1,14})kB(?:, shmem-rss:(\\d{1,14})kB)?";
 
 struct tmk_oom_log {
     int file;
-    GRegex *summary, *kill;
+    GRegex *summary, *group, *kill;
     GString *unread; /* The start of a line. */
     uint64_t next_sequence;
     /* From the last summary. */
     int64_t summary_pid;
     char *cgroup, *limit_cgroup;
+    bool on_some_nodes;
+    int first_pid;      /* The last victim that was chosen, and not just a member of its group. */
+    char *group_cgroup; /* Whose members are being killed after it, or NULL. */
+    int64_t group_ns;   /* Of the last line about that. */
 };
 
 tmk_oom_log *tmk_oom_log_open(const tmk_host *host, GError **error)
@@ -42,12 +50,15 @@ tmk_oom_log *tmk_oom_log_open(const tmk_host *host, GError **error)
         int cause = errno;
         g_set_error(error, TMK_ERROR, (int)tmk_code_from_errno(cause), "cannot read %s: %s; %s",
                     path, g_strerror(cause),
-                    cause == ENOENT ? "give the agent that device" : "give the agent CAP_SYSLOG");
+                    cause == ENOENT ? "give the agent that device"
+                                    : "give the agent CAP_SYSLOG and that device, and check that "
+                                      "the sysctl kernel.printk_devkmsg is not off");
         return NULL;
     }
     tmk_oom_log *log = g_new(tmk_oom_log, 1);
     *log = (tmk_oom_log){.file = file,
                          .summary = g_regex_new(summary_pattern, G_REGEX_RAW, 0, NULL),
+                         .group = g_regex_new(group_pattern, G_REGEX_RAW, 0, NULL),
                          .kill = g_regex_new(kill_pattern, G_REGEX_RAW, 0, NULL),
                          .unread = g_string_new(NULL)};
     return log;
@@ -57,7 +68,9 @@ void tmk_oom_log_close(tmk_oom_log *log)
 {
     close(log->file);
     g_regex_unref(log->summary);
+    g_regex_unref(log->group);
     g_regex_unref(log->kill);
+    g_free(log->group_cgroup);
     g_string_free(log->unread, TRUE);
     g_free(log->cgroup);
     g_free(log->limit_cgroup);
@@ -95,6 +108,30 @@ static void scan_summary(tmk_oom_log *log, const char *message)
         log->limit_cgroup = fetch_text(match, 1);
         log->cgroup = fetch_text(match, 2);
         log->summary_pid = fetch_number(match, 3);
+        log->on_some_nodes = g_str_has_prefix(message, "oom-kill:constraint=CONSTRAINT_CPUSET") ||
+                             g_str_has_prefix(message, "oom-kill:constraint=CONSTRAINT_MEMORY_");
+        g_clear_pointer(&log->group_cgroup, g_free);
+    }
+}
+
+static void scan_group(tmk_oom_log *log, const char *message, int64_t log_ns)
+{
+    g_autoptr(GMatchInfo) match = NULL;
+    if (g_regex_match(log->group, message, 0, &match)) {
+        g_free(log->group_cgroup);
+        log->group_cgroup = fetch_text(match, 1);
+        log->group_ns = log_ns;
+    }
+}
+
+static void place_in_group(tmk_oom_log *log, tmk_oom_kill *kill)
+{
+    if (log->group_cgroup != NULL && kill->log_ns - log->group_ns <= GROUP_PAUSE_NS) {
+        log->group_ns = kill->log_ns;
+        kill->repeats = kill->pid == log->first_pid;
+    } else {
+        g_clear_pointer(&log->group_cgroup, g_free);
+        log->first_pid = kill->pid;
     }
 }
 
@@ -116,11 +153,17 @@ static void write_args(const tmk_oom_log *log, const GMatchInfo *match, const tm
     tmk_json_key(&json, "resident_bytes");
     tmk_json_int(&json,
                  1024 * (fetch_number(match, 4) + fetch_number(match, 5) + fetch_number(match, 6)));
+    bool summarized = log->cgroup != NULL && log->summary_pid == log->first_pid;
     if (*scope != '\0') {
-        write_text(&json, "scope", g_str_equal(scope, "Out") ? "host" : "cgroup");
+        const char *outside_cgroups = summarized && log->on_some_nodes ? "nodes" : "host";
+        write_text(&json, "scope", g_str_equal(scope, "Out") ? outside_cgroups : "cgroup");
     }
-    if (log->cgroup != NULL && log->summary_pid == kill->pid) {
+    if (log->group_cgroup != NULL) {
+        write_text(&json, "group_cgroup", log->group_cgroup);
+    } else if (summarized) {
         write_text(&json, "cgroup", log->cgroup);
+    }
+    if (summarized) {
         write_text(&json, "limit_cgroup", log->limit_cgroup);
     }
     tmk_json_end_object(&json);
@@ -138,6 +181,7 @@ static void scan_line(tmk_oom_log *log, const char *line,
     uint64_t priority = strtoull(line, &cursor, 10);
     tmk_oom_kill kill = {.sequence = strtoull(cursor + 1, &cursor, 10)};
     uint64_t log_us = *cursor == ',' ? strtoull(cursor + 1, NULL, 10) : 0;
+    kill.log_ns = (int64_t)MIN(log_us, INT64_MAX / 2 / TMK_US) * TMK_US;
     log->next_sequence = kill.sequence + 1;
     if (priority >= KERNEL_PRIORITIES) {
         return; /* A program wrote it. */
@@ -145,13 +189,15 @@ static void scan_line(tmk_oom_log *log, const char *line,
     g_autoptr(GMatchInfo) match = NULL;
     if (g_str_has_prefix(message, "oom-kill:")) {
         scan_summary(log, message);
+    } else if (g_str_has_prefix(message, "Tasks in ")) {
+        scan_group(log, message, kill.log_ns);
     } else if (strstr(message, "Killed process") != NULL &&
                g_regex_match(log->kill, message, 0, &match)) {
         g_autofree char *name = fetch_text(match, 3);
         g_autoptr(GString) args = g_string_new(NULL);
-        kill.log_ns = (int64_t)MIN(log_us, INT64_MAX / 2 / TMK_US) * TMK_US;
         kill.pid = (int)fetch_number(match, 2);
         kill.name = name;
+        place_in_group(log, &kill);
         write_args(log, match, &kill, args);
         kill.args = args->str;
         visit(&kill, data);

@@ -9,6 +9,7 @@ typedef struct {
     uint64_t sequence; /* Of its line in the log. */
     int64_t log_ns;    /* By the log's own clock, which is near CLOCK_MONOTONIC. */
     int pid;
+    bool repeats;     /* The kernel killed and counted it again, with the rest of its cgroup. */
     const char *name; /* Any bytes. */
     const char *args; /* A JSON object. */
 } tmk_oom_kill;

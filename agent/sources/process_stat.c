@@ -59,7 +59,8 @@ static bool parse(char *text, tmk_process_stat *stat)
     stat->threads = fields[THREADS];
     stat->resident_pages = fields[RESIDENT];
     stat->kernel_thread = (fields[FLAGS] & KERNEL_THREAD_FLAG) != 0;
-    stat->ended = (state == 'Z' || state == 'X') && fields[THREADS] <= 1;
+    stat->main_thread_ended = state == 'Z' || state == 'X';
+    stat->ended = stat->main_thread_ended && fields[THREADS] <= 1;
     return is_time(fields[START]) && is_time(fields[USER]) && is_time(fields[SYSTEM]);
 }
 
@@ -83,4 +84,10 @@ bool tmk_proc_is_own(const char *proc_path)
     g_autofree char *link = g_build_filename(proc_path, "self", NULL);
     g_autofree char *target = g_file_read_link(link, NULL);
     return target != NULL && strtol(target, NULL, 10) == getpid();
+}
+
+bool tmk_proc_hides_others(const char *proc_path)
+{
+    tmk_process_stat init;
+    return tmk_proc_is_own(proc_path) && !tmk_process_stat_read(proc_path, 1, &init);
 }

@@ -48,6 +48,7 @@ typedef struct {
     tmk_top_census *census;
     member members[MAX_TILES];
     size_t member_count;
+    bool sees_only_its_own;
 } top_state;
 
 /* The highest scores so far, in order. */
@@ -159,12 +160,17 @@ static bool read_top(tmk_source_context *context, tmk_reading *reading,
         }
     }
     state->member_count = kept;
+    if (state->sees_only_its_own) {
+        tmk_reading_partial(reading, TMK_PROC_HIDES_REASON);
+    }
     return true;
 }
 
 static bool open_top(tmk_source_context *context, GError **error)
 {
-    top_state state = {.census = tmk_top_census_open(context->host, error)};
+    g_autofree char *proc_path = tmk_host_path(context->host, "proc");
+    top_state state = {.census = tmk_top_census_open(context->host, error),
+                       .sees_only_its_own = tmk_proc_hides_others(proc_path)};
     context->state = state.census != NULL ? g_memdup2(&state, sizeof state) : NULL;
     return context->state != NULL;
 }

@@ -54,7 +54,7 @@ struct tmk_process_watcher {
     GError *scan_error;
 };
 
-static feed open_feed(const char *proc_path)
+static feed open_events(const char *proc_path)
 {
     g_autoptr(GError) error = NULL;
     feed opened = {0};
@@ -73,6 +73,16 @@ static feed open_feed(const char *proc_path)
     if (opened.names == NULL) {
         opened.shortfall =
             g_strdup_printf("the names of short processes may be missed: %s", error->message);
+    }
+    return opened;
+}
+
+static feed open_feed(const char *proc_path)
+{
+    feed opened = open_events(proc_path);
+    if (tmk_proc_hides_others(proc_path)) {
+        g_autofree char *other = opened.shortfall;
+        opened.shortfall = g_strjoin(". ", TMK_PROC_HIDES_REASON, other, NULL);
     }
     return opened;
 }

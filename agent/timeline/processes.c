@@ -33,6 +33,7 @@ typedef struct {
     uint8_t reports; /* The rounds of them that it has seen, up to YOUNG_REPORTS. */
     bool kernel_thread;
     bool exiting;     /* Its main thread has gone. */
+    bool headless;    /* Its main thread had gone before it was found. */
     bool exec_named;  /* The name is already that of the next exec. */
     bool name_unseen; /* The name is from before its last exec. */
     bool reported;    /* As open. */
@@ -205,6 +206,7 @@ static process *add_from_stat(tmk_processes *table, int pid, const tmk_process_s
     process *one = add(table, pid, stat->parent, MIN(stat->start_ticks * table->tick_ns, now_ns));
     one->id = make_id(table, pid, stat->start_ticks);
     one->kernel_thread = stat->kernel_thread;
+    one->headless = stat->main_thread_ended;
     /* An earlier run may have reported what the first scan finds, so its end must supersede. */
     one->reported = table->scans == 1;
     one->reports = one->reported ? YOUNG_REPORTS : 0;
@@ -243,7 +245,7 @@ static void apply_fork(tmk_processes *table, const tmk_process_event *event)
 static void apply_exec(tmk_processes *table, process *one)
 {
     /* When another thread execs, the main thread exits and that one takes its place. */
-    one->exiting = false;
+    one->exiting = one->headless = false;
     one->status = NO_STATUS;
     one->kernel_thread = false;
     tmk_process_stat stat;
@@ -258,7 +260,7 @@ static void apply_exec(tmk_processes *table, process *one)
 
 static void apply_exit(tmk_processes *table, process *one, const tmk_process_event *event)
 {
-    if (event->change == TMK_PROCESS_EXIT || one->exiting) {
+    if (event->change == TMK_PROCESS_EXIT || one->exiting || one->headless) {
         one->exiting = true;
         one->end_ns = event->ts;
         one->status = event->status;

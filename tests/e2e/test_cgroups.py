@@ -1,7 +1,9 @@
 """Cgroups, the busiest processes, OOM kills and reboots, through a running agent."""
 
 import json
+import shutil
 import signal
+import subprocess
 import sys
 import time
 import uuid
@@ -10,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from cgroups import child_cgroup, limit_cpu, running_in
-from support import wait_for
+from support import program, run, wait_for
 
 QUICK = ("--interval", "100ms", "--publish-interval", "100ms")
 SPIN = ("sh", "-c", "while :; do :; done")
@@ -81,18 +83,35 @@ def test_a_busy_process_gets_a_tile(fleet, collector):
         collector.wait_for_rows(latest("top.cpu_time", f"{child.pid}:sh", "value > 1e8"))
 
 
+def test_a_proc_that_hides_other_users_is_named(fleet):
+    mount = "mount -t proc -o hidepid=2 proc /proc"
+    if subprocess.run(["unshare", "--mount", "sh", "-c", mount], check=False).returncode != 0:
+        pytest.skip("mounting a /proc needs root")
+    home, _ = fleet.ordinary_user()
+    script = f'{mount} && exec setpriv --reuid=nobody --regid=nogroup --clear-groups "$@"'
+    agent = [shutil.copy(program("telemark-agent"), home), "--doctor", "--format=json"]
+    agent += ["--sources=top,process", f"--state={home}/state", f"--socket={home}/agent.sock"]
+    agent += [f"--collector=ipc://{home}/absent"]
+    said = run(shutil.which("unshare"), "--mount", "sh", "-c", script, "sh", *agent, status=None)
+    hidden = [row["check"] for row in json.loads(said.stdout) if "hides other" in row["detail"]]
+    assert sorted(hidden) == ["process", "top"]
+
+
 class Kernel:
     """A made-up host's log and count of kills."""
 
-    def __init__(self, root):
+    def __init__(self, root, has_log=True):
         self.root, self.lines, self.kills = root, 0, 0
+        self.clock_ns = time.monotonic_ns
         (root / "proc").mkdir(parents=True)
         (root / "dev").mkdir()
+        if has_log:
+            (root / "dev/kmsg").touch()
         self.count(0)
 
     def log(self, message, priority=3):
         with open(self.root / "dev/kmsg", "a") as log:
-            log.write(f"{priority},{self.lines},{time.monotonic_ns() // 1000},-;{message}\n")
+            log.write(f"{priority},{self.lines},{self.clock_ns() // 1000},-;{message}\n")
         self.lines += 1
 
     def count(self, kills):
@@ -138,8 +157,37 @@ def test_each_kill_is_reported_once_even_while_the_agent_is_down(fleet, collecto
     assert [(pid or 0, args) for pid, args in kills(collector, 3)][0] == (0, {"count": 2})
 
 
-def test_without_the_log_kills_are_still_events(fleet, collector):
+def test_a_groups_victims_are_listed_once_and_a_full_node_is_not_the_host(fleet, collector):
     kernel = Kernel(fleet.folder / "root")
+    fleet.agent(collector, "web-1", "--root", kernel.root, "--sources", "oom", *QUICK)
+    collector.wait_for_rows(latest("oom.kills", ""))
+    kernel.clock_ns = lambda: 1_000_000_000
+    summary = "oom-kill:constraint=CONSTRAINT_{},nodemask=0,{},task_memcg={},task=x,pid={},uid=0"
+    kernel.log(summary.format("MEMCG", "oom_memcg=/pod", "/pod/a/b", 3))
+    kernel.kill(3, "first", "Memory cgroup out of memory")
+    kernel.log("Tasks in /pod/a are going to be killed due to memory.oom.group set")
+    kernel.kill(3, "first", "Memory cgroup out of memory")
+    kernel.kill(4, "member", "Memory cgroup out of memory")
+    kernel.clock_ns = lambda: 2_000_000_000
+    kernel.kill(5, "unrelated")
+    kernel.log(summary.format("CPUSET", "global_oom", "/pinned", 6))
+    kernel.kill(6, "pinned")
+    collector.wait_for_rows(latest("oom.kills", "", "value = 5"))
+    found = sorted(kills(collector, 4), key=lambda kill: kill[0])
+    places = [
+        (pid, {k: v for k, v in args.items() if "scope" in k or "cgroup" in k})
+        for pid, args in found
+    ]
+    assert places == [
+        (3, {"scope": "cgroup", "cgroup": "/pod/a/b", "limit_cgroup": "/pod"}),
+        (4, {"scope": "cgroup", "group_cgroup": "/pod/a", "limit_cgroup": "/pod"}),
+        (5, {"scope": "host"}),
+        (6, {"scope": "nodes", "cgroup": "/pinned"}),
+    ]
+
+
+def test_without_the_log_kills_are_still_events(fleet, collector):
+    kernel = Kernel(fleet.folder / "root", has_log=False)
     kernel.count(5)
     fleet.agent(collector, "web-1", "--root", kernel.root, "--sources", "oom", *QUICK)
     collector.wait_for_rows("SELECT 1 FROM sources WHERE reason LIKE '%not their victims%kmsg%'")

@@ -191,6 +191,18 @@ static void a_process_lives_until_its_last_thread_exits(void **state)
     assert_text(&self, span_of(&self, 11, 1).args, "{\"ppid\":0,\"exit_code\":1}");
 }
 
+static void a_process_that_is_found_without_its_main_thread_ends_too(void **state)
+{
+    const rig *with = *state;
+    put(with->folder,
+        (facts){.pid = 11, .name = "jvm", .start_ns = NOW_NS, .state = 'Z', .threads = 2});
+    g_auto(watch) self = start_watching(with);
+    take_away(with->folder, 11);
+    HAPPEN(&self, THREAD_EXIT, 11, 70, );
+    tmk_processes_reap(self.table);
+    assert_int_equal(span_of(&self, 11, 1).dur, 70 * TMK_MS);
+}
+
 static void an_exec_by_another_thread_does_not_end_the_process(void **state)
 {
     const rig *with = *state;
@@ -255,6 +267,7 @@ int main(void)
         rig_test(a_restarted_agent_gives_a_running_process_the_same_id),
         rig_test(a_process_that_both_a_scan_and_an_event_tell_of_appears_once),
         rig_test(a_process_lives_until_its_last_thread_exits),
+        rig_test(a_process_that_is_found_without_its_main_thread_ends_too),
         rig_test(an_exec_by_another_thread_does_not_end_the_process),
         rig_test(kernel_threads_are_no_processes_but_the_programs_that_they_start_are),
         rig_test(polling_tells_a_reused_pid_from_its_earlier_owner),

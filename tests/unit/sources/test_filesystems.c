@@ -82,6 +82,17 @@ static void a_mount_that_cannot_be_reached_is_absent_with_a_reason(void **state)
     assert_status(rig, "partial", "/gone: No such file");
 }
 
+static void ext4_that_an_error_has_stopped_is_read_only(void **state)
+{
+    test_rig *rig = *state;
+    rig_write(rig, "proc/mounts",
+              "a /a ext4 rw,errors=remount-ro,emergency_ro 0 0\nb /b ext4 rw,shutdown,x 0 0\n");
+    rig_start(rig, "filesystems", NULL);
+    read_until_measured(rig, "/b");
+    assert_int_equal(rig_value(rig, "/a", "read_only"), 1);
+    assert_int_equal(rig_value(rig, "/b", "read_only"), 1);
+}
+
 static void hang_a_mount(test_rig *rig)
 {
     g_atomic_int_set(&hung_calls, 0);
@@ -128,6 +139,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         rig_test(real_mounts_are_measured_under_the_root),
+        rig_test(ext4_that_an_error_has_stopped_is_read_only),
         rig_test(a_mount_that_cannot_be_reached_is_absent_with_a_reason),
         rig_test(a_hung_mount_has_one_call_outstanding_and_the_others_go_on),
         rig_test(a_hung_call_keeps_no_descriptor_and_does_not_stop_an_exit),
