@@ -27,7 +27,7 @@ def child_cgroup(controller=None):
     on_v2 = controller and not mount_of(controller)
     if on_v2 and controller not in (mount / "cgroup.subtree_control").read_text().split():
         pytest.skip(f"the {controller} controller is off")
-    folder = mount / f"telemark-test-{uuid.uuid4().hex[:8]}"
+    folder = mount / f"telemark-test-{uuid.uuid4().int % 10**10}"  # Hex could spell a word.
     folder.mkdir()
     try:
         yield folder, f"/{folder.name}"
