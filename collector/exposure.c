@@ -128,6 +128,14 @@ bool tmk_exposure_secure(const tmk_options *options, const tmk_listeners *listen
     return true;
 }
 
+void tmk_exposure_remind(const tmk_options *options)
+{
+    g_auto(tmk_certificate_files) found = {0};
+    if (tmk_exposure_find_certificate(options, &found, NULL) && found.certificate != NULL) {
+        warn_of_expiry(found.certificate);
+    }
+}
+
 static bool renew(void *listeners, const tmk_options *options, GError **error)
 {
     return tmk_exposure_secure(options, listeners, error);

@@ -36,5 +36,8 @@ typedef struct {
 bool tmk_exposure_secure(const tmk_options *options, const tmk_listeners *listeners,
                          GError **error);
 
+/* Warns again, as that does, if the certificate is near its end. */
+void tmk_exposure_remind(const tmk_options *options);
+
 /* Reads the TLS files again. Its data is the tmk_listeners. */
 extern const tmk_live_part tmk_exposure_part;

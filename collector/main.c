@@ -1,4 +1,5 @@
 /* telemark-collector: the process around collector.h, or one of its query workers. */
+#include "base/clock.h"
 #include "base/controls.h"
 #include "base/crash.h"
 #include "base/log.h"
@@ -32,6 +33,18 @@ static void raise_descriptor_limit(void)
     }
 }
 
+static void wait_for_a_stop(tmk_controls *controls)
+{
+    for (int64_t reminded_ns = tmk_clock_boot_ns(); tmk_controls_wait(controls, TMK_SECOND);) {
+        tmk_supervisor_tick();
+        if (tmk_clock_boot_ns() - reminded_ns >= 24 * TMK_HOUR) {
+            reminded_ns = tmk_clock_boot_ns();
+            g_autoptr(tmk_options) options = tmk_controls_options(controls);
+            tmk_exposure_remind(options);
+        }
+    }
+}
+
 static bool serve(const tmk_options *options, tmk_controls *controls, GError **error)
 {
     /* The query workers must not inherit these. */
@@ -50,9 +63,7 @@ static bool serve(const tmk_options *options, tmk_controls *controls, GError **e
     }
     tmk_tuning_pipe *pipe = tmk_tuning_pipe_open(controls);
     tmk_supervisor_ready();
-    while (tmk_controls_wait(controls, TMK_SECOND)) {
-        tmk_supervisor_tick();
-    }
+    wait_for_a_stop(controls);
     g_clear_pointer(&pipe, tmk_tuning_pipe_close);
     tmk_supervisor_stopping();
     tmk_log_info("stopping");

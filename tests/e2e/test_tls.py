@@ -10,7 +10,8 @@ import subprocess
 import pytest
 
 from secured import Access
-from support import cli, run
+from support import cli, run, wait_for
+from test_clocks import HOUR, Clock
 
 HANDSHAKE = "the TLS handshake failed"
 
@@ -154,6 +155,20 @@ def test_own_certificates_with_an_intermediate_and_for_clients(fleet, access):
     assert "needs a token" in cli(*trust, *good, "status", status=1).stderr
     for bad in [], showing(certify(fleet.folder, "stranger")):
         assert HANDSHAKE in cli(*trust, *token, *bad, "status", status=1).stderr
+
+
+def test_a_collector_that_stays_up_warns_daily_of_its_certificates_end(fleet):
+    root = certify(fleet.folder, "root", authority=True)
+    own = certify(fleet.folder, "localhost", root, days=20)
+    clock = Clock(fleet)
+    flags = ["--tls-cert", own[0], "--tls-key", own[1]]
+    collector = fleet.collector(*flags, listen="tls+tcp://localhost:0", env=clock.env)
+
+    def warned_again():
+        clock.move(boot=25 * HOUR)
+        return collector.log().count("clients refuse the certificate") > 1
+
+    wait_for(warned_again, "a second warning")
 
 
 def test_an_expired_certificate_is_warned_of_and_refused(fleet):
