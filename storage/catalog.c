@@ -8,7 +8,7 @@ enum {
     CACHE_BYTES = 8 << 20,
     ENTRY_BYTES = 200,
     TILE_BYTES = 40,
-    USE_PRECISION = 6 * 3600 /* In arrival numbers. */
+    USE_PRECISION = 15 * 60 /* In arrival numbers. */
 };
 
 typedef struct {
@@ -221,6 +221,7 @@ bool tmk_catalog_add(tmk_catalog *catalog, const tmk_layout *layout, int64_t arr
     int64_t space_id;
     const tmk_layout *known = tmk_catalog_layout(catalog, layout->hash, &space_id);
     if (known != NULL) {
+        tmk_catalog_use(catalog, layout->hash, arrival); /* Its batch may come in a later call. */
         return g_bytes_equal(known->space->packed, layout->space->packed) &&
                g_strv_equal((const char *const *)known->tiles, (const char *const *)layout->tiles);
     }

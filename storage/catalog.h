@@ -30,5 +30,5 @@ tmk_layout *tmk_catalog_layout(tmk_catalog *catalog, uint64_t hash, int64_t *spa
 /* Stores the layout, unless it is there. False if a different one has its hash. */
 bool tmk_catalog_add(tmk_catalog *catalog, const tmk_layout *layout, int64_t arrival);
 
-/* Notes, to within some hours, that a batch needs a layout that the catalog has just lent. */
+/* Notes, to within 15 minutes, that a batch needs a layout that the catalog has just lent. */
 void tmk_catalog_use(tmk_catalog *catalog, uint64_t hash, int64_t arrival);

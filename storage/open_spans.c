@@ -44,15 +44,17 @@ void tmk_open_spans_update(tmk_db *db, int64_t host, int64_t run_started, const 
     }
 }
 
-/* `ended` is the time of a run's last batch, if a later agent has started on its host since. */
+/* Unless its end was lost, `ended` is the time of a run's last batch, if a later agent has started
+ * on its host since. */
 static const char select_open[] =
     "SELECT id, ts, pid, tid, category, name, kind, parent_id, arrival, run, sequence, ended,"
     " iif(ended IS NULL, args,"
     "  json_set(iif(json_valid(args), args, '{}'), '$.end_unseen', json('true')))"
-    " FROM (SELECT *, (SELECT sealed FROM tmk_received WHERE run = o.run"
+    " FROM (SELECT *, coalesce(" TMK_LOST_END_SQL ","
+    "  (SELECT sealed FROM tmk_received WHERE run = o.run"
     "   AND first = (SELECT max(first) FROM tmk_received WHERE run = o.run)"
     "   AND EXISTS (SELECT 1 FROM tmk_runs WHERE host = o.host AND kind = 0"
-    "    AND began >= sealed AND id != o.run)) AS ended"
+    "    AND began >= sealed AND id != o.run))) AS ended"
     "  FROM tmk_open_spans o WHERE host = ? AND ts BETWEEN ? AND ?"
     "  AND arrival BETWEEN ? AND ?)";
 

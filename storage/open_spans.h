@@ -11,5 +11,17 @@ void tmk_open_spans_update(tmk_db *db, int64_t host, int64_t run_started, const 
                            const tmk_timeline *block);
 
 /* Replaces the contents of `set` with the host's open spans in the window. Those that an
- * agent left behind, and that its successor did not find, are given as ended. */
+ * agent left behind, and that its successor did not find, are given as ended, and so are those
+ * whose ends were lost. */
 void tmk_open_spans_read(tmk_db *db, int64_t host, const tmk_window *window, tmk_timeline_set *set);
+
+/* In SQL, for the row `o` of tmk_open_spans: if its end was in a batch that never came, the time of
+ * the last batch before those, or else NULL. After a loss an agent repeats its host's description,
+ * and within some batches every span that is still open. So one that it left out has ended. */
+#define TMK_LOST_END_SQL                                                                           \
+    "(SELECT sealed FROM tmk_received WHERE run = o.run AND first <= o.sequence"                   \
+    " AND EXISTS (SELECT 1 FROM tmk_hosts h CROSS JOIN tmk_received later"                         \
+    "  WHERE h.id = o.host AND info_started = o.started AND later.run = o.run"                     \
+    "  AND later.first BETWEEN o.sequence + 1 AND info_sequence"                                   \
+    "  AND later.last >= info_sequence + 60)"                                                      \
+    " ORDER BY first DESC LIMIT 1)"

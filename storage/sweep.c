@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "storage/backlogs.h"
 #include "storage/clock_steering.h"
+#include "storage/open_spans.h"
 #include "storage/retention.h"
 #include "storage/rollup.h"
 
@@ -12,8 +13,11 @@ enum {
     DAY = 24 * HOUR,
     /* By then every batch that could report such a span open has arrived. */
     KEEP_ENDED_SPANS = DAY,
-    /* An agent sends a layout again when it is asked. */
-    KEEP_LAYOUTS = 2 * DAY,
+    /* An agent sends a layout again when it is asked. Each change of a host's tiles makes a new
+     * one, and they take the room of samples. This must be more than the catalog's USE_PRECISION.
+     */
+    KEEP_LAYOUTS = HOUR,
+    LAYOUTS_PERIOD = HOUR / 6,
 
     ROWS_AT_ONCE = 1000
 };
@@ -24,9 +28,19 @@ static int64_t period(const tmk_store *store)
     return keep_ns > 0 ? CLAMP(keep_ns / TMK_SECOND / 2, 1, HOUR) : HOUR;
 }
 
-bool tmk_sweep_is_due(const tmk_store *store, int64_t arrival)
+static bool are_hosts_due(const tmk_store *store, int64_t arrival)
 {
     return store->sweep.host != 0 || arrival / period(store) > store->sweep.began / period(store);
+}
+
+static bool are_layouts_due(const tmk_store *store, int64_t arrival)
+{
+    return arrival / LAYOUTS_PERIOD > store->sweep.layouts_cleared / LAYOUTS_PERIOD;
+}
+
+bool tmk_sweep_is_due(const tmk_store *store, int64_t arrival)
+{
+    return are_hosts_due(store, arrival) || are_layouts_due(store, arrival);
 }
 
 /* About when the collector's clock read so, if it has run since. */
@@ -42,8 +56,9 @@ static void clear_spans(tmk_store *store, int64_t host)
     tmk_db_run(store->db, "DELETE FROM tmk_ended_spans WHERE host = ? AND arrival <= ?",
                TMK_INT(host), TMK_INT(store->state.arrival - KEEP_ENDED_SPANS));
     tmk_db_run(store->db,
-               "DELETE FROM tmk_open_spans AS o WHERE host = ?1 AND arrival <= ?2 AND NOT EXISTS"
-               " (SELECT 1 FROM tmk_received WHERE run = o.run AND seen > ?3)",
+               "DELETE FROM tmk_open_spans AS o WHERE host = ?1 AND arrival <= ?2 AND (NOT EXISTS"
+               " (SELECT 1 FROM tmk_received WHERE run = o.run AND seen > ?3)"
+               " OR " TMK_LOST_END_SQL " <= ?3)",
                TMK_INT(host), TMK_INT(horizon), TMK_INT(wall_time_of(store, horizon)));
 }
 
@@ -66,6 +81,7 @@ static void clear_tool_runs(tmk_store *store, int64_t host)
                TMK_INT(host), TMK_INT(wall_time_of(store, horizon)));
 }
 
+/* The gap of a silence that goes on is made again whenever it expires, so it keeps no host. */
 static void forget_if_gone(tmk_store *store, int64_t host)
 {
     int64_t horizon = MIN(tmk_retention_horizon(store, TMK_KEPT_GAPS), store->state.arrival - DAY);
@@ -76,9 +92,11 @@ static void forget_if_gone(tmk_store *store, int64_t host)
                    " AND NOT EXISTS (SELECT 1 FROM tmk_runs r JOIN tmk_received ON run = r.id"
                    "  WHERE host = ?1 AND seen > ?2)"
                    " AND NOT EXISTS (SELECT 1 FROM tmk_journal WHERE host = ?1)"
-                   " AND NOT EXISTS (SELECT 1 FROM tmk_gaps WHERE host = ?1)"
+                   " AND NOT EXISTS (SELECT 1 FROM tmk_gaps WHERE host = ?1 AND silent_run IS NULL)"
                    " AND NOT EXISTS (SELECT 1 FROM tmk_open_spans WHERE host = ?1) RETURNING 1",
                    TMK_INT(host), TMK_INT(wall_time_of(store, horizon)))) {
+        tmk_db_run(store->db, "DELETE FROM tmk_gaps WHERE host = ? AND silent_run IS NOT NULL",
+                   TMK_INT(host));
         g_hash_table_remove_all(store->host_spaces);
     }
 }
@@ -129,10 +147,13 @@ static bool roll_next_space(tmk_store *store)
 void tmk_sweep_step(tmk_store *store)
 {
     tmk_sweep *sweep = &store->sweep;
-    if (sweep->host == 0) {
-        if (clear_layouts(store)) {
-            return;
+    if (are_layouts_due(store, store->state.arrival)) {
+        if (!clear_layouts(store)) {
+            sweep->layouts_cleared = store->state.arrival;
         }
+        return;
+    }
+    if (sweep->host == 0) {
         clear_spaces(store);
         sweep->began = store->state.arrival;
     } else if (roll_next_space(store)) {

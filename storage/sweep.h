@@ -1,6 +1,6 @@
 /* The sweep visits each host about once an hour. It rolls up the host's frames, so that long ranges
  * are quick before anything has expired, and clears away the rows that only described data that is
- * gone.
+ * gone. Layouts that are out of use go more often.
  *
  * Failures go to the connection's sticky error. */
 #pragma once

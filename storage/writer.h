@@ -31,9 +31,10 @@ typedef struct {
 
 /* See sweep.h. */
 typedef struct {
-    int64_t began; /* The arrival number at which the latest began. */
-    int64_t host;  /* The one that it has come to, or 0 between sweeps. */
-    int64_t space; /* The last of that host's that is done. */
+    int64_t began;           /* The arrival number at which the latest began. */
+    int64_t host;            /* The one that it has come to, or 0 between sweeps. */
+    int64_t space;           /* The last of that host's that is done. */
+    int64_t layouts_cleared; /* An arrival number. */
 } tmk_sweep;
 
 struct tmk_store {

@@ -22,10 +22,10 @@ static void scan_stat(const char *text, tmk_cgroup_cpu *cpu)
         tmk_word key = tmk_scan_word(&text);
         for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
             uint64_t raw;
-            int64_t total;
-            if (tmk_word_is(key, keys[i].key) && tmk_scan_number(&text, &raw) &&
-                !__builtin_mul_overflow(raw, keys[i].scale, &total)) {
-                cpu->totals[keys[i].total] = total;
+            if (tmk_word_is(key, keys[i].key) && tmk_scan_number(&text, &raw)) {
+                /* 256 busy CPUs fill 63 bits of nanoseconds in 14 months. The fall is a reset. */
+                uint64_t limit = (uint64_t)(INT64_MAX / keys[i].scale);
+                cpu->totals[keys[i].total] = (int64_t)(raw % limit) * keys[i].scale;
             }
         }
     }

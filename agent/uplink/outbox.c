@@ -437,7 +437,7 @@ static void supply_layouts(tmk_outbox *outbox, const tmk_shipment *shipment, tmk
             layout->delivered = false;
         }
     }
-    /* A collector that has lost a layout has a new store, which knows nothing of this host. */
+    /* A collector that has lost a layout may have a new store, which knows nothing of this host. */
     outbox->repeat_owed = true;
     if (++shelved->layout_requests <= MAX_LAYOUT_REQUESTS) {
         put_back(outbox, shipment, shelved);

@@ -9,7 +9,7 @@ from pathlib import Path
 from growth import COUNT, HEAP, MAPPINGS, MEMORY, SIZE, Quantity
 from rig import Rig
 
-# The store keeps these tables' rows for a day or more, whatever its retention, or for good.
+# The store keeps these tables' rows for an hour or more, whatever its retention, or for good.
 LEDGERS = ("tmk_layouts", "tmk_ended_spans", "tmk_runs", "tmk_received", "tmk_imports")
 
 

@@ -104,6 +104,22 @@ static void io_through_stacked_devices_counts_once(void **state)
     assert_int_equal(rig_value(rig, "/job", "writes"), 220);
 }
 
+static void cpu_time_goes_on_past_63_bits_of_nanoseconds(void **state)
+{
+    test_rig *rig = *state;
+    mount_v2(rig);
+    put(rig, "job", "cpu.stat", "usage_usec 9223372036854770\n");
+    rig_start(rig, "cgroup", NULL);
+    rig_read(rig);
+    put(rig, "job", "cpu.stat", "usage_usec 9223372036854780\n");
+    rig_read(rig);
+    assert_int_equal(rig_flags(rig, "/job"), TMK_TILE_BASELINE);
+    int64_t before = rig_value(rig, "/job", "cpu_time");
+    put(rig, "job", "cpu.stat", "usage_usec 9223372036854787\n");
+    rig_read(rig);
+    assert_int_equal(rig_value(rig, "/job", "cpu_time") - before, 7000);
+}
+
 static void a_hybrid_host_has_its_throttling_read_from_v1(void **state)
 {
     test_rig *rig = *state;
@@ -228,6 +244,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         rig_test(every_file_is_read_in_its_unit),
         rig_test(io_through_stacked_devices_counts_once),
+        rig_test(cpu_time_goes_on_past_63_bits_of_nanoseconds),
         rig_test(a_hybrid_host_has_its_throttling_read_from_v1),
         rig_test(no_mount_is_off_and_no_limit_is_fine),
         rig_test(a_cgroup_that_is_made_again_starts_a_baseline),

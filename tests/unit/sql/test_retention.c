@@ -24,11 +24,14 @@ typedef struct {
 /* From `ts` on, a frame and a span each second. `net.total` is ten times the seconds since noon. */
 typedef struct {
     const char *host;
-    int64_t ts;
+    int64_t ts, sealed;
     int frames, spans;
     int noisy_tiles; /* Random values, which do not compress. */
     bool with_gap, with_open_span;
     bool unfinished_import;
+    bool with_host_info;
+    uint64_t seat;   /* With one, the host can fall silent. */
+    int64_t open_id; /* For the open span, if it is not to be a new one. */
 } batch_plan;
 
 static GBytes *encode_frames(fixture *test, const batch_plan *plan)
@@ -64,6 +67,7 @@ static GBytes *encode_spans(fixture *test, const batch_plan *plan)
         tmk_span_record span = {.id = (int64_t)(random_bits(test->random) >> 1),
                                 .ts = plan->ts + i * TMK_SECOND,
                                 .state = i < plan->spans ? TMK_SPAN_WHOLE : TMK_SPAN_OPEN};
+        span.id = i < plan->spans || plan->open_id == 0 ? span.id : plan->open_id;
         tmk_timeline_add(block, TMK_SPANS, &span);
     }
     return tmk_timeline_encode(block);
@@ -77,6 +81,7 @@ static void publish(fixture *test, batch_plan plan)
     origin.host = (char *)(plan.host != NULL ? plan.host : "h");
     origin.kind = plan.unfinished_import ? TELEMARK__V1__ORIGIN_KIND__ORIGIN_KIND_IMPORT
                                          : TELEMARK__V1__ORIGIN_KIND__ORIGIN_KIND_AGENT;
+    origin.seat = plan.seat;
     g_autoptr(GBytes) frames = encode_frames(test, &plan);
     g_autoptr(GBytes) spans = encode_spans(test, &plan);
     ProtobufCBinaryData block = tmk_message_borrow_bytes(spans);
@@ -88,6 +93,9 @@ static void publish(fixture *test, batch_plan plan)
     batch.frames = tmk_message_borrow_bytes(frames);
     batch.n_timeline = 1;
     batch.timeline = &block;
+    Telemark__V1__HostInfo info = TELEMARK__V1__HOST_INFO__INIT;
+    batch.host_info = plan.with_host_info ? &info : NULL;
+    batch.sealed = plan.sealed;
     batch.n_gaps = plan.with_gap;
     batch.gaps = (Telemark__V1__Gap *[]){&gap};
     g_autoptr(GBytes) packed = tmk_message_pack(&batch.base);
@@ -387,6 +395,59 @@ static void a_host_that_is_gone_leaves_nothing_behind(void **state)
     assert_answer(test->engine, counts, "'h',1,1,1,1,1");
 }
 
+static void a_host_that_died_without_a_goodbye_is_forgotten_too(void **state)
+{
+    static const char counts[] = "SELECT count(*), (SELECT count(*) FROM tmk_gaps) FROM hosts";
+    fixture *test = *state;
+    publish(test, (batch_plan){.frames = 1, .seat = 7});
+    scratch_store_wait(test->store, DAY_NS / 3);
+    assert_answer(test->engine, counts, "1,1");
+    /* A collector makes the silence's gap again within a second, long before the next sweep. */
+    for (int i = 1; i <= 24; i++) {
+        scratch_file_run(test->store->path,
+                         "UPDATE tmk_gaps SET arrival = (SELECT arrival FROM tmk_state)");
+        scratch_store_wait(test->store, DAY_NS / 2);
+    }
+    assert_answer(test->engine, counts, "0,0");
+}
+
+static void layouts_go_about_an_hour_after_their_last_use(void **state)
+{
+    fixture *test = *state;
+    for (int i = 1; i <= 60; i++) {
+        publish(test, (batch_plan){.ts = NOON + i * TMK_MINUTE, .frames = 1, .noisy_tiles = i});
+        scratch_store_wait(test->store, 5 * TMK_MINUTE);
+        assert_answer(test->engine, "SELECT count(*) <= 15 FROM tmk_layouts", "1");
+    }
+    assert_answer(test->engine, "SELECT count(*) FROM samples", "1890");
+}
+
+static void a_span_whose_end_was_lost_ends_before_the_loss_and_expires(void **state)
+{
+    static const char spans[] = "SELECT id, dur, args ->> 'end_unseen' FROM spans ORDER BY id";
+    fixture *test = *state;
+    publish(test, (batch_plan){.ts = NOON, .with_open_span = true, .open_id = 1});
+    publish(test, (batch_plan){.ts = NOON, .with_open_span = true, .open_id = 2});
+    publish(test, (batch_plan){.sealed = NOON + 5});
+    test->sequence += 10;
+    for (int i = 0; i < 70; i++) { /* The hole may yet be filled. */
+        publish(test, (batch_plan){0});
+    }
+    assert_answer(test->engine, spans, "1,NULL,NULL; 2,NULL,NULL");
+    publish(test, (batch_plan){.with_host_info = true});
+    assert_answer(test->engine, spans, "1,NULL,NULL; 2,NULL,NULL");
+    publish(test, (batch_plan){.ts = NOON, .with_open_span = true, .open_id = 2});
+    for (int i = 0; i < 60; i++) {
+        publish(test, (batch_plan){0});
+    }
+    assert_answer(test->engine, spans, "1,5,1; 2,NULL,NULL");
+    for (int i = 0; i < 4; i++) {
+        scratch_store_wait(test->store, DAY_NS / 2);
+        publish(test, (batch_plan){0});
+    }
+    assert_answer(test->engine, spans, "2,NULL,NULL");
+}
+
 static void a_space_goes_with_the_last_of_its_data_and_can_return(void **state)
 {
     static const char counts[] = "SELECT (SELECT count(*) FROM tmk_spaces), count(*) > 0,"
@@ -583,6 +644,9 @@ int main(void)
         TEST(a_damaged_space_or_layout_holds_up_no_upkeep),
         TEST(an_agent_that_sends_it_again_mends_it),
         TEST(a_host_that_is_gone_leaves_nothing_behind),
+        TEST(a_host_that_died_without_a_goodbye_is_forgotten_too),
+        TEST(layouts_go_about_an_hour_after_their_last_use),
+        TEST(a_span_whose_end_was_lost_ends_before_the_loss_and_expires),
         TEST(a_capture_outlives_its_neighbours_until_its_own_age),
         TEST(high_rate_frames_that_come_after_the_rollup_change_no_increase),
         TEST(a_capture_that_is_deleted_frees_only_what_no_other_covers),
