@@ -284,8 +284,8 @@ static void read_own_counters(tmk_writer *writer, bool last)
     }
 }
 
-/* One step, and then more for up to `share_ns`. */
-static void compact(tmk_writer *writer, int64_t share_ns)
+/* One step, and then more for up to `share_ns`. False if one lacked room on the disk. */
+static bool compact(tmk_writer *writer, int64_t share_ns)
 {
     int64_t end_ns = tmk_clock_boot_ns() + share_ns;
     bool more = false;
@@ -295,23 +295,29 @@ static void compact(tmk_writer *writer, int64_t share_ns)
             if (tmk_reserve_note_failure(writer->reserve, error)) {
                 report_room(writer);
                 writer->next_compaction_ns = tmk_clock_boot_ns() + TMK_SECOND;
-                return;
+                return error->code != TMK_RESOURCE_EXHAUSTED;
             }
             tmk_log_error("cannot compact, so the journal grows: %s", error->message);
             writer->next_compaction_ns = tmk_clock_boot_ns() + COMPACTION_RETRY_NS;
-            return;
+            return true;
         }
     } while (more && tmk_clock_boot_ns() < end_ns);
     writer->next_compaction_ns = more ? 0 : tmk_clock_boot_ns() + COMPACTION_PERIOD_NS;
+    return true;
 }
 
-static void prepare_upkeep(tmk_writer *writer)
+static void keep_up(tmk_writer *writer, int64_t share_ns)
 {
     for (tmk_chunk_id *chunk; (chunk = g_async_queue_try_pop(writer->suspects)) != NULL;
          g_free(chunk)) {
         tmk_store_suspect(writer->store, *chunk);
     }
-    if (!tmk_reserve_check(writer->reserve, NULL) && tmk_reserve_regain(writer->reserve)) {
+    bool full = !tmk_reserve_check(writer->reserve, NULL);
+    if (full) {
+        tmk_reserve_make_room(writer->reserve);
+    }
+    /* Upkeep goes first, because the reserve's room may be what it lacked. */
+    if (compact(writer, share_ns) && full && tmk_reserve_regain(writer->reserve)) {
         report_room(writer);
     }
 }
@@ -332,8 +338,7 @@ static void *run(void *data)
         int64_t now_ns = tmk_clock_boot_ns();
         if (now_ns >= writer->next_compaction_ns) {
             TMK_SPAN("writer", "upkeep");
-            prepare_upkeep(writer);
-            compact(writer, now_ns - began_ns);
+            keep_up(writer, now_ns - began_ns);
             tmk_writer_stats_add(TMK_WRITER_COMPACTION_TIME, tmk_clock_boot_ns() - now_ns);
         }
         tmk_wal_guard_step(&writer->wal_guard, writer->store, tmk_clock_boot_ns());

@@ -127,7 +127,7 @@ bool tmk_reserve_note_failure(tmk_reserve *reserve, const GError *failure)
     return reserve->full;
 }
 
-bool tmk_reserve_regain(tmk_reserve *reserve)
+void tmk_reserve_make_room(tmk_reserve *reserve)
 {
     tmk_db *db = reserve->store->db;
     int64_t deadline = tmk_clock_boot_ns() + SHRINK_NS;
@@ -136,6 +136,11 @@ bool tmk_reserve_regain(tmk_reserve *reserve)
         tmk_format_shrink(db, SHRINK_PAGES);
     }
     tmk_store_check(reserve->store, NULL); /* There may be no room even for that. */
+}
+
+bool tmk_reserve_regain(tmk_reserve *reserve)
+{
+    empty_wal(reserve->store);
     take(reserve);
     return !reserve->full;
 }

@@ -19,6 +19,7 @@ bool tmk_reserve_check(const tmk_reserve *reserve, GError **error);
 /* Call it with each failure of the store. Says whether the disk counts as full. */
 bool tmk_reserve_note_failure(tmk_reserve *reserve, const GError *failure);
 
-/* While the disk is full, call it often: it shrinks the store's files, and looks for room. Says
- * whether there is enough again. */
+/* While the disk is full, call both often. The first shrinks the store's files. The second says
+ * whether there is enough room again, and then holds the reserve back from upkeep. */
+void tmk_reserve_make_room(tmk_reserve *reserve);
 bool tmk_reserve_regain(tmk_reserve *reserve);

@@ -9,6 +9,7 @@
 #include "storage/sweep.h"
 
 #define STEP_NS (20 * TMK_MS)
+#define CRAMPED_NS TMK_MINUTE
 
 enum {
     VACUUM_STEP_PAGES = 4096
@@ -53,6 +54,15 @@ static void take_turns(tmk_store *store, unsigned chores, bool stopping)
     }
 }
 
+/* The one of `chores` that comes next after the last that had a transaction to itself. */
+static unsigned choose_one(tmk_store *store, unsigned chores)
+{
+    do {
+        store->lone_chore = store->lone_chore % EXAMINE == 0 ? COMPACT : store->lone_chore << 1;
+    } while (!(chores & store->lone_chore));
+    return store->lone_chore;
+}
+
 /* One transaction, if anything is due. Sets *more if something still is. */
 static bool step(tmk_store *store, tmk_store_time now, bool stopping, bool *more, GError **error)
 {
@@ -67,19 +77,25 @@ static bool step(tmk_store *store, tmk_store_time now, bool stopping, bool *more
     tmk_round round = store->round;
     tmk_sweep sweep = store->sweep;
     size_t stuck = tmk_damage_count_stuck(store->damage);
-    int64_t deadline = tmk_clock_boot_ns() + STEP_NS;
+    /* A whole step can write more than a nearly full disk has room for, and would never commit. */
+    bool cramped = now.boot_ns < store->cramped_until_ns;
+    int64_t deadline = cramped ? 0 : tmk_clock_boot_ns() + STEP_NS;
     do {
-        take_turns(store, chores, stopping);
+        take_turns(store, cramped ? choose_one(store, chores) : chores, stopping);
         chores = chores_due(store, now, stopping);
     } while (chores != 0 && tmk_db_ok(store->db) && tmk_clock_boot_ns() < deadline);
-    bool committed = tmk_store_commit(store, error);
+    g_autoptr(GError) failure = NULL;
+    bool committed = tmk_store_commit(store, &failure);
     tmk_damage_settle(store->damage, committed);
     if (!committed) {
         store->round = round;
         store->sweep = sweep;
+        if (failure->code == TMK_RESOURCE_EXHAUSTED) {
+            store->cramped_until_ns = now.boot_ns + CRAMPED_NS;
+        }
         *more = tmk_damage_count_stuck(store->damage) > stuck; /* The next try passes over it. */
-        if (*more) {
-            g_clear_error(error);
+        if (!*more) {
+            g_propagate_error(error, g_steal_pointer(&failure));
         }
         return *more;
     }

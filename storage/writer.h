@@ -50,7 +50,9 @@ struct tmk_store {
     tmk_store_state committed;
     tmk_round round;
     tmk_sweep sweep;
-    GHashTable *host_spaces; /* Pairs that are known to be in tmk_host_spaces. */
+    int64_t cramped_until_ns; /* Upkeep ran out of room, so it commits each turn until then. */
+    unsigned lone_chore;      /* The last that had such a turn. */
+    GHashTable *host_spaces;  /* Pairs that are known to be in tmk_host_spaces. */
     tmk_allowances *allowances;
     tmk_timeline *scratch;
 
