@@ -168,7 +168,10 @@ static void report_crashes(agent *self, const tmk_options *options)
 static bool set_publish_interval(void *data, const tmk_options *options,
                                  GError **error G_GNUC_UNUSED)
 {
-    ((agent *)data)->publish_interval_ns = tmk_options_int(options, "publish-interval");
+    agent *self = data;
+    int64_t interval_ns = tmk_options_int(options, "publish-interval");
+    tmk_batcher_set_publish_interval(self->batcher, interval_ns);
+    self->publish_interval_ns = interval_ns;
     return true;
 }
 

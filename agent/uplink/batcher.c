@@ -17,7 +17,7 @@ enum {
 struct tmk_batcher {
     GMutex lock;
     const Telemark__V1__Origin *origin;
-    const Telemark__V1__HostInfo *host_info;
+    Telemark__V1__HostInfo host_info; /* What it points to is borrowed. */
     int64_t wall_offset_ns;
     int64_t collector_offset_ns;
     bool measured;
@@ -68,7 +68,7 @@ tmk_batcher *tmk_batcher_new(const Telemark__V1__Origin *origin,
     tmk_batcher *batcher = g_new(tmk_batcher, 1);
     *batcher = (tmk_batcher){
         .origin = origin,
-        .host_info = host_info,
+        .host_info = *host_info,
         .wall_offset_ns = wall_offset_ns,
         .statuses = g_ptr_array_new_with_free_func(free_status),
         .frames = tmk_frame_writer_new(),
@@ -124,7 +124,7 @@ static tmk_batch *begin_batch(tmk_batcher *batcher, const GPtrArray *gaps, int64
 static void attach_news(tmk_batcher *batcher, Telemark__V1__Batch *message)
 {
     if (batcher->send_host_info) {
-        message->host_info = (Telemark__V1__HostInfo *)batcher->host_info;
+        message->host_info = &batcher->host_info;
     }
     if (batcher->send_statuses) {
         message->n_sources = batcher->statuses->len;
@@ -462,11 +462,25 @@ tmk_batch *tmk_batcher_report_loss(tmk_batcher *batcher, const GPtrArray *gaps, 
     return batch;
 }
 
+static void repeat(tmk_batcher *batcher)
+{
+    batcher->send_host_info = batcher->send_statuses = true;
+    batcher->repeats++;
+}
+
 void tmk_batcher_repeat(tmk_batcher *batcher)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&batcher->lock);
-    batcher->send_host_info = batcher->send_statuses = true;
-    batcher->repeats++;
+    repeat(batcher);
+}
+
+void tmk_batcher_set_publish_interval(tmk_batcher *batcher, int64_t interval_ns)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&batcher->lock);
+    if (batcher->host_info.publish_interval_ns != interval_ns) {
+        batcher->host_info.publish_interval_ns = interval_ns;
+        repeat(batcher);
+    }
 }
 
 void tmk_batcher_set_clock(tmk_batcher *batcher, const Telemark__V1__ClockReading *reading)

@@ -99,6 +99,9 @@ tmk_batch *tmk_batcher_report_loss(tmk_batcher *batcher, const GPtrArray *gaps, 
 /* Has the host say again what it says only once, because the collector may lack it. */
 void tmk_batcher_repeat(tmk_batcher *batcher);
 
+/* Tells the collector, which judges by it whether the host is silent. */
+void tmk_batcher_set_publish_interval(tmk_batcher *batcher, int64_t interval_ns);
+
 void tmk_batcher_set_clock(tmk_batcher *batcher, const Telemark__V1__ClockReading *reading);
 
 const Telemark__V1__Origin *tmk_batcher_origin(const tmk_batcher *batcher);

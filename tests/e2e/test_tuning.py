@@ -151,6 +151,15 @@ def test_a_shorter_publish_interval_does_not_wait_for_the_long_one(fleet, collec
     await_readings(collector, "load", 10)
 
 
+def test_a_longer_publish_interval_does_not_make_a_host_silent(fleet, collector):
+    start(fleet, collector, "a", *SLOW)
+    tune(collector, "publish-interval=1h")
+    collector.wait_for_rows("SELECT 1 FROM hosts WHERE host = 'a' AND last_seen < ago('4s')")
+    found = collector.query("SELECT state, publish_interval_ns FROM hosts WHERE host = 'a'")
+    assert found == [{"state": "live", "publish_interval_ns": 3600 * 10**9}]
+    assert collector.query("SELECT * FROM gaps WHERE source = 'agent'") == []
+
+
 def test_events_change_and_the_pmu_is_released_before_the_answer(fleet, collector):
     need_whole_cpus()
     agent = start(fleet, collector, "a", *QUICK, "--sources=perf,load", "--events=page-faults")
