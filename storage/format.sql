@@ -14,9 +14,12 @@ CREATE TABLE tmk_hosts(
   agent_version TEXT, publish_interval_ns INT DURATION,
   info_started INT, info_sequence INT, sources_started INT, sources_sequence INT, holder INT);
 
+-- `repeated` is the batch in which the run last began to report its open spans again, and
+-- `repeated_by` is when it must have finished, by the clock of tmk_received's `uptime`.
 CREATE TABLE tmk_runs(
   id INTEGER PRIMARY KEY, host INT, agent_id BLOB, run_id INT, boot_id BLOB, kind INT, started INT,
-  name TEXT, seat INT, joined INT, began INT, UNIQUE(host, agent_id, run_id));
+  name TEXT, seat INT, joined INT, began INT, repeated INT, repeated_by INT,
+  UNIQUE(host, agent_id, run_id));
 CREATE INDEX tmk_runs_by_id ON tmk_runs(run_id, name);
 CREATE INDEX tmk_runs_by_start ON tmk_runs(host, kind, started);
 

@@ -132,6 +132,9 @@ static void write_batch(const tmk_checked_batch *checked, tmk_ledger_place *plac
     }
     tmk_ledger_show_host(store->db, place, store->now.wall_ns);
     tmk_reports_add(store->db, place->host, store->state.arrival, batch);
+    if (batch->host_info != NULL) {
+        tmk_open_spans_expect_repeat(store->db, place->run, batch);
+    }
 }
 
 static void refuse_new_host(const tmk_store *store, tmk_receipt *receipt)

@@ -45,7 +45,8 @@ void tmk_ledger_add_run(tmk_db *db, const Telemark__V1__Origin *origin, tmk_ledg
     }
     if (place->run == 0) {
         place->run = tmk_db_run(
-            db, "INSERT INTO tmk_runs VALUES(NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+            db,
+            "INSERT INTO tmk_runs VALUES(NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, 0) RETURNING id",
             TMK_INT(place->host), TMK_BLOB(origin->agent_id.data, origin->agent_id.len),
             TMK_INT(origin->run_id), TMK_BLOB(origin->boot_id.data, origin->boot_id.len),
             TMK_INT(origin->kind), TMK_INT(origin->started_wall), TMK_TEXT(origin->host),

@@ -1,5 +1,7 @@
 #include "storage/open_spans.h"
 
+#include "base/clock.h"
+
 static void report_open(tmk_db *db, int64_t host, int64_t run_started, const tmk_origin *origin,
                         const tmk_timeline *block, size_t row)
 {
@@ -42,6 +44,18 @@ void tmk_open_spans_update(tmk_db *db, int64_t host, int64_t run_started, const 
             report_end(db, host, ids[row], origin->arrival);
         }
     }
+}
+
+void tmk_open_spans_expect_repeat(tmk_db *db, int64_t run, const Telemark__V1__Batch *batch)
+{
+    int64_t interval_ns = CLAMP(batch->host_info->publish_interval_ns, 0, INT64_MAX / 4);
+    /* With no batch missing since the last repeat, that one still tells. */
+    tmk_db_run(db,
+               "UPDATE tmk_runs SET repeated = ?2, repeated_by = ?3 WHERE id = ?1 AND repeated < ?2"
+               " AND NOT EXISTS (SELECT 1 FROM tmk_received"
+               "  WHERE run = ?1 AND first <= repeated AND last >= ?2)",
+               TMK_INT(run), TMK_INT(batch->sequence),
+               TMK_INT(tmk_saturating_add(batch->sealed, 3 * interval_ns + TMK_MINUTE)));
 }
 
 /* Unless its end was lost, `ended` is the time of a run's last batch, if a later agent has started

@@ -115,6 +115,7 @@ static bool clear_layouts(tmk_store *store)
 /* With no layout left, the journal has none of a space's frames, and no more can arrive. */
 static void clear_spaces(tmk_store *store)
 {
+    tmk_catalog_forget(store->catalog); /* A space's id may be given out again. */
     g_hash_table_remove_all(store->host_spaces);
     tmk_db_script(
         store->db,

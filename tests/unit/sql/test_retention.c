@@ -4,6 +4,7 @@
 #include "schema/timeline.h"
 #include "storage/captures.h"
 #include "storage/forwarding.h"
+#include "storage/writer.h"
 #include "tests/unit/sql/answer.h"
 #include "tests/unit/storage/scratch_store.h"
 #include "tests/unit/unit.h"
@@ -23,13 +24,14 @@ typedef struct {
 
 /* From `ts` on, a frame and a span each second. `net.total` is ten times the seconds since noon. */
 typedef struct {
-    const char *host;
+    const char *host, *space;
     int64_t ts, sealed;
     int frames, spans;
     int noisy_tiles; /* Random values, which do not compress. */
     bool with_gap, with_open_span;
     bool unfinished_import;
     bool with_host_info;
+    bool restarted;  /* The batch is of a later run. */
     uint64_t seat;   /* With one, the host can fall silent. */
     int64_t open_id; /* For the open span, if it is not to be a new one. */
 } batch_plan;
@@ -37,7 +39,8 @@ typedef struct {
 static GBytes *encode_frames(fixture *test, const batch_plan *plan)
 {
     const tmk_stream total = {.name = "total", .kind = TMK_CUMULATIVE};
-    g_autoptr(tmk_space) space = tmk_space_new("net", "", "", &total, 1, NULL);
+    g_autoptr(tmk_space) space =
+        tmk_space_new(plan->space != NULL ? plan->space : "net", "", "", &total, 1, NULL);
     g_autoptr(GPtrArray) tiles = g_ptr_array_new_with_free_func(g_free);
     for (int i = 0; i <= plan->noisy_tiles; i++) {
         g_ptr_array_add(tiles, g_strdup_printf("%d", i));
@@ -82,6 +85,8 @@ static void publish(fixture *test, batch_plan plan)
     origin.kind = plan.unfinished_import ? TELEMARK__V1__ORIGIN_KIND__ORIGIN_KIND_IMPORT
                                          : TELEMARK__V1__ORIGIN_KIND__ORIGIN_KIND_AGENT;
     origin.seat = plan.seat;
+    origin.run_id += plan.restarted;
+    origin.started_wall += plan.restarted;
     g_autoptr(GBytes) frames = encode_frames(test, &plan);
     g_autoptr(GBytes) spans = encode_spans(test, &plan);
     ProtobufCBinaryData block = tmk_message_borrow_bytes(spans);
@@ -430,20 +435,23 @@ static void a_span_whose_end_was_lost_ends_before_the_loss_and_expires(void **st
     publish(test, (batch_plan){.ts = NOON, .with_open_span = true, .open_id = 2});
     publish(test, (batch_plan){.sealed = NOON + 5});
     test->sequence += 10;
-    for (int i = 0; i < 70; i++) { /* The hole may yet be filled. */
-        publish(test, (batch_plan){0});
-    }
+    publish(test, (batch_plan){.sealed = NOON + TMK_HOUR}); /* The hole may yet be filled. */
     assert_answer(test->engine, spans, "1,NULL,NULL; 2,NULL,NULL");
-    publish(test, (batch_plan){.with_host_info = true});
+    publish(test, (batch_plan){.sealed = NOON + TMK_HOUR, .with_host_info = true});
+    for (int i = 0; i < 100; i++) { /* A busy program's batches come before the repeat. */
+        publish(test, (batch_plan){.sealed = NOON + TMK_HOUR + i * TMK_MS});
+    }
     assert_answer(test->engine, spans, "1,NULL,NULL; 2,NULL,NULL");
     publish(test, (batch_plan){.ts = NOON, .with_open_span = true, .open_id = 2});
-    for (int i = 0; i < 60; i++) {
-        publish(test, (batch_plan){0});
-    }
+    publish(test, (batch_plan){.sealed = NOON + 2 * TMK_HOUR});
     assert_answer(test->engine, spans, "1,5,1; 2,NULL,NULL");
+    publish(test, (batch_plan){.sealed = NOON + 3 * TMK_HOUR, .with_host_info = true});
+    assert_answer(test->engine, spans, "1,5,1; 2,NULL,NULL");
+    publish(test, (batch_plan){.with_host_info = true, .restarted = true});
+    assert_answer(test->engine, "SELECT dur FROM spans WHERE id = 1", "5");
     for (int i = 0; i < 4; i++) {
         scratch_store_wait(test->store, DAY_NS / 2);
-        publish(test, (batch_plan){0});
+        publish(test, (batch_plan){.sealed = NOON + 4 * TMK_HOUR});
     }
     assert_answer(test->engine, spans, "2,NULL,NULL");
 }
@@ -465,6 +473,22 @@ static void a_space_goes_with_the_last_of_its_data_and_can_return(void **state)
     assert_answer(test->engine, counts, "0,0,0");
     publish(test, (batch_plan){.ts = NOON, .frames = 1});
     assert_answer(test->engine, counts, "1,1,1");
+}
+
+static void a_space_that_is_gone_is_not_taken_for_the_next_with_its_id(void **state)
+{
+    fixture *test = *state;
+    test->store->settings.keep_timeline_ns = 2 * TMK_SECOND; /* So it sweeps each second. */
+    scratch_store_reopen(test->store);
+    publish(test, (batch_plan){.ts = NOON, .frames = 1});
+    scratch_store_wait(test->store, 5 * TMK_MINUTE);
+    scratch_store_wait(test->store, 2 * TMK_HOUR);
+    assert_non_null(tmk_catalog_space(test->store->writer->catalog, 1));
+    scratch_file_run(test->store->path, "DELETE FROM tmk_frame_chunks");
+    scratch_store_wait(test->store, 2 * TMK_SECOND);
+    assert_answer(test->engine, "SELECT count(*) FROM tmk_spaces", "0");
+    publish(test, (batch_plan){.ts = NOON, .frames = 1, .space = "disk"});
+    assert_answer(test->engine, "SELECT name FROM samples", "'disk.total'");
 }
 
 static const char *const catalog_damage[] = {
@@ -643,6 +667,7 @@ int main(void)
         TEST(a_space_goes_with_the_last_of_its_data_and_can_return),
         TEST(a_damaged_space_or_layout_holds_up_no_upkeep),
         TEST(an_agent_that_sends_it_again_mends_it),
+        TEST(a_space_that_is_gone_is_not_taken_for_the_next_with_its_id),
         TEST(a_host_that_is_gone_leaves_nothing_behind),
         TEST(a_host_that_died_without_a_goodbye_is_forgotten_too),
         TEST(layouts_go_about_an_hour_after_their_last_use),
