@@ -128,7 +128,7 @@ GBytes *sample_request(uint64_t sequence, bool frames, bool timeline)
     clock.offset = clock.proposed = (int64_t)sequence * TMK_SECOND;
     clock.error = TMK_MS;
     Telemark__V1__PublishRequest request = TELEMARK__V1__PUBLISH_REQUEST__INIT;
-    request.n_layouts = sequence == 1;
+    request.n_layouts = sequence <= 2; /* The sample store forgets it after the first. */
     request.layouts = (ProtobufCBinaryData[]){tmk_message_borrow_bytes(packed)};
     request.n_batches = request.sender = 1;
     request.batches = (ProtobufCBinaryData[]){tmk_message_borrow_bytes(batch)};
