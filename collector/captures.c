@@ -200,7 +200,7 @@ static bool fire(tmk_captures *captures, const Telemark__V1__TriggerRequest *req
     capture->scope =
         value != NULL ? g_strconcat(firing->label, "=", value, NULL) : g_strdup(request->host);
     const char *suppression =
-        tmk_trigger_limits_check(captures->limits, settings, capture, tmk_clock_boot_ns());
+        tmk_trigger_limits_check(captures->limits, settings, capture, firing, tmk_clock_boot_ns());
     if (suppression != NULL) {
         response->suppression = (char *)suppression;
         return tmk_db_check(captures->db, error);

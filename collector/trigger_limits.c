@@ -11,7 +11,8 @@ enum {
 typedef struct {
     int64_t id, started_ns;
     int64_t claimed_ts; /* As the agent gave it. */
-    tmk_range paused;   /* The same rule's firings at these times start no other in its scope. */
+    int64_t fired_ts;
+    int64_t pause_ns; /* For so long on each side, the same rule starts no other in its scope. */
     char *host, *rule, *scope;
 } started;
 
@@ -63,13 +64,14 @@ int64_t tmk_trigger_limits_find(const tmk_trigger_limits *limits,
 
 const char *tmk_trigger_limits_check(const tmk_trigger_limits *limits,
                                      tmk_trigger_settings settings, const tmk_capture *capture,
-                                     int64_t now_ns)
+                                     const Telemark__V1__Firing *firing, int64_t now_ns)
 {
     unsigned of_fleet = 0;
     unsigned of_host = 0;
     for (const GList *link = limits->recent.head; link != NULL; link = link->next) {
         const started *one = link->data;
-        if (tmk_range_holds(one->paused, capture->fired_ts) &&
+        /* The pause may have been shortened since. */
+        if (ABS(capture->fired_ts - one->fired_ts) < MIN(one->pause_ns, firing->pause_ns) &&
             g_str_equal(one->rule, capture->rule) && g_str_equal(one->scope, capture->scope)) {
             return "the rule has just fired on a host with the same label (--trigger-pause)";
         }
@@ -90,11 +92,11 @@ const char *tmk_trigger_limits_check(const tmk_trigger_limits *limits,
 void tmk_trigger_limits_charge(tmk_trigger_limits *limits, const tmk_capture *capture,
                                const Telemark__V1__Firing *firing, int64_t now_ns)
 {
-    int64_t pause_ns = CLAMP(firing->pause_ns, 0, MAX_PAUSE_NS);
     started one = {.id = capture->id,
                    .started_ns = now_ns,
                    .claimed_ts = firing->fired_wall,
-                   .paused = {capture->fired_ts - pause_ns + 1, capture->fired_ts + pause_ns - 1},
+                   .fired_ts = capture->fired_ts,
+                   .pause_ns = MIN(firing->pause_ns, MAX_PAUSE_NS),
                    .host = g_strdup(capture->fired_by),
                    .rule = g_strdup(capture->rule),
                    .scope = g_strdup(capture->scope)};

@@ -27,7 +27,7 @@ int64_t tmk_trigger_limits_find(const tmk_trigger_limits *limits,
 /* Why `capture` may not start, as a literal, or NULL if it may. */
 const char *tmk_trigger_limits_check(const tmk_trigger_limits *limits,
                                      tmk_trigger_settings settings, const tmk_capture *capture,
-                                     int64_t now_ns);
+                                     const Telemark__V1__Firing *firing, int64_t now_ns);
 
 /* Notes that it has started. */
 void tmk_trigger_limits_charge(tmk_trigger_limits *limits, const tmk_capture *capture,

@@ -12,7 +12,8 @@ static int take_all(tmk_trigger_limits *limits, unsigned per_minute, const char 
     Telemark__V1__Firing firing = TELEMARK__V1__FIRING__INIT;
     tmk_capture capture = {.rule = "call", .fired_by = (char *)host, .scope = (char *)host};
     int count = 0;
-    for (; count < 100 && tmk_trigger_limits_check(limits, settings, &capture, now_ns) == NULL;
+    for (; count < 100 &&
+           tmk_trigger_limits_check(limits, settings, &capture, &firing, now_ns) == NULL;
          count++) {
         tmk_trigger_limits_charge(limits, &capture, &firing, now_ns);
     }
@@ -33,10 +34,28 @@ static void no_host_takes_more_than_half_of_what_is_left(G_GNUC_UNUSED void **st
     tmk_trigger_limits_free(limits);
 }
 
+static void a_shortened_pause_holds_at_once(G_GNUC_UNUSED void **state)
+{
+    tmk_trigger_limits *limits = tmk_trigger_limits_new();
+    tmk_trigger_settings settings = {.per_minute = 10};
+    Telemark__V1__Firing firing = TELEMARK__V1__FIRING__INIT;
+    firing.pause_ns = TMK_HOUR;
+    tmk_capture capture = {.rule = "call", .fired_by = "a", .scope = "a"};
+    tmk_trigger_limits_charge(limits, &capture, &firing, 0);
+    capture.fired_ts = TMK_MINUTE;
+    assert_non_null(tmk_trigger_limits_check(limits, settings, &capture, &firing, TMK_MINUTE));
+    firing.pause_ns = TMK_MINUTE + 1;
+    assert_non_null(tmk_trigger_limits_check(limits, settings, &capture, &firing, TMK_MINUTE));
+    firing.pause_ns = TMK_MINUTE;
+    assert_null(tmk_trigger_limits_check(limits, settings, &capture, &firing, TMK_MINUTE));
+    tmk_trigger_limits_free(limits);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_host_takes_more_than_half_of_what_is_left),
+        cmocka_unit_test(a_shortened_pause_holds_at_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
