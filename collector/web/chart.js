@@ -2,7 +2,7 @@
 import { div, el, hideTip, refill, showTip, span, swatch } from "./dom.js";
 import { clock, quantity, SECOND } from "./format.js";
 import { bounded, fractionAt, panned, timeAt, zoomed } from "./range.js";
-import { boundsOf, pointAt } from "./series.js";
+import { boundsOf, goesOn, pointAt } from "./series.js";
 import { drawTimeAxis, hatch, ink, inkAt, Surface, write } from "./surface.js";
 
 /** @typedef {import("./range.js").Range} Range */
@@ -209,9 +209,9 @@ export class Chart {
     /** Whether point `i` goes on from the one before.
      * @param {number} i */
     const joins = (i) => {
-      const [from, to] = [line.points[i - 1]?.ts, line.points[i]?.ts];
-      if (from === undefined || to === undefined || to - from > line.reach) return false;
-      return to - from <= line.cadence || !gaps.some((gap) => gap.ts < to && gap.ts + gap.dur > from);
+      if (!goesOn(line, i - 1)) return false;
+      const [from, to] = [line.points[i - 1].ts, line.points[i].ts];
+      return to - from <= line.cadences[i - 1] || !gaps.some((gap) => gap.ts < to && gap.ts + gap.dur > from);
     };
     pen.beginPath();
     for (const [i, point] of line.points.entries()) {

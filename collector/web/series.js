@@ -8,8 +8,10 @@ import { query } from "./rpc.js";
 
 /** @typedef {{ts: bigint, value: number}} Point */
 
-/** Points that are further apart than `reach` have a gap between them.
- * @typedef {{name: string, points: Point[], cadence: bigint, reach: bigint}} Line */
+/** `cadences` has, for each point, how soon after it the next was due.
+ * @typedef {{name: string, points: Point[], step: bigint, cadences: bigint[]}} Line */
+
+const NEAR = 3; // Distances on each side.
 
 /** Telemark's own come last.
  * @param {string[] | null} hosts @param {AbortSignal} signal @returns {Promise<Stream[]>} */
@@ -32,15 +34,28 @@ export const unitOf = (stream) => (stream.kind === "gauge" ? stream.unit : `${st
 /** @param {Stream[]} streams */
 export const asChoices = (streams) => streams.map((stream) => ({ value: stream.name, group: stream.space }));
 
-/** A counter that is read less often than the step leaves empty buckets, which are no gaps. So a
- * line's cadence is its own usual distance between points.
+/** A counter that is read less often than the step leaves empty buckets, which are no gaps, and its
+ * interval can be tuned. So a cadence is the usual distance between the points near by.
  * @param {string} name @param {Point[]} points in order @param {bigint} step @returns {Line} */
 export function lineOf(name, points, step) {
   const distances = points.slice(1).map((point, i) => point.ts - points[i].ts);
-  distances.sort((a, b) => Number(a - b));
-  const usual = distances[Math.floor((distances.length - 1) / 2)] ?? step;
-  const cadence = usual > step ? usual : step;
-  return { name, points, cadence, reach: cadence + (cadence > step ? cadence / 2n + step / 2n : 0n) };
+  const cadences = points.map((_, i) => {
+    if (distances[i] <= step) return step;
+    const first = Math.max(0, Math.min(i - NEAR, distances.length - 2 * NEAR - 1));
+    const near = distances.slice(first, first + 2 * NEAR + 1).sort((a, b) => Number(a - b));
+    const usual = near[Math.floor((near.length - 1) / 2)] ?? step;
+    return usual > step ? usual : step;
+  });
+  return { name, points, step, cadences };
+}
+
+/** Whether the next point follows with no gap.
+ * @param {Line} line @param {number} index */
+export function goesOn({ points, step, cadences }, index) {
+  if (index < 0 || index + 1 >= points.length) return false;
+  const cadence = cadences[index];
+  const slack = cadence > step ? cadence / 2n + step / 2n : 0n;
+  return points[index + 1].ts - points[index].ts <= cadence + slack;
 }
 
 /** A line for each host, or for each tile of one host.
@@ -87,9 +102,7 @@ export function pointAt(line, ts) {
 /** When a point stops standing for its line.
  * @param {Line} line @param {number} index */
 export function endOf(line, index) {
-  const { ts } = line.points[index];
-  const next = line.points[index + 1]?.ts;
-  return next !== undefined && next - ts <= line.reach ? next : ts + line.cadence;
+  return goesOn(line, index) ? line.points[index + 1].ts : line.points[index].ts + line.cadences[index];
 }
 
 /** The least and the greatest value, of the lines and of `also`.

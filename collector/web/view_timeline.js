@@ -6,7 +6,7 @@ import { hostField, hostNames, noHosts } from "./hosts.js";
 import { change, here, integerIn } from "./place.js";
 import { bounded, pinned, REFRESH_MS, rangeIn, stepFor, zoomed } from "./range.js";
 import { bytesOf, CallError, query, stream } from "./rpc.js";
-import { asChoices, lineOf, readLines, streamsOf, unitOf } from "./series.js";
+import { asChoices, goesOn, lineOf, readLines, streamsOf, unitOf } from "./series.js";
 import { SpanPanel } from "./span_panel.js";
 import { TrackCanvas } from "./track_canvas.js";
 import { layOut } from "./tracks.js";
@@ -63,16 +63,23 @@ async function chooseRange(params, hosts, signal) {
   return rangeIn(params, extent, rows.some((row) => row.last_seen !== null) ? 10n * SECOND : 365n * DAY);
 }
 
+/** A rate is of the time before its sample.
+ * @param {import("./series.js").Line} line */
+function backdated(line) {
+  return line.points.map(({ ts, value }, i) => {
+    const length = goesOn(line, i - 1) ? ts - line.points[i - 1].ts : line.cadences[Math.max(0, i - 1)];
+    return { ts: length > line.step ? ts - length : ts, value };
+  });
+}
+
 /** A sample stands until the next, so it reads some seconds around the range.
  * @param {import("./series.js").Stream} counter @param {string} host @param {Range} range @param {AbortSignal} signal */
 async function readCounter(counter, host, range, signal) {
   const around = bounded(range.since - 15n * SECOND, range.until - range.since + 30n * SECOND);
   const step = greatest(stepFor(range, 400), 10n * MS);
   const { lines } = await readLines(counter, { range: around, step, by: "host", host }, signal);
-  const line = lines[0] ?? lineOf(host, [], step);
-  if (counter.kind !== "gauge" && line.cadence > step) {
-    for (const point of line.points) point.ts -= line.cadence; // A rate is of the time before its sample.
-  }
+  const read = lines[0] ?? lineOf(host, [], step);
+  const line = counter.kind === "gauge" ? read : lineOf(host, backdated(read), step);
   return { host, name: counter.name, unit: unitOf(counter), line };
 }
 

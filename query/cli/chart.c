@@ -92,6 +92,10 @@ static scale choose_scale(const tmk_chart *chart)
     return (scale){bottom, tick, MAX(1, (int)ceil((high - bottom) / tick - 1e-9))};
 }
 
+enum {
+    NEAR_SPACINGS = 4 /* On each side. */
+};
+
 static int compare_doubles(const void *left, const void *right)
 {
     double difference = *(const double *)left - *(const double *)right;
@@ -103,19 +107,18 @@ static double spacing_before(const tmk_chart_line *line, size_t index)
     return (double)point_at(line, index).ts - (double)point_at(line, index - 1).ts;
 }
 
-/* Half as much again as the usual spacing, which exceeds the step if the counter is read rarely. */
-static double longest_join_ns(const tmk_chart_line *line)
+/* Whether the point follows the one before within half as much again as the usual spacing near by.
+ * That exceeds the step if the counter is read rarely, and changes if its interval is tuned. */
+static bool is_joined(const tmk_chart_line *line, size_t index)
 {
-    size_t count = line->points->len - 1;
-    if (count == 0) {
-        return 0;
-    }
-    g_autofree double *spacings = g_new(double, count);
+    double spacings[2 * NEAR_SPACINGS + 1];
+    size_t count = MIN(G_N_ELEMENTS(spacings), line->points->len - 1);
+    size_t first = MIN(MAX(index, NEAR_SPACINGS + 1) - NEAR_SPACINGS, line->points->len - count);
     for (size_t i = 0; i < count; i++) {
-        spacings[i] = spacing_before(line, i + 1);
+        spacings[i] = spacing_before(line, first + i);
     }
     qsort(spacings, count, sizeof *spacings, compare_doubles);
-    return 1.5 * spacings[(count - 1) * 3 / 4];
+    return spacing_before(line, index) <= 1.5 * spacings[(count - 1) * 3 / 4];
 }
 
 static double time_share(const tmk_chart *chart, double ts)
@@ -126,13 +129,12 @@ static double time_share(const tmk_chart *chart, double ts)
 static void draw_line(const tmk_chart *chart, size_t index, scale values, tmk_canvas *canvas)
 {
     const tmk_chart_line *line = &chart->lines[index];
-    double join_ns = longest_join_ns(line);
     tmk_canvas_point previous = {0};
     for (size_t i = 0; i < line->points->len; i++) {
         tmk_chart_point point = point_at(line, i);
         tmk_canvas_point here = {time_share(chart, (double)point.ts),
                                  (point.value - values.bottom) / (values.tick * values.intervals)};
-        bool joined = i > 0 && spacing_before(line, i) <= join_ns;
+        bool joined = i > 0 && is_joined(line, i);
         tmk_canvas_line(canvas, (int)index, joined ? previous : here, here);
         previous = here;
     }

@@ -165,6 +165,19 @@ def test_the_heatmap_has_each_hosts_values_and_gaps(collector, page, queues):
     assert page.params.items() >= {"host": "h2", "since": str(START)}.items()
 
 
+def test_a_longer_interval_is_no_gap_in_the_heatmap(fleet, collector, page):
+    seconds = [*range(10), *range(15, 30), *range(30, 60, 5)]
+    bring_in(
+        fleet, collector, "a", [event("C", "queue", s * 10**6, args={"depth": 1}) for s in seconds]
+    )
+    page.open(collector.http, counter="queue.depth", **MINUTE)
+    canvas = page.find("canvas")
+    left = min(x for x, _, _, height in page.boxes(canvas) if height > 10)
+    step, y = (canvas.size["width"] - left) / 60, place_of(page, canvas, "a")[1]
+    colours = [page.pixel(canvas, left + (second + 0.5) * step, y) for second in range(60)]
+    assert [second for second in range(60) if colours[second] != colours[0]] == [*range(10, 15)]
+
+
 def test_health_gaps_and_what_could_not_be_read(fleet, collector, page):
     (fleet.folder / "root/proc").mkdir(parents=True)
     quick = ["--interval=100ms", "--publish-interval=100ms"]

@@ -56,6 +56,18 @@ static void a_gap_is_drawn_as_a_gap(void **state G_GNUC_UNUSED)
                               "* web-1  last 10          avg 8.75\n");
 }
 
+static void a_longer_interval_is_no_gap(void **state G_GNUC_UNUSED)
+{
+    double values[61];
+    for (size_t i = 0; i < G_N_ELEMENTS(values); i++) {
+        values[i] = i < 30 || i % 6 == 0 ? 1 : NAN;
+    }
+    g_autoptr(GArray) points = points_of(values, G_N_ELEMENTS(values), TMK_SECOND);
+    tmk_chart chart = chart_of(&(tmk_chart_line){"web-1", points}, 1);
+    g_autofree char *text = draw(&chart);
+    assert_true(g_regex_match_simple("[+|]\\*{25,}\n", text, 0, 0));
+}
+
 static void the_axis_is_round_in_the_unit_that_it_shows(void **state G_GNUC_UNUSED)
 {
     static const double values[] = {1e6, 39e6};
@@ -135,6 +147,7 @@ int main(void)
     g_setenv("TZ", "UTC0", TRUE);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_gap_is_drawn_as_a_gap),
+        cmocka_unit_test(a_longer_interval_is_no_gap),
         cmocka_unit_test(the_axis_is_round_in_the_unit_that_it_shows),
         cmocka_unit_test(lines_differ_by_colour_or_else_by_mark),
         cmocka_unit_test(any_values_and_times_stay_within_the_width),
