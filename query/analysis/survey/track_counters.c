@@ -245,14 +245,16 @@ static void add_to_host(cell *host, double value, tile_relation relation)
     }
 }
 
-/* Fills `values`, and gives the value of all the cells together. */
-static double read_cells(const cell *cells, size_t count, double *values)
+/* Fills `values`, and gives the value of all the cells together. A gauge's weigh alike, or a spell
+ * of fast sampling would stand for the whole range. */
+static double read_cells(const cell *cells, size_t count, bool is_gauge, double *values)
 {
     cell all = {0};
     for (size_t i = 0; i < count; i++) {
         values[i] = value_of(cells[i]);
         if (!isnan(values[i])) {
-            all = (cell){all.sum + cells[i].sum, all.weight + cells[i].weight};
+            cell part = is_gauge ? (cell){values[i], 1} : cells[i];
+            all = (cell){all.sum + part.sum, all.weight + part.weight};
         }
     }
     return value_of(all);
@@ -277,9 +279,10 @@ static void visit_stream(const reader *in, size_t stream)
     double values[TMK_GRID_MAX_BUCKETS];
     cell host[TMK_GRID_MAX_BUCKETS] = {0};
     tmk_track track = {.metric = metric_of(in, stream), .host = in->host, .values = values};
+    bool is_gauge = track.metric.measure == TMK_MEASURE_LEVEL;
     for (size_t i = 0; i < in->tiles->len; i++) {
         const tile_cells *tile = in->tiles->pdata[i];
-        track.overall = read_cells(&tile->cells[stream * count], count, values);
+        track.overall = read_cells(&tile->cells[stream * count], count, is_gauge, values);
         track.tile = tile->name;
         if (!isnan(track.overall) && request->tiles && *tile->name != '\0') {
             request->visit(&track, request->data);
@@ -290,7 +293,7 @@ static void visit_stream(const reader *in, size_t stream)
     }
     track.tile = NULL;
     if (in->tiles->len > 1) {
-        track.overall = read_cells(host, count, values);
+        track.overall = read_cells(host, count, is_gauge, values);
     }
     if (in->tiles->len > 0 && !isnan(track.overall)) {
         request->visit(&track, request->data);

@@ -328,6 +328,30 @@ static void a_few_events_make_no_outlier(void **state G_GNUC_UNUSED)
     assert_answer(engine, "SELECT host, name FROM outliers()" FOUND, "'a','irq.many'");
 }
 
+/* All share a spike in the last tenth, in which the host a is read a hundred times as often. */
+static void a_spell_of_fast_sampling_makes_no_outlier(void **state G_GNUC_UNUSED)
+{
+    static const tmk_stream stream = {.name = "level", .kind = TMK_GAUGE};
+    g_autoptr(scratch_store) store = scratch_store_new();
+    g_autoptr(tmk_space) space = tmk_space_new("load", "", "", &stream, 1, NULL);
+    g_autoptr(tmk_layout) layout = tmk_layout_new(space, (const char *[]){""}, 1, NULL);
+    g_autoptr(GBytes) packed = tmk_layout_pack(layout);
+    scratch_store_add_layout(store, packed);
+    for (char host[] = "a"; host[0] <= 'e'; host[0]++) {
+        g_autoptr(tmk_frame_writer) writer = tmk_frame_writer_new();
+        g_autoptr(tmk_frame) frame = tmk_frame_new(layout);
+        for (int64_t ms = 0; ms < 600000; ms += host[0] == 'a' && ms >= 540000 ? 10 : 1000) {
+            frame->ts = SYNTHETIC_START + ms * TMK_MS;
+            tmk_frame_set(frame, 0, 0, (tmk_cell){.integer = ms >= 540000 ? 100 : 10});
+            tmk_frame_writer_add(writer, frame);
+        }
+        g_autoptr(GBytes) frames = tmk_frame_writer_finish(writer, NULL);
+        scratch_store_add_frames(store, host, 1, frames, NULL);
+    }
+    g_autoptr(tmk_engine) engine = tmk_engine_open(store->path, NULL);
+    assert_answer(engine, "SELECT count(*) FROM outliers()" FOUND, "0");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -345,6 +369,7 @@ int main(void)
         cmocka_unit_test(spans_slow_down_appear_and_vanish),
         cmocka_unit_test(processes_count_only_if_no_other_span_has_their_name),
         cmocka_unit_test(a_few_events_make_no_outlier),
+        cmocka_unit_test(a_spell_of_fast_sampling_makes_no_outlier),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
