@@ -31,8 +31,10 @@ CREATE TABLE tmk_imports(
   run INTEGER PRIMARY KEY, first_arrival INT, arrival INT, abandoned INT,
   batches INT, samples INT, records INT);
 
+-- `was_partial` is as of when the source last gave data.
 CREATE TABLE tmk_sources(
-  host INT, source TEXT, state TEXT, reason TEXT, PRIMARY KEY(host, source)) WITHOUT ROWID;
+  host INT, source TEXT, state TEXT, reason TEXT, was_partial INT,
+  PRIMARY KEY(host, source)) WITHOUT ROWID;
 
 CREATE TABLE tmk_gaps(
   ts INT TIMESTAMP, dur INT DURATION, host INT, source TEXT, count INT, reason TEXT, arrival INT,

@@ -44,12 +44,17 @@ static void add_sources(tmk_db *db, int64_t host, const Telemark__V1__Batch *bat
             TMK_INT(host), TMK_INT(batch->origin->started_wall), TMK_INT(batch->sequence))) {
         return;
     }
-    tmk_db_run(db, "DELETE FROM tmk_sources WHERE host = ?", TMK_INT(host));
+    tmk_db_run(db, "UPDATE tmk_sources SET state = NULL WHERE host = ?", TMK_INT(host));
     for (size_t i = 0; i < batch->n_sources; i++) {
         const Telemark__V1__SourceStatus *status = batch->sources[i];
-        tmk_db_run(db, "INSERT OR REPLACE INTO tmk_sources VALUES(?, ?, ?, ?)", TMK_INT(host),
-                   TMK_TEXT(status->source), TMK_TEXT(status->state), TMK_TEXT(status->reason));
+        tmk_db_run(db,
+                   "INSERT INTO tmk_sources VALUES(?1, ?2, ?3, ?4, ?3 = 'partial')"
+                   " ON CONFLICT DO UPDATE SET state = ?3, reason = ?4,"
+                   " was_partial = ?3 = 'partial' OR (was_partial AND ?3 != 'ok')",
+                   TMK_INT(host), TMK_TEXT(status->source), TMK_TEXT(status->state),
+                   TMK_TEXT(status->reason));
     }
+    tmk_db_run(db, "DELETE FROM tmk_sources WHERE host = ? AND state IS NULL", TMK_INT(host));
 }
 
 void tmk_reports_add_gap(tmk_db *db, const tmk_gap *gap)

@@ -105,8 +105,7 @@ static host_schedule *host_of(tmk_schedule *schedule, int64_t id)
         .pieces = g_array_new(FALSE, FALSE, sizeof(held_piece)),
         .losses = g_array_new(FALSE, FALSE, sizeof(tmk_range)),
         .is_partial = tmk_db_run(
-            schedule->db,
-            "SELECT state = 'partial' FROM tmk_sources WHERE host = ? AND source = 'sched'",
+            schedule->db, "SELECT was_partial FROM tmk_sources WHERE host = ? AND source = 'sched'",
             TMK_INT(id))};
     g_hash_table_insert(schedule->hosts, GSIZE_TO_POINTER(id), host);
     tmk_range starts = {tmk_saturating_sub(schedule->range.first, TMK_SECOND),

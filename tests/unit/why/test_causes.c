@@ -1,6 +1,7 @@
 /* `why` names the cause, the host and the span, from whatever was recorded. */
 #include "tests/unit/unit.h"
 
+#include "storage/reports.h"
 #include "tests/unit/why/stage.h"
 
 #define CAUSES "SELECT cause, host, span, subject, count FROM why('request') WHERE kind = 'cause'"
@@ -56,20 +57,39 @@ static void the_schedule_tells_each_cause(G_GNUC_UNUSED void **state)
     }
 }
 
+static void report_sched(const stage *scene, uint64_t sequence, const char *state)
+{
+    Telemark__V1__Origin origin = TELEMARK__V1__ORIGIN__INIT;
+    Telemark__V1__SourceStatus status = TELEMARK__V1__SOURCE_STATUS__INIT;
+    status.source = "sched";
+    status.state = (char *)state;
+    Telemark__V1__Batch batch = TELEMARK__V1__BATCH__INIT;
+    batch.origin = &origin;
+    batch.sequence = sequence;
+    batch.n_sources = 1;
+    batch.sources = (Telemark__V1__SourceStatus *[]){&status};
+    g_autoptr(tmk_db) db = tmk_db_open(scene->store->path, SQLITE_OPEN_READWRITE, NULL);
+    tmk_reports_add(db, tmk_db_run(db, "SELECT id FROM tmk_hosts WHERE name = 'b'"), 0, &batch);
+    assert_true(tmk_db_ok(db));
+}
+
 /* As in a container, whose agent sees no thread outside its pid namespace. */
 static void a_cpu_with_no_row_in_a_partial_schedule_is_not_idle(G_GNUC_UNUSED void **state)
 {
     g_autoptr(stage) scene = stage_new();
     play(scene, WORK(.ms = 1), WORK(.ms = 20, .does = PREEMPTED_BY));
     tmk_engine *engine = stage_engine(scene);
-    scratch_file_run(scene->store->path, "INSERT INTO tmk_sources SELECT id, 'sched',"
-                                         " iif(name = 'b', 'ok', 'partial'), '' FROM tmk_hosts");
+    report_sched(scene, 1, "partial");
+    report_sched(scene, 2, "ok");
     assert_answer(engine, CAUSES, "'throttled','b','work',NULL,6");
 
-    scratch_file_run(scene->store->path, "UPDATE tmk_sources SET state = 'partial'");
+    report_sched(scene, 3, "partial");
     assert_answer(engine, CAUSES, "'preempted','b','work',NULL,6");
     assert_answer(engine, "SELECT count(*) FROM why('request') WHERE evidence LIKE '%idle%'", "0");
     assert_says(scene, ALL_WORDS, "The schedule on b is partial");
+
+    report_sched(scene, 4, "off");
+    assert_answer(engine, CAUSES, "'preempted','b','work',NULL,6");
 }
 
 static void measures_tell_causes_with_no_schedule(G_GNUC_UNUSED void **state)
