@@ -384,6 +384,23 @@ static bool write_changes(tmk_shelf *shelf, guint count, GError **error)
     return true;
 }
 
+/* To remove a batch, SQLite writes as much again. So with little room left, they go a few at a
+ * time, and each few make room for the next. */
+static void remove_what_fits(tmk_shelf *shelf)
+{
+    GArray *ids = shelf->removed_ids;
+    for (guint count = ids->len; count > 0; count = MIN(count, ids->len)) {
+        for (guint i = 0; i < count; i++) {
+            tmk_spool_remove(shelf->spool, g_array_index(ids, int64_t, i));
+        }
+        if (tmk_spool_commit(shelf->spool, NULL)) {
+            g_array_remove_range(ids, 0, count);
+        } else {
+            count /= 2;
+        }
+    }
+}
+
 void tmk_shelf_commit(tmk_shelf *shelf, int64_t now_ns)
 {
     if (now_ns >= shelf->sweep_ns) {
@@ -403,7 +420,8 @@ void tmk_shelf_commit(tmk_shelf *shelf, int64_t now_ns)
             tmk_spool_close(shelf->spool);
             open_spool(shelf, now_ns, NULL);
         } else if (shelf->spool != NULL) {
-            write_changes(shelf, 0, NULL); /* The removals alone may fit, and they make room. */
+            remove_what_fits(shelf);
+            write_changes(shelf, 0, NULL);
         }
     }
     if (error != NULL || count > 0) {

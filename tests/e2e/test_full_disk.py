@@ -1,16 +1,18 @@
-"""The collector on a small tmpfs, which only a mount namespace of the test's own can see."""
+"""The daemons on a small tmpfs, which only a mount namespace of the test's own can see."""
 
 import json
 import os
 import shutil
+import sqlite3
 import subprocess
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
 
 from puppet import count_spans, settle, start_agent, start_puppet
 from support import Collector, cli, program, wait_for
+from test_delivery import nowhere, spooled_alone
 from test_store_care import write_trace
 
 
@@ -19,11 +21,14 @@ class Disk:
         self.fleet, self.holder, self.mount = fleet, holder, mount
         self.filler = Path(f"/proc/{holder.pid}/root{mount}/filler")
 
-    def collector(self, *args, listen="tcp://127.0.0.1:0"):
+    def start(self, name, *args, **options):
         user = [] if os.geteuid() == 0 else ["--user", "--preserve-credentials"]
         enter = [shutil.which("nsenter"), "--target", self.holder.pid, "--mount", *user]
+        return self.fleet.start(*enter, program(name), *args, **options)
+
+    def collector(self, *args, listen="tcp://127.0.0.1:0"):
         flags = ["--store", self.mount / "store.db", "--listen", listen, "--http", "off", *args]
-        collector = self.fleet.start(*enter, program("telemark-collector"), *flags, kind=Collector)
+        collector = self.start("telemark-collector", *flags, kind=Collector)
         collector.url = collector.wait_for_log(r"listening on (\S+)\n")[1]
         return collector
 
@@ -117,3 +122,18 @@ def test_a_store_that_fills_its_own_disk_recovers_through_retention(fleet, disk)
     wait_for(lambda: is_healthy(collector), "retention to make room")
     collector.cli("import", write_trace(fleet.folder / "t.json"), "--host", "after")
     collector.cli("check")
+
+
+def test_a_spool_on_a_nearly_full_disk_shrinks_to_a_lower_limit(fleet, disk):
+    state = spooled_alone(fleet)
+    with closing(sqlite3.connect(state / "spool.db")) as db, db:
+        for _ in range(200):
+            db.execute(
+                "INSERT INTO batches SELECT id + 1, run_id, sequence + 1, report, layouts,"
+                " summary_checksum, summary, checksum, randomblob(100000)"
+                " FROM batches ORDER BY id DESC LIMIT 1"
+            )
+    spool = shutil.copytree(state, disk.filler.with_name("state")) / "spool.db"
+    flags = ["--collector", nowhere(fleet), "--state", disk.mount / "state", "--sources", "load"]
+    disk.start("telemark-agent", *flags, "--spool-size", "10MiB")
+    wait_for(lambda: spool.stat().st_size < 11 << 20, "the spool to shrink")
