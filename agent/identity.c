@@ -115,6 +115,14 @@ static char *read_cpu_model(const tmk_host *host)
     return g_strdup(name != NULL ? name : "");
 }
 
+uint32_t tmk_identity_count_cpus(const tmk_identity *identity)
+{
+    g_autoptr(tmk_host) host = tmk_host_new(identity->root);
+    tmk_cpu_set online = {0};
+    return tmk_host_online_cpus(host, &online, NULL) ? tmk_cpu_set_count(&online)
+                                                     : identity->host_info.cpus;
+}
+
 static void describe_host(tmk_identity *identity, const tmk_options *options)
 {
     g_autoptr(tmk_host) host = tmk_host_new(tmk_options_text(options, "root"));
@@ -122,14 +130,14 @@ static void describe_host(tmk_identity *identity, const tmk_options *options)
     uname(&system);
     g_autofree char *model = read_cpu_model(host);
     g_autofree char *kernel = tmk_host_read_once(host, "proc/sys/kernel/osrelease", NULL);
-    tmk_cpu_set online = {0};
+    identity->root = keep(identity, tmk_options_text(options, "root"));
 
     Telemark__V1__HostInfo *info = &identity->host_info;
     telemark__v1__host_info__init(info);
     info->cpu_model = keep(identity, model);
     info->kernel = keep(identity, kernel != NULL ? kernel : system.release);
     info->architecture = keep(identity, system.machine);
-    info->cpus = tmk_host_online_cpus(host, &online, NULL) ? tmk_cpu_set_count(&online) : 0;
+    info->cpus = tmk_identity_count_cpus(identity);
     info->agent_version = keep(identity, TMK_VERSION);
     info->publish_interval_ns = tmk_options_int(options, "publish-interval");
     add_labels(identity, tmk_options_list(options, "labels"));

@@ -7,6 +7,7 @@
 typedef struct {
     Telemark__V1__Origin origin;
     Telemark__V1__HostInfo host_info;
+    const char *root;
     /* What those point to. */
     uint8_t agent_id[TMK_UUID_BYTES], boot_id[TMK_UUID_BYTES];
     GStringChunk *texts;
@@ -17,6 +18,9 @@ typedef struct {
 tmk_identity *tmk_identity_new(const tmk_options *options, const tmk_state *state);
 void tmk_identity_free(tmk_identity *identity);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(tmk_identity, tmk_identity_free)
+
+/* Those that are online now. */
+uint32_t tmk_identity_count_cpus(const tmk_identity *identity);
 
 /* By --host, or else the kernel. Borrowed. */
 const char *tmk_host_name_of(const tmk_options *options);

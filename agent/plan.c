@@ -306,7 +306,9 @@ bool tmk_plan_opens_alike(const tmk_planned_source *one, const tmk_planned_sourc
 {
     const tmk_source_settings *a = &one->settings;
     const tmk_source_settings *b = &other->settings;
+    bool counts = tmk_source_holds_pmu(one->source);
+    bool heeds_cpus = counts || one->source->devices != NULL; /* These spare isolated ones. */
     return are_same_lists(a->include, b->include) && are_same_lists(a->exclude, b->exclude) &&
-           (!tmk_source_holds_pmu(one->source) ||
-            (are_same_lists(a->events, b->events) && are_same_cpus(a->cpus, b->cpus)));
+           (!counts || are_same_lists(a->events, b->events)) &&
+           (!heeds_cpus || are_same_cpus(a->cpus, b->cpus));
 }

@@ -26,6 +26,7 @@
 #define GATHER_NS (100 * TMK_MS)
 #define FLUSH_TIMEOUT_NS (20 * TMK_SECOND)
 #define FLUSH_GATHER_NS (500 * TMK_MS)
+#define RECOUNT_CPUS_NS (10 * TMK_SECOND)
 #define STOP_UPLINK_NS (2 * TMK_SECOND)
 
 typedef struct {
@@ -43,6 +44,7 @@ typedef struct {
     tmk_uplink *uplink;
     tmk_orders *orders;
     _Atomic int64_t publish_interval_ns;
+    int64_t recount_ns;
 } agent;
 
 static void clear_agent(agent *self)
@@ -252,6 +254,14 @@ static int64_t keep_pace(agent *self)
     return TMK_TRIGGER_PACE_NS;
 }
 
+static void follow_cpus(agent *self, int64_t now_ns)
+{
+    if (now_ns >= self->recount_ns) {
+        self->recount_ns = now_ns + RECOUNT_CPUS_NS;
+        tmk_batcher_set_cpus(self->batcher, tmk_identity_count_cpus(self->identity));
+    }
+}
+
 /* Batches are sealed a little after the grid's instant, when its readings are in. The delay differs
  * from host to host, so that a fleet does not publish all at once. */
 static void publish_until_stopped(agent *self)
@@ -264,6 +274,7 @@ static void publish_until_stopped(agent *self)
         int64_t now_ns = tmk_clock_boot_ns();
         tmk_batcher_follow_wall_clock(self->batcher, tmk_clock_wall_offset_ns(), now_ns);
         int64_t offset_ns = tmk_batcher_collector_offset(self->batcher);
+        follow_cpus(self, now_ns);
         tmk_recorders_tend(self->recorders);
         tmk_alarms_tend(self->alarms);
         tmk_supervisor_tick();

@@ -99,8 +99,9 @@ tmk_batch *tmk_batcher_report_loss(tmk_batcher *batcher, const GPtrArray *gaps, 
 /* Has the host say again what it says only once, because the collector may lack it. */
 void tmk_batcher_repeat(tmk_batcher *batcher);
 
-/* Tells the collector, which judges by it whether the host is silent. */
+/* The parts of the host's description that can change. The collector is told if they have. */
 void tmk_batcher_set_publish_interval(tmk_batcher *batcher, int64_t interval_ns);
+void tmk_batcher_set_cpus(tmk_batcher *batcher, uint32_t cpus);
 
 void tmk_batcher_set_clock(tmk_batcher *batcher, const Telemark__V1__ClockReading *reading);
 

@@ -160,6 +160,26 @@ def test_a_longer_publish_interval_does_not_make_a_host_silent(fleet, collector)
     assert collector.query("SELECT * FROM gaps WHERE source = 'agent'") == []
 
 
+def test_isolated_cpus_follow_perf_cpus_and_new_ones_are_counted(fleet, collector, pipe):
+    cpus = fleet.folder / "root/sys/devices/system/cpu"
+    for cpu in (0, 1):
+        (cpus / f"cpu{cpu}/cpufreq").mkdir(parents=True)
+        (cpus / f"cpu{cpu}/cpufreq/scaling_cur_freq").write_text("1000\n")
+    (cpus / "online").write_text("0-1\n")
+    (cpus / "isolated").write_text("1\n")
+    flags = ["--root", fleet.folder / "root", "--sources=cpufreq", "--tuning-path", pipe]
+    start(fleet, collector, "a", *QUICK, *flags)
+    read = "SELECT 1 FROM samples WHERE name = 'cpufreq.current' AND tile = "
+    collector.wait_for_rows(read + "'0'")
+    assert collector.query(read + "'1'") == []
+    write(pipe, b"perf-cpus=0-1\n")
+    collector.wait_for_rows(read + "'1'")
+
+    assert collector.value("SELECT cpus FROM hosts WHERE host = 'a'") == 2
+    (cpus / "online").write_text("0-3\n")
+    collector.wait_for_rows("SELECT 1 FROM hosts WHERE host = 'a' AND cpus = 4")
+
+
 def test_events_change_and_the_pmu_is_released_before_the_answer(fleet, collector):
     need_whole_cpus()
     agent = start(fleet, collector, "a", *QUICK, "--sources=perf,load", "--events=page-faults")
