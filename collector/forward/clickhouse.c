@@ -9,7 +9,8 @@
 enum {
     INSERT_BYTES = 32 << 20, /* Before compression. ClickHouse wants few inserts, and large. */
     PAGE_SAMPLES = 400000,
-    PAGE_RECORDS = 200000
+    PAGE_RECORDS = 200000,
+    CONTENT_TOO_LARGE = 413 /* A proxy in front may answer so. */
 };
 
 typedef struct {
@@ -22,15 +23,22 @@ typedef struct {
 typedef struct {
     const tmk_clickhouse_table *table;
     GBytes *body;
+    bool too_large;
 } parcel;
 
 static bool post(tmk_forward_job *job, void *data, tmk_reply *reply, GError **error)
 {
-    const parcel *sent = data;
-    return tmk_clickhouse_insert(
+    parcel *sent = data;
+    g_autoptr(GError) failure = NULL;
+    bool inserted = tmk_clickhouse_insert(
         job->endpoint, tmk_options_text(job->options, "clickhouse-database"), sent->table,
         tmk_forward_post(job, g_bytes_get_data(sent->body, NULL), g_bytes_get_size(sent->body)),
-        reply, error);
+        reply, &failure);
+    sent->too_large = reply->status == CONTENT_TOO_LARGE && tmk_forward_halve(job);
+    if (!inserted && !sent->too_large) {
+        g_propagate_error(error, g_steal_pointer(&failure));
+    }
+    return inserted || sent->too_large;
 }
 
 static bool send_inserts(sender *self, size_t least_bytes)
@@ -45,16 +53,18 @@ static bool send_inserts(sender *self, size_t least_bytes)
             self->job->counts.sent += (int64_t)tmk_insert_rows(insert);
         }
         g_clear_pointer(&self->rows.inserts[i], tmk_insert_free);
-        if (!tmk_forward_insist(self->job, post, &(parcel){&tmk_clickhouse_tables[i], body})) {
+        parcel next = {.table = &tmk_clickhouse_tables[i], .body = body};
+        if (!tmk_forward_insist(self->job, post, &next) || next.too_large) {
             return false;
         }
     }
     return tmk_forward_breathe(self->job);
 }
 
-static bool turn_page(void *self)
+static bool turn_page(void *data)
 {
-    return send_inserts(self, INSERT_BYTES);
+    sender *self = data;
+    return send_inserts(self, INSERT_BYTES >> self->job->halvings);
 }
 
 static void take_frames(const tmk_host_space *space, const tmk_frame_slice *slice, void *data)
@@ -75,7 +85,8 @@ static bool send_timeline(sender *self)
     for (tmk_range left = self->job->round.arrival; left.first <= left.last;) {
         tmk_window page = {
             TMK_RANGE_ALL,
-            {left.first, tmk_timeline_index_reach(db, self->host->id, left, PAGE_RECORDS)}};
+            {left.first, tmk_timeline_index_reach(db, self->host->id, left,
+                                                  PAGE_RECORDS >> self->job->halvings)}};
         g_autoptr(GArray) pieces = g_array_new(FALSE, FALSE, sizeof(tmk_piece));
         tmk_timeline_index_visit(db, self->host->id, &page, list_piece, pieces);
         for (guint i = 0; i < pieces->len; i++) {
@@ -111,7 +122,8 @@ static bool send_round(tmk_forward_job *job)
 {
     g_autoptr(tmk_timeline_set) set = tmk_timeline_set_new();
     sender self = {.job = job, .rows.db = job->db, .set = set};
-    tmk_frame_pages pages = {PAGE_SAMPLES, INT64_MAX, NULL, take_frames, turn_page, &self};
+    tmk_frame_pages pages = {
+        PAGE_SAMPLES >> job->halvings, INT64_MAX, NULL, take_frames, turn_page, &self};
     tmk_clickhouse_add_reports(&self.rows, job->round.arrival, job->round.wall_ns);
     bool sent = true;
     for (guint i = 0; sent && i < job->hosts->len; i++) {

@@ -13,7 +13,8 @@
 #define THOROUGH_EVERY_NS (10 * TMK_MINUTE)
 
 enum {
-    NICER_BY = 10
+    NICER_BY = 10,
+    MAX_HALVINGS = 10
 };
 
 struct tmk_forwarder {
@@ -25,6 +26,7 @@ struct tmk_forwarder {
     char *destination;
     tmk_forwarder_identity identity;
     int64_t interval_ns, thorough_due_ns;
+    unsigned halvings;
     bool is_stalled; /* And that has been logged. */
     GThread *thread;
 
@@ -138,6 +140,18 @@ bool tmk_forward_insist(tmk_forward_job *job, tmk_forward_attempt attempt, void 
     return false;
 }
 
+bool tmk_forward_halve(tmk_forward_job *job)
+{
+    tmk_forwarder *self = job->forwarder;
+    if (self->halvings == MAX_HALVINGS) {
+        return false;
+    }
+    self->halvings++;
+    tmk_log_warn("%s: a request was too large for %s, so they are halved until the next start",
+                 self->kind->name, tmk_endpoint_name(self->endpoint));
+    return true;
+}
+
 static bool is_stopping(void *forwarder)
 {
     return ((tmk_forwarder *)forwarder)->stopping;
@@ -197,6 +211,7 @@ static bool run_round(tmk_forwarder *self)
                            .catalog = catalog,
                            .db = self->db,
                            .is_thorough = tmk_clock_boot_ns() >= self->thorough_due_ns,
+                           .halvings = self->halvings,
                            .hosts = hosts};
     bool done = change_cursor(self, (cursor_change){.begun = &job.round}) &&
                 job.round.arrival.first <= job.round.arrival.last && send_round(self, &job) &&
@@ -213,7 +228,7 @@ static bool run_round(tmk_forwarder *self)
         self->thorough_due_ns = tmk_clock_boot_ns() + THOROUGH_EVERY_NS;
     }
     g_free(job.counts.last_refusal);
-    return done && job.round.more;
+    return (done && job.round.more) || self->halvings > job.halvings;
 }
 
 static void *forward(void *data)

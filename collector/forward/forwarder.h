@@ -25,8 +25,9 @@ typedef struct {
     tmk_catalog *catalog;
     tmk_db *db;
     tmk_forward_round round;
-    bool is_thorough; /* Now and then: for what can change without a new arrival number. */
-    GArray *hosts;    /* Of tmk_forward_host. */
+    bool is_thorough;  /* Now and then: for what can change without a new arrival number. */
+    unsigned halvings; /* See tmk_forward_halve. */
+    GArray *hosts;     /* Of tmk_forward_host. */
     tmk_forward_counts counts;
 } tmk_forward_job;
 
@@ -35,7 +36,8 @@ typedef struct {
     bool takes_timeline;
     /* Optional: what tells destinations at one URL apart. */
     const char *place_option;
-    /* Sends all of the round. False if the forwarder is stopping, or the store's error is set. */
+    /* Sends all of the round. False if the forwarder is stopping, the store's error is set, or
+     * requests are to be halved. */
     bool (*send)(tmk_forward_job *job);
 } tmk_forwarder_kind;
 
@@ -48,6 +50,10 @@ extern const tmk_forwarder_kind tmk_forward_clickhouse;
 typedef bool (*tmk_forward_attempt)(tmk_forward_job *job, void *data, tmk_reply *reply,
                                     GError **error);
 bool tmk_forward_insist(tmk_forward_job *job, tmk_forward_attempt attempt, void *data);
+
+/* For a request that was too large. Raises `halvings` for this round, which the kind then gives up
+ * and is given again, and for all later ones. False if they are as small as they get. */
+bool tmk_forward_halve(tmk_forward_job *job);
 
 /* Lets go of the snapshot and takes a new one. False if the job should end. */
 bool tmk_forward_breathe(tmk_forward_job *job);

@@ -154,7 +154,7 @@ static void add_host_info(sender *self)
 
 /* The specification has a sender drop whatever gets a 4xx. These say nothing of the samples,
  * though, and a wrong password should not lose them. */
-static bool is_refusal(long status)
+static bool is_refusal(long status, const GError *failure)
 {
     static const long about_the_setup[] = {401, 403, 404, 405, 407, 408, 415, 429};
     for (size_t i = 0; i < G_N_ELEMENTS(about_the_setup); i++) {
@@ -162,7 +162,8 @@ static bool is_refusal(long status)
             return false;
         }
     }
-    return status / 100 == 4;
+    /* Prometheus 2.42 answers 500 for a sample that lies before its window for late ones. */
+    return status / 100 == 4 || (status == 500 && strstr(failure->message, "too old sample"));
 }
 
 typedef struct {
@@ -181,7 +182,7 @@ static bool post(tmk_forward_job *job, void *data, tmk_reply *reply, GError **er
                               "X-Prometheus-Remote-Write-Version: 0.1.0", NULL};
     g_autoptr(GError) failure = NULL;
     if (!tmk_endpoint_post(job->endpoint, &request, reply, &failure) &&
-        !is_refusal(reply->status)) {
+        !is_refusal(reply->status, failure)) {
         sent->may_have_landed = true;
         g_propagate_error(error, g_steal_pointer(&failure));
         return false;

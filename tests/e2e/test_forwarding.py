@@ -210,6 +210,17 @@ def test_clickhouse_is_sent_one_insert_again_until_it_is_mended(fleet, receiver)
     ]
 
 
+def test_inserts_shrink_to_what_a_proxy_lets_through(fleet, receiver):
+    receiver.judge = lambda request: 413 if len(request.body) > 20_000 else 200
+    collector = fleet.collector("--clickhouse", receiver.url, "--forward-interval", "100ms")
+    add(collector, "a", [(i * 1000, i) for i in range(20_000)])
+    assert drain(collector)["sent"] == 20_000
+    assert 413 in {request.status for request in receiver.requests}
+    bodies = [request.body for request in receiver.accepted() if "samples_all" in request.path]
+    rows = struct.iter_unpack("<12sqdhBQqH", b"".join(map(gzip.decompress, bodies)))
+    assert {row[2] for row in rows} == set(range(20_000))
+
+
 def test_retention_that_overtakes_a_forwarder_leaves_one_gap(fleet, receiver):
     receiver.status = 503
     collector = start(fleet, receiver, "--keep-samples", "1s", "--compact-after", "200ms")

@@ -12,7 +12,7 @@ import pytest
 from peers import PEERS, Prometheus, VictoriaMetrics, fetch
 from puppet import settle, start_puppet
 from support import ROOT, shared_file, wait_for
-from test_forwarding import drain, status
+from test_forwarding import T0_US, add, drain, status
 
 QUICK = ["--interval", "200ms", "--publish-interval", "200ms", "--intervals", "filesystems=1s"]
 DASHBOARD = json.loads((ROOT / "packaging/grafana/fleet.json").read_text())
@@ -142,3 +142,20 @@ def test_remote_write_gives_our_values_across_outages_of_both_sides(fleet, kind)
                 (ms, v if exact else pytest.approx(v, 1e-11)) for ms, v in points
             ]
     check_dashboard(peer)
+
+
+def test_samples_before_the_window_for_late_ones_hold_back_no_others(fleet):
+    peer = Prometheus(fleet, {"storage": {"tsdb": {"out_of_order_time_window": "1d"}}})
+    flags = ["--remote-write", f"{peer.url}/api/v1/write", "--forward-interval", "200ms"]
+    collector = fleet.collector(*flags)
+    now_us = time.time_ns() // 1000 - T0_US
+    add(collector, "new", [(now_us, 1)])
+    drain(collector)
+    add(collector, "old", [(0, 2)])
+    add(collector, "late", [(now_us - 2 * 3600 * 10**6, 3)])
+    counts = drain(collector)
+    assert (counts["refused"], "too old sample" in counts["last_refusal"]) == (1, True)
+    assert {each["metric"]["host"] for each in peer.query("telemark_queue_n[3h]")} == {
+        "new",
+        "late",
+    }
