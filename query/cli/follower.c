@@ -14,30 +14,28 @@ struct tmk_follower {
     tmk_follower_settings settings;
     tmk_output *output;
     bool started;
-    int64_t cursor;   /* Every earlier arrival has been printed whole. */
-    GHashTable *seen; /* The keys of the rows that the next query gives again, and are done. */
+    int64_t cursor; /* Every earlier arrival has been printed whole. */
+    int64_t stride; /* How many arrivals a query takes. */
+    GHashTable
+        *seen; /* Of the rows that are done and that a query may give again: by key, arrival. */
 };
 
 /* One query. */
 typedef struct {
     tmk_follower *follower;
     int64_t last_arrival;
-    GHashTable *next_seen;
     GQueue *backlog; /* If not NULL, the last rows are kept here instead of being printed. */
 } pass;
-
-static GHashTable *new_key_set(void)
-{
-    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-}
 
 tmk_follower *tmk_follower_new(tmk_target *target, const tmk_follower_settings *settings)
 {
     tmk_follower *follower = g_new(tmk_follower, 1);
-    *follower = (tmk_follower){.target = target,
-                               .settings = *settings,
-                               .output = tmk_output_new(settings->format),
-                               .seen = new_key_set()};
+    *follower =
+        (tmk_follower){.target = target,
+                       .settings = *settings,
+                       .output = tmk_output_new(settings->format),
+                       .stride = MAX_ARRIVALS_A_QUERY,
+                       .seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
     return follower;
 }
 
@@ -71,14 +69,14 @@ static bool take_row(const pass *query, const Telemark__V1__Row *row, GError **e
     size_t arrival = row->n_values - UNPRINTED_COLUMNS;
     g_autoptr(GString) key = g_string_new(NULL);
     tmk_value_append(key, tmk_row_value(row, arrival + 1));
-    if (tmk_row_int(row, arrival) == query->last_arrival) {
-        g_hash_table_add(query->next_seen, g_strdup(key->str));
-    }
+    int64_t arrived = tmk_row_int(row, arrival);
+    /* Noted at once, in case this query fails half way and is run again. */
+    bool is_new =
+        (query->backlog == NULL || arrived == query->last_arrival) &&
+        g_hash_table_insert(query->follower->seen, g_strdup(key->str), GSIZE_TO_POINTER(arrived));
     if (query->backlog != NULL) {
         return keep_in_backlog(query, row, error);
     }
-    /* Noted at once, in case this query fails half way and is run again. */
-    bool is_new = g_hash_table_add(query->follower->seen, g_strdup(key->str));
     return !is_new || tmk_output_add_row(query->follower->output, row, error);
 }
 
@@ -97,12 +95,16 @@ static bool take_part(const Telemark__V1__SqlResponse *part, void *data, GError 
     return true;
 }
 
+static gboolean arrived_before(void *key G_GNUC_UNUSED, void *arrived, void *cursor)
+{
+    return (int64_t)GPOINTER_TO_SIZE(arrived) < *(const int64_t *)cursor;
+}
+
 static bool read_arrivals(tmk_follower *follower, int64_t first, int64_t last, GQueue *backlog,
                           GError **error)
 {
     const tmk_follower_settings *settings = &follower->settings;
-    g_autoptr(GHashTable) next_seen = new_key_set();
-    pass query = {follower, last, next_seen, backlog};
+    pass query = {follower, last, backlog};
     if (!tmk_target_query(follower->target,
                           TMK_SQL(settings->sql, tmk_sql_int(first), tmk_sql_int(last),
                                   tmk_sql_glob(settings->host_glob),
@@ -110,9 +112,8 @@ static bool read_arrivals(tmk_follower *follower, int64_t first, int64_t last, G
                           take_part, &query, error)) {
         return false;
     }
-    g_hash_table_unref(follower->seen);
-    follower->seen = g_steal_pointer(&next_seen);
     follower->cursor = last;
+    g_hash_table_foreach_remove(follower->seen, arrived_before, &last);
     return true;
 }
 
@@ -120,6 +121,7 @@ static bool print_backlog(tmk_follower *follower, int64_t newest, GError **error
 {
     GQueue backlog = G_QUEUE_INIT;
     bool ok = true;
+    g_hash_table_remove_all(follower->seen);
     for (int64_t reach = 1; ok; reach *= BACKLOG_GROWTH) {
         g_queue_clear_full(&backlog, tmk_message_free);
         ok = read_arrivals(follower, newest - reach, newest, &backlog, error);
@@ -148,11 +150,13 @@ bool tmk_follower_poll(tmk_follower *follower, GError **error)
         return print_backlog(follower, newest, error);
     }
     do {
-        int64_t last = MIN(newest, follower->cursor + MAX_ARRIVALS_A_QUERY);
+        int64_t last = MIN(newest, follower->cursor + follower->stride);
         if (!read_arrivals(follower, follower->cursor, last, NULL, error) ||
             !tmk_output_flush(follower->output, error)) {
+            follower->stride = 1; /* The query may have passed one of the collector's limits. */
             return false;
         }
     } while (follower->cursor < newest);
+    follower->stride = MAX_ARRIVALS_A_QUERY;
     return true;
 }

@@ -428,6 +428,23 @@ def test_tail_shows_everything_once_even_if_late_or_across_a_restart(fleet, coll
     ]
 
 
+def test_tail_catches_up_on_more_than_one_query_may_sort(fleet):
+    collector = fleet.collector("--query-disk", "16MiB")
+    collector.cli("mark", "first")
+    tail, rows = start_tail(fleet, collector)
+    wait_for(rows)
+    os.kill(tail.pid, signal.SIGSTOP)
+    trace = fleet.folder / "trace.json"
+    for part in range(5):
+        args = {"text": "x" * 1000}
+        trace.write_text(json.dumps([event("i", f"{part}-{i}", i, args=args) for i in range(5000)]))
+        collector.cli("import", trace, "--host", f"h{part}")
+        time.sleep(1.1)  # An arrival number stands for a second.
+    os.kill(tail.pid, signal.SIGCONT)
+    tail.wait_for_log("--query-disk(.|\n)*Following again")
+    assert len(rows()) == len({row["name"] for row in rows()}) == 25_001
+
+
 def test_tail_starts_afresh_when_the_collector_comes_back_with_another_store(fleet, collector):
     def arrival_of_mark(text):
         collector.cli("mark", text)
