@@ -1,6 +1,6 @@
 // Counters as lines of points, read through the SQL function `series`.
-import { floorTo } from "./format.js";
-import { query } from "./rpc.js";
+import { floorTo, MINUTE } from "./format.js";
+import { CallError, query } from "./rpc.js";
 
 /** A row of `presentation`.
  * @typedef {{space: string, space_description: string, tile_title: string, name: string, description: string,
@@ -58,12 +58,23 @@ export function goesOn({ points, step, cadences }, index) {
   return points[index + 1].ts - points[index].ts <= cadence + slack;
 }
 
-/** A line for each host, or for each tile of one host.
- * @param {Stream} stream
- * @param {{range: import("./range.js").Range, step: bigint, by: "host" | "tile", host?: string, most?: number}} how
- * With `most`, those with the highest peaks.
- * @param {AbortSignal} signal */
-export async function readLines(stream, { range, step, by, host, most }, signal) {
+/** With `most`, the lines with the highest peaks.
+ * @typedef {{range: import("./range.js").Range, step: bigint, by: "host" | "tile", host?: string, most?: number}} Reading */
+
+/** A line for each host, or for each tile of one host. Where only roll-ups are left, its step is of
+ * whole minutes.
+ * @param {Stream} stream @param {Reading} how @param {AbortSignal} signal */
+export async function readLines(stream, how, signal) {
+  try {
+    return await readAtStep(stream, how, signal);
+  } catch (error) {
+    if (!(error instanceof CallError && error.code === "out_of_range")) throw error;
+    return readAtStep(stream, { ...how, step: floorTo(how.step, MINUTE) + MINUTE }, signal);
+  }
+}
+
+/** @param {Stream} stream @param {Reading} how @param {AbortSignal} signal */
+async function readAtStep(stream, { range, step, by, host, most }, signal) {
   const since = floorTo(range.since, step);
   const rows = await query(
     `SELECT name, count(*) OVER () AS total, group_concat(((ts - ?3) / ?2) || ' ' || value, ' ') AS points

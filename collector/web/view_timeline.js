@@ -68,18 +68,23 @@ async function chooseRange(params, hosts, signal) {
 function backdated(line) {
   return line.points.map(({ ts, value }, i) => {
     const length = goesOn(line, i - 1) ? ts - line.points[i - 1].ts : line.cadences[Math.max(0, i - 1)];
-    return { ts: length > line.step ? ts - length : ts, value };
+    return { ts: ts - length + line.step, value };
   });
 }
 
-/** A sample stands until the next, so it reads some seconds around the range.
+/** A sample stands until the next, so it reads some seconds around the range, or else some minutes.
  * @param {import("./series.js").Stream} counter @param {string} host @param {Range} range @param {AbortSignal} signal */
 async function readCounter(counter, host, range, signal) {
-  const around = bounded(range.since - 15n * SECOND, range.until - range.since + 30n * SECOND);
-  const step = greatest(stepFor(range, 400), 10n * MS);
-  const { lines } = await readLines(counter, { range: around, step, by: "host", host }, signal);
-  const read = lines[0] ?? lineOf(host, [], step);
-  const line = counter.kind === "gauge" ? read : lineOf(host, backdated(read), step);
+  /** @param {bigint} margin */
+  async function readAround(margin) {
+    const around = bounded(range.since - margin, range.until - range.since + 2n * margin);
+    const step = greatest(stepFor(range, 400), 10n * MS);
+    const { lines } = await readLines(counter, { range: around, step, by: "host", host }, signal);
+    return lines[0] ?? lineOf(host, [], step);
+  }
+  let read = await readAround(15n * SECOND);
+  if (read.points.length < 2) read = await readAround(5n * MINUTE);
+  const line = counter.kind === "gauge" ? read : lineOf(host, backdated(read), read.step);
   return { host, name: counter.name, unit: unitOf(counter), line };
 }
 

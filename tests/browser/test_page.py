@@ -178,6 +178,20 @@ def test_a_longer_interval_is_no_gap_in_the_heatmap(fleet, collector, page):
     assert [second for second in range(60) if colours[second] != colours[0]] == [*range(10, 15)]
 
 
+def test_views_draw_what_is_left_only_as_roll_ups(fleet, page):
+    collector = fleet.collector("--keep-samples", "1s", http="127.0.0.1:0")
+    events = [event("C", "queue", s * 10**6, args={"depth": 7}) for s in range(120)]
+    bring_in(fleet, collector, "a", [*events, event("X", "work", 10**7, dur=10**7)])
+    collector.wait_for_rows("SELECT 1 WHERE NOT EXISTS (SELECT 1 FROM samples)")
+    for view, params, drawn in [
+        ("fleet", {"counter": "queue.depth"}, "a"),
+        ("timeline", {"host": "a", "counter": "queue.depth"}, "work"),
+    ]:
+        page.open(collector.http, view, **params, **MINUTE)
+        assert "roll-ups" not in page.text("body")
+        assert drawn in [text for text, *_ in page.texts(page.find("canvas"))]
+
+
 def test_health_gaps_and_what_could_not_be_read(fleet, collector, page):
     (fleet.folder / "root/proc").mkdir(parents=True)
     quick = ["--interval=100ms", "--publish-interval=100ms"]
