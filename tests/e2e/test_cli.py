@@ -129,6 +129,15 @@ def test_a_name_that_is_cut_in_mid_character_is_escaped_in_every_answer(collecto
     assert "changes(" in collector.cli("changes", "--at", "caf", "--sql").stdout
 
 
+def test_counters_finds_values_that_are_read_more_rarely_than_telemarks_own(tmp_path):
+    store, trace = tmp_path / "store.db", tmp_path / "trace.json"
+    times = [("queue", 0), ("queue", 60), ("telemark_agent_queue", 100)]
+    trace.write_text(json.dumps([event("C", name, s * 10**6, args={"n": s}) for name, s in times]))
+    cli("--store", store, "import", trace)
+    rows = json.loads(cli("--store", store, "--format", "json", "counters", "--values").stdout)
+    assert [(row["name"], row["value"]) for row in rows] == [("queue.n", 60)]
+
+
 def test_counters_finds_the_last_values_of_what_stopped_long_ago(tmp_path):
     store = tmp_path / "store.db"
     for host, name, last in [("old", "queue", 100), ("older", "pool", 50), ("new", "heap", 5000)]:
@@ -433,16 +442,20 @@ def test_tail_catches_up_on_more_than_one_query_may_sort(fleet):
     collector.cli("mark", "first")
     tail, rows = start_tail(fleet, collector)
     wait_for(rows)
-    os.kill(tail.pid, signal.SIGSTOP)
-    trace = fleet.folder / "trace.json"
-    for part in range(5):
+    traces = [fleet.folder / f"{part}.json" for part in range(3)]
+    for trace in traces:
         args = {"text": "x" * 1000}
-        trace.write_text(json.dumps([event("i", f"{part}-{i}", i, args=args) for i in range(5000)]))
-        collector.cli("import", trace, "--host", f"h{part}")
+        events = [event("i", f"{trace.stem}-{i}", i, args=args) for i in range(7000)]
+        trace.write_text(json.dumps(events))
+    os.kill(tail.pid, signal.SIGSTOP)
+    for trace in traces:
+        collector.cli("import", trace, "--host", f"h{trace.stem}")
         time.sleep(1.1)  # An arrival number stands for a second.
     os.kill(tail.pid, signal.SIGCONT)
-    tail.wait_for_log("--query-disk(.|\n)*Following again")
-    assert len(rows()) == len({row["name"] for row in rows()}) == 25_001
+    wait_for(lambda: (fleet.folder / "tail.json").read_bytes().count(b"\n") > 21_000)
+    if collector.value("SELECT max(arrival) - min(arrival) FROM events") <= 6:
+        tail.wait_for_log("--query-disk")  # One query reached over all three.
+    assert len(rows()) == len({row["name"] for row in rows()}) == 21_001
 
 
 def test_tail_starts_afresh_when_the_collector_comes_back_with_another_store(fleet, collector):

@@ -1,13 +1,10 @@
 #include "query/analysis/why/contrast.h"
 
-#include "base/clock.h"
+#include "query/analysis/counter_reader.h"
 #include "storage/bucket.h"
 #include "storage/frame_scan.h"
 
 #include <math.h>
-
-/* The samples on both sides of a span may be this far from it. */
-#define MARGIN_NS (15 * TMK_SECOND)
 
 static unsigned hash_contrast(const void *data)
 {
@@ -239,8 +236,8 @@ void tmk_contrasts_add(GHashTable *contrasts, tmk_catalog *catalog,
     tmk_range times = TMK_RANGE_NONE;
     merge_ranges(request->slow, &times);
     merge_ranges(request->typical, &times);
-    times = (tmk_range){tmk_saturating_sub(times.first, MARGIN_NS),
-                        tmk_saturating_add(times.last, MARGIN_NS)};
+    times = (tmk_range){tmk_saturating_sub(times.first, TMK_LONGEST_STEP_NS),
+                        tmk_saturating_add(times.last, TMK_LONGEST_STEP_NS)};
     g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(int64_t));
     tmk_frame_scan_spaces(tmk_catalog_db(catalog), request->host, NULL, ids);
     g_autoptr(GHashTable) read = g_hash_table_new(g_str_hash, g_str_equal);

@@ -269,6 +269,15 @@ static char *cgroup_of(const tmk_span_graph *graph, const tmk_timed_step *step)
     return NULL;
 }
 
+/* What a cgroup is throttled just as much when spans are typical does not make them slow. */
+static double unusual_throttling_ns(GHashTable *own, const char *name, const char *path)
+{
+    const tmk_contrast *contrast = contrast_named(own, name, path);
+    return contrast->slow.mean > contrast->typical.mean
+               ? contrast->slow_increase * (1 - contrast->typical.mean / contrast->slow.mean)
+               : 0;
+}
+
 /* The schedule shows a throttled thread as preempted by whatever ran next. The cgroup's own count,
  * or an ancestor's, tells the two apart. */
 static void check_throttling(const tmk_inquiry *inquiry, tmk_finding *finding, GHashTable *own)
@@ -277,8 +286,8 @@ static void check_throttling(const tmk_inquiry *inquiry, tmk_finding *finding, G
     double extra_ns = extra_on_host(finding, &worst);
     g_autofree char *path = worst != NULL ? cgroup_of(inquiry->graph, worst) : NULL;
     while (path != NULL && *path == '/') {
-        double ns = MAX(contrast_named(own, "cgroup_quota.throttled_time", path)->slow_increase,
-                        contrast_named(own, "cgroup.throttled_time", path)->slow_increase);
+        double ns = MAX(unusual_throttling_ns(own, "cgroup_quota.throttled_time", path),
+                        unusual_throttling_ns(own, "cgroup.throttled_time", path));
         if (ns >= extra_ns / 2) {
             finding->cause = TMK_CAUSE_THROTTLED;
             g_free(finding->subject);

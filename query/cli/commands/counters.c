@@ -15,6 +15,9 @@ static const char list_sql[] =
     "SELECT name, unit, kind, description FROM streams WHERE name GLOB ?1 AND (?2 = '*' OR "
     "name IN (SELECT name FROM host_streams WHERE host GLOB ?2)) ORDER BY name";
 
+/* Telemark's own counters count only if they are asked for. */
+#define NOT_OWN_SQL "(name NOT GLOB 'telemark_*' OR ?1 GLOB 'telemark*' OR ?2 = '" TMK_OWN_HOST "')"
+
 /* One bucket of 2^62 ns holds the whole range. Amounts add up over tiles and hosts; levels, such as
  * ratios and temperatures, do not. */
 #define VALUES_SQL                                                                                 \
@@ -28,11 +31,10 @@ static const char list_sql[] =
 static const char values_sql[] =
     VALUES_SQL "SELECT name, value, rate, unit, description FROM current ORDER BY name LIMIT ?5";
 
-/* Rates in different units cannot be compared, so the units take turns. Telemark's own counters
- * take part only if they are asked for. */
+/* Rates in different units cannot be compared, so the units take turns. */
 static const char busiest_sql[] =
     VALUES_SQL "SELECT name, rate, unit, description FROM (SELECT * FROM current WHERE rate > 0 "
-               "AND (name NOT GLOB 'telemark_*' OR ?1 GLOB 'telemark*' OR ?2 = '" TMK_OWN_HOST "') "
+               "AND " NOT_OWN_SQL " "
                "ORDER BY row_number() OVER (PARTITION BY unit ORDER BY rate DESC, name), unit "
                "LIMIT ?5) ORDER BY unit, rate DESC, name";
 
@@ -67,8 +69,9 @@ static bool move_to_data(tmk_target *target, const char *glob, const char *host,
     g_auto(GStrv) names = tmk_target_texts(
         target,
         TMK_SQL("SELECT min(name) FROM streams JOIN host_streams USING (name) WHERE name GLOB ?1 "
-                "AND host GLOB ?2 AND NOT EXISTS (SELECT 1 FROM samples WHERE name GLOB ?1 "
-                "AND host GLOB ?2 AND ts >= ?3 AND ts < ?4) GROUP BY streams.space",
+                "AND host GLOB ?2 AND " NOT_OWN_SQL " AND NOT EXISTS (SELECT 1 FROM samples "
+                "WHERE name GLOB ?1 AND host GLOB ?2 AND ts >= ?3 AND ts < ?4 AND " NOT_OWN_SQL
+                ") GROUP BY streams.space",
                 tmk_sql_glob(glob), tmk_sql_glob(host), tmk_sql_int(window->since),
                 tmk_sql_int(window->until)),
         error);

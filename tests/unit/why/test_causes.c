@@ -1,6 +1,8 @@
 /* `why` names the cause, the host and the span, from whatever was recorded. */
 #include "tests/unit/unit.h"
 
+#include "base/clock.h"
+#include "schema/frame.h"
 #include "storage/reports.h"
 #include "tests/unit/why/stage.h"
 
@@ -90,6 +92,51 @@ static void a_cpu_with_no_row_in_a_partial_schedule_is_not_idle(G_GNUC_UNUSED vo
 
     report_sched(scene, 4, "off");
     assert_answer(engine, CAUSES, "'preempted','b','work',NULL,6");
+}
+
+/* The host b is read once a minute. In the last of 10, a request takes 400 ms more. */
+static void expect_of_throttling(int64_t usual_ms, int64_t last_ms, const char *cause)
+{
+    g_autoptr(stage) scene = stage_new();
+    scene->has_schedule = false;
+    tmk_timeline *block = scene->blocks[1];
+    tmk_timeline_add(
+        block, TMK_SPANS,
+        &(tmk_span_record){.id = INT64_MAX,
+                           .dur = 2 * TMK_HOUR,
+                           .pid = 100,
+                           .kind = TMK_SPAN_PROCESS,
+                           .name = tmk_timeline_intern(block, "app"),
+                           .args = tmk_timeline_intern(block, "{\"cgroup\":\"/api\"}")});
+    const tmk_stream stream = {.name = "throttled_time", .unit = "ns", .kind = TMK_CUMULATIVE};
+    g_autoptr(tmk_space) space = tmk_space_new("cgroup", "", "", &stream, 1, NULL);
+    g_autoptr(tmk_layout) layout = tmk_layout_new(space, (const char *[]){"/api"}, 1, NULL);
+    g_autoptr(GBytes) packed = tmk_layout_pack(layout);
+    scratch_store_add_layout(scene->store, packed);
+    g_autoptr(tmk_frame_writer) writer = tmk_frame_writer_new();
+    g_autoptr(tmk_frame) frame = tmk_frame_new(layout);
+    for (int64_t minute = 0, total_ms = 0; minute <= 10; minute++) {
+        frame->ts = TMK_HOUR + minute * TMK_MINUTE;
+        total_ms += minute == 10 ? last_ms : usual_ms;
+        tmk_frame_set(frame, 0, 0, (tmk_cell){.integer = total_ms * TMK_MS});
+        tmk_frame_writer_add(writer, frame);
+        scene->now = frame->ts + TMK_SECOND;
+        for (int i = 0; i < 9 && minute < 10; i++) {
+            PLAY(scene, 'b', PARSE, WORK(.ms = minute == 9 && i == 4 ? 401 : 1));
+        }
+    }
+    g_autoptr(GBytes) frames = tmk_frame_writer_finish(writer, NULL);
+    scratch_store_add_frames(scene->store, "b", 2, frames, NULL);
+    assert_answer(
+        stage_engine(scene),
+        "SELECT cause FROM why('request', NULL, NULL, NULL, 100000000) WHERE kind = 'cause'",
+        cause);
+}
+
+static void only_unusual_throttling_is_a_cause(G_GNUC_UNUSED void **state)
+{
+    expect_of_throttling(300, 700, "'throttled'");
+    expect_of_throttling(300, 300, "'unknown'");
 }
 
 static void measures_tell_causes_with_no_schedule(G_GNUC_UNUSED void **state)
@@ -266,6 +313,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_schedule_tells_each_cause),
         cmocka_unit_test(a_cpu_with_no_row_in_a_partial_schedule_is_not_idle),
+        cmocka_unit_test(only_unusual_throttling_is_a_cause),
         cmocka_unit_test(measures_tell_causes_with_no_schedule),
         cmocka_unit_test(instructions_tell_more_work_from_a_slower_cpu),
         cmocka_unit_test(bare_spans_give_the_place_and_what_to_switch_on),
