@@ -143,7 +143,8 @@ bool tmk_forward_insist(tmk_forward_job *job, tmk_forward_attempt attempt, void 
 bool tmk_forward_halve(tmk_forward_job *job)
 {
     tmk_forwarder *self = job->forwarder;
-    if (self->halvings == MAX_HALVINGS) {
+    if (job->halvings == MAX_HALVINGS) {
+        self->halvings = 0; /* It did not help. Once this passes, the limit has been raised. */
         return false;
     }
     self->halvings++;

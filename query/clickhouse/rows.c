@@ -3,11 +3,12 @@
 #include "query/sql/timeline_cursor.h"
 
 #include <math.h>
+#include <xxhash.h>
 
-/* Of a span: the greatest counts. */
+/* Of a span: the greatest counts, and of equals the last. An end that was only inferred can be
+ * taken back, so it has the version of an open span. */
 enum {
     VERSION_OPEN,
-    VERSION_END_UNSEEN,
     VERSION_ENDED
 };
 
@@ -36,12 +37,24 @@ static void put_short(GString *row, int64_t number)
     tmk_put_bytes(row, &(uint16_t){GUINT16_TO_LE((uint16_t)number)}, sizeof(uint16_t));
 }
 
+/* An import goes by its file's hash, so that its rows count once if it is imported again. */
+static int64_t run_id_of(tmk_db *db, int64_t run)
+{
+    g_autoptr(tmk_rows) row =
+        tmk_db_query(db, "SELECT run_id, iif(kind = 2, agent_id, NULL) FROM tmk_runs WHERE id = ?",
+                     TMK_INT(run));
+    if (!tmk_db_next(db, row)) {
+        return 0;
+    }
+    tmk_reader hash = tmk_rows_blob(row, 1);
+    return hash.left > 0 ? (int64_t)XXH3_64bits(hash.at, hash.left) : sqlite3_column_int64(row, 0);
+}
+
 static void put_batch(tmk_clickhouse_rows *rows, GString *row, int64_t run, int64_t sequence)
 {
     if (rows->run != run) {
         rows->run = run;
-        rows->run_id =
-            tmk_db_run(rows->db, "SELECT run_id FROM tmk_runs WHERE id = ?", TMK_INT(run));
+        rows->run_id = run_id_of(rows->db, run);
     }
     tmk_put_word(row, (uint64_t)rows->run_id);
     tmk_put_word(row, (uint64_t)sequence);
@@ -161,9 +174,7 @@ static void add_record(tmk_clickhouse_rows *rows, const record *from, tmk_origin
     }
     put_batch(rows, out, origin.run, origin.sequence);
     if (from->table == TMK_SPANS) {
-        tmk_put_word(out, !is_open                          ? VERSION_ENDED
-                          : state_of(from) == TMK_SPAN_OPEN ? VERSION_OPEN
-                                                            : VERSION_END_UNSEEN);
+        tmk_put_word(out, is_open ? VERSION_OPEN : VERSION_ENDED);
     }
 }
 

@@ -210,6 +210,17 @@ def test_clickhouse_is_sent_one_insert_again_until_it_is_mended(fleet, receiver)
     ]
 
 
+def test_a_file_that_is_imported_again_gives_clickhouse_the_same_rows(fleet, receiver):
+    for store in ("lost.db", "restored.db"):
+        flags = ["--clickhouse", receiver.url, "--forward-interval", "100ms"]
+        collector = fleet.collector(*flags, store=fleet.folder / store)
+        add(collector, "a", [(1000, 1)])
+        drain(collector)
+        collector.stop()
+    first, second = (request for request in receiver.accepted() if "samples_all" in request.path)
+    assert gzip.decompress(first.body) == gzip.decompress(second.body)
+
+
 def test_inserts_shrink_to_what_a_proxy_lets_through(fleet, receiver):
     receiver.judge = lambda request: 413 if len(request.body) > 20_000 else 200
     collector = fleet.collector("--clickhouse", receiver.url, "--forward-interval", "100ms")
