@@ -119,8 +119,7 @@ uint32_t tmk_identity_count_cpus(const tmk_identity *identity)
 {
     g_autoptr(tmk_host) host = tmk_host_new(identity->root);
     tmk_cpu_set online = {0};
-    return tmk_host_online_cpus(host, &online, NULL) ? tmk_cpu_set_count(&online)
-                                                     : identity->host_info.cpus;
+    return tmk_host_online_cpus(host, &online, NULL) ? tmk_cpu_set_count(&online) : 0;
 }
 
 static void describe_host(tmk_identity *identity, const tmk_options *options)

@@ -19,7 +19,7 @@ tmk_identity *tmk_identity_new(const tmk_options *options, const tmk_state *stat
 void tmk_identity_free(tmk_identity *identity);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(tmk_identity, tmk_identity_free)
 
-/* Those that are online now. */
+/* Those that are online now, or 0 if that cannot be read. */
 uint32_t tmk_identity_count_cpus(const tmk_identity *identity);
 
 /* By --host, or else the kernel. Borrowed. */

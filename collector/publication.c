@@ -97,7 +97,9 @@ bool tmk_publication_add(tmk_publication *publication, tmk_store *store, GError 
             pass_on_refusal(receipt, refusals);
         }
     }
-    return tmk_store_end_call(store, request->caught_up, error);
+    bool ended = tmk_store_end_call(store, request->caught_up, error);
+    publication->wants_repeat = tmk_store_wants_repeat(store);
+    return ended;
 }
 
 /* The request is gone once its call has ended, so the count is passed in. */
@@ -148,6 +150,7 @@ void tmk_publication_answer(tmk_publication *publication)
     Telemark__V1__PublishResponse response = TELEMARK__V1__PUBLISH_RESPONSE__INIT;
     response.n_receipts = count;
     response.receipts = pointers;
+    response.repeat = publication->wants_repeat;
     response.received_wall = publication->received_wall_ns;
     response.answered_wall = tmk_clock_wall_ns();
     tmk_rpc_call_reply(publication->call, &response.base);

@@ -15,6 +15,7 @@ enum {
 typedef struct {
     tmk_rpc_call *call;
     const Telemark__V1__PublishRequest *request;
+    bool wants_repeat;
     int64_t received_wall_ns;
     size_t bytes;          /* About how much memory it holds. */
     tmk_receipt *receipts; /* One for each batch. */

@@ -31,7 +31,7 @@ CREATE TABLE tmk_imports(
   run INTEGER PRIMARY KEY, first_arrival INT, arrival INT, abandoned INT,
   batches INT, samples INT, records INT);
 
--- `was_partial` is as of when the source last gave data.
+-- `was_partial` is as of when the source last gave data. With no `state`, it is no longer listed.
 CREATE TABLE tmk_sources(
   host INT, source TEXT, state TEXT, reason TEXT, was_partial INT,
   PRIMARY KEY(host, source)) WITHOUT ROWID;
@@ -221,7 +221,8 @@ FROM live WHERE agent_id IN (
   SELECT agent_id FROM live GROUP BY 1 HAVING count(*) > 1 AND min(sealed) > max(joined));
 
 CREATE VIEW sources AS
-SELECT h.name AS host, source, state, reason FROM tmk_sources s JOIN tmk_hosts h ON h.id = s.host;
+SELECT h.name AS host, source, state, reason FROM tmk_sources s JOIN tmk_hosts h ON h.id = s.host
+WHERE state NOT NULL;
 
 CREATE VIEW streams AS
 SELECT name, unit, kind, description, space, type FROM (

@@ -10,15 +10,6 @@ enum {
     ROUND_SECONDS = 300
 };
 
-/* When that arrival number began, by the collector's clock. */
-static int64_t wall_time_of(tmk_db *db, int64_t arrival)
-{
-    return tmk_db_run(db,
-                      "SELECT wall + (?1 - arrival) * 1000000000 FROM tmk_openings WHERE arrival <="
-                      " max(?1, (SELECT min(arrival) FROM tmk_openings)) ORDER BY arrival DESC",
-                      TMK_INT(arrival));
-}
-
 static int64_t expired(tmk_db *db, tmk_kept kind)
 {
     return tmk_db_run(db, "SELECT expired FROM tmk_kept WHERE id = ?", TMK_INT(kind));
@@ -36,11 +27,11 @@ static void add_gap(tmk_store *store, const char *source, const char *what, tmk_
     tmk_gap gap = {
         .host = tmk_db_run(db, "SELECT id FROM tmk_hosts WHERE name = ?", TMK_TEXT(TMK_OWN_HOST)),
         .arrival = store->state.arrival,
-        .ts = wall_time_of(db, lost.first),
+        .ts = tmk_store_wall_time_of(db, lost.first),
         .source = source,
         .reason = reason,
         .count = -1};
-    gap.duration_ns = MAX(wall_time_of(db, lost.last + 1) - gap.ts, 0);
+    gap.duration_ns = MAX(tmk_store_wall_time_of(db, lost.last + 1) - gap.ts, 0);
     if (!tmk_db_run(db,
                     "UPDATE tmk_gaps SET dur = dur + ?, arrival = ? WHERE ts + dur = ? AND host = ?"
                     " AND source = ? AND reason = ? RETURNING 1",
@@ -116,7 +107,7 @@ tmk_forward_round tmk_store_begin_round(tmk_store *store, const tmk_forwarder_id
                    TMK_TEXT(forwarder->name));
     }
     return (tmk_forward_round){.arrival = {sent + 1, through},
-                               .wall_ns = wall_time_of(db, through) + TMK_SECOND,
+                               .wall_ns = tmk_store_wall_time_of(db, through) + TMK_SECOND,
                                .resumed = resumed,
                                .more = through < settled};
 }

@@ -132,6 +132,9 @@ static void write_batch(const tmk_checked_batch *checked, tmk_ledger_place *plac
     }
     tmk_ledger_show_host(store->db, place, store->now.wall_ns);
     tmk_reports_add(store->db, place->host, store->state.arrival, batch);
+    if (batch->last && batch->origin->run_id != store->sender) {
+        tmk_silence_account_for(store, place->host, place->run);
+    }
     if (batch->host_info != NULL) {
         tmk_open_spans_expect_repeat(store->db, place->run, batch);
     }
@@ -237,6 +240,7 @@ bool tmk_store_add_own_batch(tmk_store *store, const uint8_t *data, size_t size,
 void tmk_store_begin_call(tmk_store *store, uint64_t sender)
 {
     store->sender = sender;
+    store->wants_repeat = false;
 }
 
 static void hear_sender(tmk_store *store, bool caught_up)
@@ -245,7 +249,8 @@ static void hear_sender(tmk_store *store, bool caught_up)
         store->db,
         "SELECT h.id, r.id,"
         " EXISTS (SELECT 1 FROM tmk_gaps WHERE host = h.id AND silent_run IS NOT NULL),"
-        " (SELECT open FROM tmk_backlogs WHERE host = h.id ORDER BY first DESC LIMIT 1)"
+        " (SELECT open FROM tmk_backlogs WHERE host = h.id ORDER BY first DESC LIMIT 1),"
+        " info_started IS NULL OR repeated < (SELECT max(first) FROM tmk_received WHERE run = r.id)"
         " FROM tmk_runs r JOIN tmk_hosts h ON h.id = r.host WHERE run_id = ? AND holder = r.id",
         TMK_INT(store->sender));
     if (!tmk_db_next(store->db, row)) {
@@ -255,6 +260,7 @@ static void hear_sender(tmk_store *store, bool caught_up)
     int64_t run = sqlite3_column_int64(row, 1);
     bool was_silent = sqlite3_column_int(row, 2);
     bool was_behind = sqlite3_column_int(row, 3);
+    store->wants_repeat = caught_up && sqlite3_column_int(row, 4);
     if (was_silent) {
         tmk_silence_end(store, host, run, caught_up);
     }
@@ -268,4 +274,9 @@ bool tmk_store_end_call(tmk_store *store, bool caught_up, GError **error)
     hear_sender(store, caught_up);
     store->sender = 0;
     return tmk_store_check(store, error);
+}
+
+bool tmk_store_wants_repeat(const tmk_store *store)
+{
+    return store->wants_repeat;
 }

@@ -14,7 +14,7 @@ bool tmk_silence_counts(const tmk_store *store, tmk_store_time now)
 
 /* It starts at the run's last batch, or at a hole before that which no gap explains: live data goes
  * first, so a host may fall silent with its backlog half sent, or with none of its first batches.
- */
+ * Once it has caught up and repeated itself, a hole is the store's own, as after a restore. */
 void tmk_silence_open(tmk_store *store, int64_t host)
 {
     if (tmk_db_run(store->db,
@@ -25,11 +25,13 @@ void tmk_silence_open(tmk_store *store, int64_t host)
     }
     tmk_db_run(store->db,
                "INSERT INTO tmk_gaps(ts, host, source, reason, arrival, silent_run)"
-               " SELECT (SELECT min(since) FROM (SELECT sealed AS since FROM tmk_received"
-               "   WHERE run = h.run UNION ALL SELECT began FROM tmk_runs WHERE id = h.run"
+               " SELECT (SELECT min(since) FROM (SELECT sealed AS since, last FROM tmk_received"
+               "   WHERE run = h.run UNION ALL SELECT began, 1 FROM tmk_runs WHERE id = h.run"
                "   AND NOT EXISTS (SELECT 1 FROM tmk_received WHERE run = h.run AND first = 1))"
-               "  WHERE since = h.sealed OR NOT EXISTS"
-               "   (SELECT 1 FROM tmk_gaps WHERE ts >= since AND +host = ?1)),"
+               "  WHERE since = h.sealed OR (NOT EXISTS"
+               "   (SELECT 1 FROM tmk_gaps WHERE ts >= since AND +host = ?1)"
+               "   AND (last >= (SELECT repeated FROM tmk_runs WHERE id = h.run)"
+               "   OR EXISTS (SELECT 1 FROM tmk_backlogs WHERE host = ?1 AND open)))),"
                " host, 'agent', ?2, ?3, run FROM tmk_holders h WHERE host = ?1 AND NOT stopped",
                TMK_INT(host), TMK_TEXT(reason), TMK_INT(store->state.arrival));
 }
@@ -98,4 +100,10 @@ void tmk_silence_end(tmk_store *store, int64_t host, int64_t run, bool caught_up
     if (caught_up) {
         settle(store->db, host, run, store->state.arrival);
     }
+}
+
+void tmk_silence_account_for(tmk_store *store, int64_t host, int64_t run)
+{
+    tmk_db_run(store->db, "DELETE FROM tmk_gaps WHERE host = ? AND silent_run = ?", TMK_INT(host),
+               TMK_INT(run));
 }

@@ -17,3 +17,6 @@ bool tmk_silence_watch(tmk_store *store, tmk_store_time now, GError **error);
 
 /* The run that holds the name of a silent host has been heard. */
 void tmk_silence_end(tmk_store *store, int64_t host, int64_t run, bool caught_up);
+
+/* A later run, which may have another name, has delivered that run's goodbye. */
+void tmk_silence_account_for(tmk_store *store, int64_t host, int64_t run);

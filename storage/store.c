@@ -135,6 +135,14 @@ int64_t tmk_store_arrival(const tmk_store *store, tmk_store_time now)
                store->first_arrival + (now.boot_ns - store->opened_ns) / TMK_SECOND);
 }
 
+int64_t tmk_store_wall_time_of(tmk_db *db, int64_t arrival)
+{
+    return tmk_db_run(db,
+                      "SELECT wall + (?1 - arrival) * 1000000000 FROM tmk_openings WHERE arrival <="
+                      " max(?1, (SELECT min(arrival) FROM tmk_openings)) ORDER BY arrival DESC",
+                      TMK_INT(arrival));
+}
+
 int64_t tmk_store_settled(const tmk_store *store, int64_t arrival)
 {
     return tmk_db_run(store->db, "SELECT coalesce(min(first_arrival), ?) - 1 FROM tmk_imports",

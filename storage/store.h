@@ -92,6 +92,10 @@ bool tmk_store_add_own_batch(tmk_store *store, const uint8_t *data, size_t size,
 void tmk_store_begin_call(tmk_store *store, uint64_t sender);
 bool tmk_store_end_call(tmk_store *store, bool caught_up, GError **error);
 
+/* After those: whether the sender should say again what it says only once. So it is when the store
+ * is new to it, or has been restored. */
+bool tmk_store_wants_repeat(const tmk_store *store);
+
 /* Call it between transactions, at least once a second. If compaction, retention or other upkeep is
  * due, it does about 20 ms of it, in a transaction of its own. Sets *more if there is more to do
  * right away. */

@@ -43,10 +43,12 @@ bool tmk_sweep_is_due(const tmk_store *store, int64_t arrival)
     return are_hosts_due(store, arrival) || are_layouts_due(store, arrival);
 }
 
-/* About when the collector's clock read so, if it has run since. */
+/* What was last seen before this time is older than that arrival number, although the collector may
+ * have been down since, or its clock been set back. */
 static int64_t wall_time_of(const tmk_store *store, int64_t arrival)
 {
-    return arrival > 0 ? store->now.wall_ns - (store->state.arrival - arrival) * TMK_SECOND
+    return arrival > 0 ? MIN(tmk_store_wall_time_of(store->db, arrival),
+                             store->now.wall_ns - (store->state.arrival - arrival) * TMK_SECOND)
                        : INT64_MIN;
 }
 

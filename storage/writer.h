@@ -61,12 +61,16 @@ struct tmk_store {
     tmk_store_state state;
     tmk_range journalled_ts;
     uint64_t sender; /* The run id of the call that is being added, or 0. */
+    bool wants_repeat;
     const Telemark__V1__ClockReading *reading;
     bool own; /* The batch that is being added is the collector's. */
 };
 
 /* The arrival number at that time. */
 int64_t tmk_store_arrival(const tmk_store *store, tmk_store_time now);
+
+/* When that arrival number began, by the collector's clock as it was then. */
+int64_t tmk_store_wall_time_of(tmk_db *db, int64_t arrival);
 
 /* The latest arrival number, before `arrival`, under which no more rows can become visible. */
 int64_t tmk_store_settled(const tmk_store *store, int64_t arrival);

@@ -486,7 +486,7 @@ void tmk_batcher_set_publish_interval(tmk_batcher *batcher, int64_t interval_ns)
 void tmk_batcher_set_cpus(tmk_batcher *batcher, uint32_t cpus)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&batcher->lock);
-    if (batcher->host_info.cpus != cpus) {
+    if (cpus != 0 && batcher->host_info.cpus != cpus) {
         batcher->host_info.cpus = cpus;
         repeat(batcher);
     }

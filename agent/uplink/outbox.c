@@ -45,6 +45,7 @@ struct tmk_outbox {
     unsigned backlog_share;
     bool answered;    /* Ever. */
     bool repeat_owed; /* The collector may lack what a host says only once. */
+    bool renames;     /* The token may not speak for the name that an earlier run had. */
     bool offline;     /* The last shipment failed. */
 };
 
@@ -268,12 +269,32 @@ static void attach_layout(tmk_outbox *outbox, tmk_shipment *shipment, tmk_shelve
     }
 }
 
+/* Takes `packed`, and gives it with this run's host name. */
+static GBytes *rename_batch(const tmk_outbox *outbox, GBytes *packed)
+{
+    g_autoptr(Telemark__V1__Batch) batch =
+        tmk_message_unpack(&telemark__v1__batch__descriptor, g_bytes_get_data(packed, NULL),
+                           g_bytes_get_size(packed), NULL);
+    if (batch == NULL || batch->origin == NULL) {
+        return packed;
+    }
+    g_bytes_unref(packed);
+    Telemark__V1__Origin origin = *batch->origin;
+    origin.host = tmk_batcher_origin(outbox->batcher)->host;
+    Telemark__V1__Batch renamed = *batch;
+    renamed.origin = &origin;
+    return tmk_message_pack(&renamed.base);
+}
+
 static void load(tmk_outbox *outbox, tmk_shipment *shipment, tmk_shelved *shelved, int64_t now_ns)
 {
     GBytes *batch = tmk_shelf_read_batch(outbox->shelf, shelved);
     if (batch == NULL) {
         give_up(outbox, shelved, "the spool was damaged", now_ns);
         return;
+    }
+    if (outbox->renames && shelved->row.run_id != tmk_batcher_run_id(outbox->batcher)) {
+        batch = rename_batch(outbox, batch);
     }
     g_ptr_array_add(shipment->shelved, shelved);
     attach(shipment, shipment->batch_data, batch);
@@ -487,6 +508,7 @@ bool tmk_outbox_settle(tmk_outbox *outbox, tmk_shipment *shipment,
     bool deferred = sense && defers(response);
     outbox->offline = !sense || (deferred && shipment->live);
     outbox->answered |= !outbox->offline;
+    outbox->repeat_owed |= sense && response->repeat;
     if (outbox->offline) {
         outbox->backlog_share = SMALLEST_SHARE;
     } else if (!shipment->live) {
@@ -516,6 +538,11 @@ bool tmk_outbox_settle(tmk_outbox *outbox, tmk_shipment *shipment,
     }
     repeat_if_owed(outbox, now_ns);
     return !outbox->offline;
+}
+
+void tmk_outbox_note_denial(tmk_outbox *outbox, const tmk_shipment *shipment)
+{
+    outbox->renames |= !shipment->live;
 }
 
 void tmk_outbox_note_outage(tmk_outbox *outbox)

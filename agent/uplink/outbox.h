@@ -41,6 +41,10 @@ const Telemark__V1__PublishRequest *tmk_shipment_request(const tmk_shipment *shi
 bool tmk_outbox_settle(tmk_outbox *outbox, tmk_shipment *shipment,
                        const Telemark__V1__PublishResponse *response, int64_t now_ns);
 
+/* Call it before that if the token may not publish the shipment. A backlog then goes under the
+ * host's present name, or it would never pass. */
+void tmk_outbox_note_denial(tmk_outbox *outbox, const tmk_shipment *shipment);
+
 /* A call that was no shipment has failed. */
 void tmk_outbox_note_outage(tmk_outbox *outbox);
 

@@ -195,6 +195,9 @@ static void note_failure(tmk_uplink *uplink, const call *finished)
  * time. */
 static bool settle(tmk_uplink *uplink, const call *finished)
 {
+    if (finished->shipment != NULL && tmk_error_code(finished->error) == TMK_PERMISSION_DENIED) {
+        tmk_outbox_note_denial(uplink->outbox, finished->shipment);
+    }
     if (finished->shipment == NULL) {
         uplink->probing = false;
         if (finished->response == NULL) {

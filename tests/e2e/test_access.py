@@ -187,6 +187,17 @@ def test_narrowing_a_token_in_the_file_ends_its_open_calls(access, collector, na
         assert call.code == Code.UNAUTHENTICATED
 
 
+def test_a_backlog_from_under_a_wrong_name_goes_under_the_bound_one(access, collector):
+    access.add("web-1", "--bind-host", "web-1")
+    refused = access.agent(collector, "wrong", *QUICK, token="web-1")
+    refused.wait_for_log("bound to the host 'web-1'")
+    refused.stop()
+    before = collector.value("SELECT now()")
+    access.agent(collector, "web-1", *QUICK, "--state", refused.state, token="web-1")
+    collector.wait_for_rows(f"SELECT 1 FROM samples WHERE host = 'web-1' AND ts < {before} LIMIT 1")
+    assert collector.query("SELECT host FROM hosts") == [{"host": "web-1"}]
+
+
 def test_an_agent_that_is_refused_keeps_its_data(access, collector):
     access.add("other", "--bind-host", "other")
     refused = access.agent(collector, "web-1", *QUICK, token="other")

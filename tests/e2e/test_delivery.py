@@ -60,6 +60,22 @@ def spooled_alone(fleet):
     return agent.state
 
 
+def test_agents_describe_themselves_again_to_a_store_that_was_restored(fleet, collector):
+    flags = [*QUICK, "--sources", "memory,process", "--labels", "job=web"]
+    fleet.agent(collector, "early", *flags)
+    collector.wait_for_rows("SELECT 1 FROM spans WHERE host = 'early'")
+    collector.cli("backup", fleet.folder / "copy.db")
+    late = fleet.agent(collector, "late", *flags)
+    running = f"SELECT count(DISTINCT host) FROM spans WHERE pid = {late.pid} AND dur IS NULL"
+    wait_for(lambda: collector.value(running) == 2)
+    collector.stop()
+
+    collector = fleet.collector(store=fleet.folder / "copy.db", listen=collector.url)
+    wait_for(lambda: collector.value(running) == 2)
+    collector.wait_for_rows("SELECT 1 FROM hosts WHERE host = 'late' AND labels ->> 'job' = 'web'")
+    collector.wait_for_rows("SELECT 1 FROM sources WHERE host = 'late' AND source = 'memory'")
+
+
 def test_a_silent_host_is_a_gap_until_it_is_back(fleet, collector):
     agent = fleet.agent(collector, "web-1", *QUICK)
     collector.wait_for_rows("SELECT 1 FROM hosts WHERE state = 'live'")

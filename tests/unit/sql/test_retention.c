@@ -456,6 +456,20 @@ static void a_span_whose_end_was_lost_ends_before_the_loss_and_expires(void **st
     assert_answer(test->engine, spans, "2,NULL,NULL");
 }
 
+static void open_spans_outlast_the_collectors_own_absence(void **state)
+{
+    fixture *test = *state;
+    publish(test, (batch_plan){.ts = NOON, .with_open_span = true});
+    for (int i = 0; i < 4; i++) {
+        scratch_store_wait(test->store, DAY_NS / 2);
+        publish(test, (batch_plan){0});
+    }
+    test->store->now.wall_ns += 3 * DAY_NS;
+    scratch_store_reopen(test->store);
+    scratch_store_wait(test->store, TMK_SECOND);
+    assert_answer(test->engine, "SELECT count(*) FROM spans", "1");
+}
+
 static void a_space_goes_with_the_last_of_its_data_and_can_return(void **state)
 {
     static const char counts[] = "SELECT (SELECT count(*) FROM tmk_spaces), count(*) > 0,"
@@ -668,6 +682,7 @@ int main(void)
         TEST(a_damaged_space_or_layout_holds_up_no_upkeep),
         TEST(an_agent_that_sends_it_again_mends_it),
         TEST(a_space_that_is_gone_is_not_taken_for_the_next_with_its_id),
+        TEST(open_spans_outlast_the_collectors_own_absence),
         TEST(a_host_that_is_gone_leaves_nothing_behind),
         TEST(a_host_that_died_without_a_goodbye_is_forgotten_too),
         TEST(layouts_go_about_an_hour_after_their_last_use),

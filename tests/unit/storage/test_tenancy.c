@@ -184,6 +184,30 @@ a_silence_starts_with_the_run_if_its_first_batches_never_came(G_GNUC_UNUSED void
     expect(store, "SELECT ts FROM gaps", "5;");
 }
 
+static void what_a_restore_lost_is_no_part_of_a_later_silence(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(scratch_store) store = scratch_store_new();
+    run agent = {1, 0xa, 0};
+    live(store, 1, &agent, NULL);
+    agent.sequence += 100;
+    live(store, 20, &agent, NULL);
+    live(store, 10, NULL, NULL);
+    publish(store, &agent, (call){.behind = true});
+    expect(store, GAPS, "the host 10;");
+}
+
+static void a_goodbye_from_a_renamed_agents_spool_ends_the_silence(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(scratch_store) store = scratch_store_new();
+    run old = {1, 0xa, 0}, renamed = {2, 0xa, 0};
+    live(store, 1, &old, NULL);
+    live(store, 30, NULL, NULL);
+    expect(store, GAPS, "the host open;");
+    publish(store, &old, (call){.sender = &renamed, .last = true});
+    live(store, 30, NULL, NULL);
+    expect(store, GAPS, "");
+}
+
 static void a_host_that_died_while_the_collector_was_away_is_noticed(G_GNUC_UNUSED void **state)
 {
     g_autoptr(scratch_store) store = scratch_store_new();
@@ -206,6 +230,8 @@ int main(void)
         cmocka_unit_test(a_machine_that_was_replaced_leaves_a_gap_and_moves_if_it_returns),
         cmocka_unit_test(a_crash_is_a_gap_even_if_the_spool_was_lost_with_it),
         cmocka_unit_test(a_silence_stands_until_the_backlog_is_in),
+        cmocka_unit_test(what_a_restore_lost_is_no_part_of_a_later_silence),
+        cmocka_unit_test(a_goodbye_from_a_renamed_agents_spool_ends_the_silence),
         cmocka_unit_test(a_silence_starts_with_the_run_if_its_first_batches_never_came),
         cmocka_unit_test(a_host_that_died_while_the_collector_was_away_is_noticed),
     };
