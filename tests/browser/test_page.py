@@ -324,9 +324,14 @@ def test_tiles_are_painted_as_sql_says_and_can_be_stepped_and_played(fleet, coll
     assert used() == 1028
     page.click("First frame")
     wait_for(lambda: used() == 1024)
+    page.run(
+        """window.shown = [];
+        new MutationObserver(() => shown.push(document.querySelector("aside b")?.textContent))
+            .observe(document.body, { childList: true, subtree: true })"""
+    )
     page.click("Play")
-    page.wait_for_text("Used: 1,02[6-9] bytes", "aside b")
     wait_for(lambda: "at" not in page.params, "the replay to catch up")
+    assert re.search("Used: 1,02[6-9] bytes", str(page.run("return shown")))
     assert used() == 1031
     page.press(Keys.RIGHT, page.find(".surface canvas"))
     assert page.params["tile"] == "1" and "5,000 (4,096+)" in page.text("aside b")
