@@ -85,6 +85,7 @@ typedef struct {
     uint64_t flushes_done, phase;
     uint64_t dropped_released[SDK_LOSS_KINDS], dropped_prepared[SDK_LOSS_KINDS];
     uint8_t token[48];
+    int64_t released_ts; /* Or 0. */
 } sdk_header;
 
 /* Where the parts lie in one mapping. It is kept outside, where nobody else can change it. */

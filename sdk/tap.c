@@ -143,6 +143,11 @@ void tmk_tap_close(tmk_tap *tap)
     free(tap);
 }
 
+int64_t tmk_tap_released_ts(const tmk_tap *tap)
+{
+    return SDK_LOAD(tap->buffer.header->released_ts);
+}
+
 const tmk_trace_origin *tmk_tap_origin(const tmk_tap *tap)
 {
     return &tap->decoder.origin;
@@ -354,6 +359,7 @@ void tmk_tap_release(tmk_tap *tap)
         note_progress(tap);
     }
     commit_progress(tap);
+    SDK_STORE(tap->buffer.header->released_ts, sdk_read_clock(CLOCK_BOOTTIME));
     if (tap->flush_prepared != 0) {
         SDK_STORE(tap->buffer.header->flushes_done, tap->flush_prepared);
     }

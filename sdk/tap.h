@@ -25,6 +25,9 @@ typedef struct tmk_tap tmk_tap;
 tmk_tap *tmk_tap_attach(int descriptor, const char **why);
 void tmk_tap_close(tmk_tap *tap);
 
+/* When this tap or an earlier one last released, or 0. The program can write anything there. */
+int64_t tmk_tap_released_ts(const tmk_tap *tap);
+
 /* The calls below never call on_origin. */
 const tmk_trace_origin *tmk_tap_origin(const tmk_tap *tap);
 

@@ -108,6 +108,7 @@ tmk_app *tmk_app_attach(int buffer, int pid, const tmk_app_outlet *outlet, int64
     if (pid == 0) { /* It is outside the agent's pid namespace. */
         pid = -(int)CLAMP(origin->pid, 1, INT32_MAX);
     }
+    int64_t unread_since_ns = MAX(origin->start_ts, tmk_tap_released_ts(tap));
     tmk_app *app = g_new(tmk_app, 1);
     *app = (tmk_app){
         .outlet = outlet,
@@ -115,7 +116,7 @@ tmk_app *tmk_app_attach(int buffer, int pid, const tmk_app_outlet *outlet, int64
         .open_spans = tmk_app_open_spans_new(),
         .thread_ids = tmk_thread_ids_new("/proc", pid, origin->pid),
         .repeats = tmk_batcher_repeats(outlet->batcher),
-        .reported_ns = CLAMP(origin->start_ts, 0, now_ns),
+        .reported_ns = CLAMP(unread_since_ns, 0, now_ns),
     };
     app->recording = tmk_recording_new(&(tmk_recording_settings){
         .pid = pid,

@@ -73,6 +73,19 @@ def test_with_drops_forced_stored_and_dropped_add_up_to_what_was_written(fleet, 
         assert "shmem_size_hint_kb" in gap["reason"]
 
 
+def test_a_loss_between_two_agents_is_dated_after_the_first_ones_work(fleet, collector, agent):
+    puppet = start_puppet(fleet, agent.socket, size_kb=256)
+    time.sleep(0.5)
+    puppet.do("end", puppet.do("begin", "kept"))
+    settle(collector, puppet)
+    agent.stop()
+    puppet.do("storm", THREADS, 10_000)
+    start_agent(fleet, collector)
+    gaps = collector.wait_for_rows("SELECT ts FROM gaps WHERE source = 'sdk'")
+    kept_ts = collector.value("SELECT ts FROM spans WHERE name = 'kept'")
+    assert min(gap["ts"] for gap in gaps) > kept_ts - 100 * MS
+
+
 def assert_timed_spans_are_right(query, pid, count):
     spans = {span["id"]: span for span in query("SELECT * FROM spans WHERE category = 'timed'")}
     outers = [span for span in spans.values() if span["name"] == "outer"]
