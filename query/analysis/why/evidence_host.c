@@ -269,13 +269,18 @@ static char *cgroup_of(const tmk_span_graph *graph, const tmk_timed_step *step)
     return NULL;
 }
 
-/* What a cgroup is throttled just as much when spans are typical does not make them slow. */
-static double unusual_throttling_ns(GHashTable *own, const char *name, const char *path)
+/* A little throttling adds up over a long interval, so with no other sign that the thread wanted a
+ * CPU, only what is unusual counts. */
+static double throttling_ns(const tmk_finding *finding, const tmk_contrast *throttled)
 {
-    const tmk_contrast *contrast = contrast_named(own, name, path);
-    return contrast->slow.mean > contrast->typical.mean
-               ? contrast->slow_increase * (1 - contrast->typical.mean / contrast->slow.mean)
-               : 0;
+    const double much_ns_per_second = 0.05e9;
+    double slow = throttled->slow.mean;
+    double usual = throttled->typical.mean;
+    if (finding->cause == TMK_CAUSE_PREEMPTED || finding->cause == TMK_CAUSE_THROTTLED ||
+        slow >= much_ns_per_second) {
+        return throttled->slow_increase;
+    }
+    return slow > usual ? throttled->slow_increase * (1 - usual / slow) : 0;
 }
 
 /* The schedule shows a throttled thread as preempted by whatever ran next. The cgroup's own count,
@@ -286,8 +291,9 @@ static void check_throttling(const tmk_inquiry *inquiry, tmk_finding *finding, G
     double extra_ns = extra_on_host(finding, &worst);
     g_autofree char *path = worst != NULL ? cgroup_of(inquiry->graph, worst) : NULL;
     while (path != NULL && *path == '/') {
-        double ns = MAX(unusual_throttling_ns(own, "cgroup_quota.throttled_time", path),
-                        unusual_throttling_ns(own, "cgroup.throttled_time", path));
+        double ns =
+            MAX(throttling_ns(finding, contrast_named(own, "cgroup_quota.throttled_time", path)),
+                throttling_ns(finding, contrast_named(own, "cgroup.throttled_time", path)));
         if (ns >= extra_ns / 2) {
             finding->cause = TMK_CAUSE_THROTTLED;
             g_free(finding->subject);

@@ -133,9 +133,10 @@ static void expect_of_throttling(int64_t usual_ms, int64_t last_ms, const char *
         cause);
 }
 
-static void only_unusual_throttling_is_a_cause(G_GNUC_UNUSED void **state)
+static void slight_throttling_is_a_cause_only_if_unusual(G_GNUC_UNUSED void **state)
 {
     expect_of_throttling(300, 700, "'throttled'");
+    expect_of_throttling(20000, 20000, "'throttled'");
     expect_of_throttling(300, 300, "'unknown'");
 }
 
@@ -313,7 +314,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_schedule_tells_each_cause),
         cmocka_unit_test(a_cpu_with_no_row_in_a_partial_schedule_is_not_idle),
-        cmocka_unit_test(only_unusual_throttling_is_a_cause),
+        cmocka_unit_test(slight_throttling_is_a_cause_only_if_unusual),
         cmocka_unit_test(measures_tell_causes_with_no_schedule),
         cmocka_unit_test(instructions_tell_more_work_from_a_slower_cpu),
         cmocka_unit_test(bare_spans_give_the_place_and_what_to_switch_on),
