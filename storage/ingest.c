@@ -184,7 +184,8 @@ static bool add_batch(tmk_store *store, const uint8_t *data, size_t size, tmk_re
                         "the name " TMK_OWN_HOST " is the collector's own; choose another --host");
     }
     tmk_ledger_place place = tmk_ledger_find(store->db, batch);
-    if (place.held) {
+    bool of_earlier_run = store->sender != 0 && store->sender != batch->origin->run_id;
+    if (place.held || (of_earlier_run && tmk_ledger_holds_renamed(store->db, batch))) {
         receipt->outcome = TMK_DUPLICATE;
         return true;
     }

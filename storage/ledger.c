@@ -36,6 +36,17 @@ tmk_ledger_place tmk_ledger_find(tmk_db *db, const Telemark__V1__Batch *batch)
     return place;
 }
 
+bool tmk_ledger_holds_renamed(tmk_db *db, const Telemark__V1__Batch *batch)
+{
+    const Telemark__V1__Origin *origin = batch->origin;
+    return tmk_db_run(
+        db,
+        "SELECT 1 FROM tmk_runs r CROSS JOIN tmk_received ON run = r.id"
+        " WHERE run_id = ? AND agent_id = ? AND kind = 0 AND ? BETWEEN first AND last",
+        TMK_INT(origin->run_id), TMK_BLOB(origin->agent_id.data, origin->agent_id.len),
+        TMK_INT(batch->sequence));
+}
+
 void tmk_ledger_add_run(tmk_db *db, const Telemark__V1__Origin *origin, tmk_ledger_place *place,
                         int64_t wall_ns)
 {

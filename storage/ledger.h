@@ -21,6 +21,9 @@ tmk_range tmk_ledger_range_at(tmk_db *db, int64_t run, int64_t sequence);
 
 tmk_ledger_place tmk_ledger_find(tmk_db *db, const Telemark__V1__Batch *batch);
 
+/* Whether the batch was stored before its agent gave it another host name. */
+bool tmk_ledger_holds_renamed(tmk_db *db, const Telemark__V1__Batch *batch);
+
 /* Adds the host and the run, unless the place has them. */
 void tmk_ledger_add_run(tmk_db *db, const Telemark__V1__Origin *origin, tmk_ledger_place *place,
                         int64_t wall_ns);

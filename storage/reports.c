@@ -54,7 +54,9 @@ static void add_sources(tmk_db *db, int64_t host, const Telemark__V1__Batch *bat
                    TMK_INT(host), TMK_TEXT(status->source), TMK_TEXT(status->state),
                    TMK_TEXT(status->reason));
     }
-    tmk_db_run(db, "DELETE FROM tmk_sources WHERE host = ? AND state IS NULL AND NOT was_partial",
+    tmk_db_run(db,
+               "DELETE FROM tmk_sources WHERE host = ? AND state IS NULL"
+               " AND NOT (was_partial AND source = 'sched')",
                TMK_INT(host));
 }
 

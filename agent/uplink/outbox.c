@@ -40,6 +40,7 @@ struct tmk_outbox {
     GPtrArray *shipments;
     GPtrArray *losses; /* Gaps for the next report. */
     int64_t newest_id;
+    int64_t repeated_after_id; /* Answers up to this batch know nothing of the last repeat. */
     int64_t next_repeat_ns, next_warning_ns;
     int64_t backlog_pause_ns, backlog_due_ns;
     unsigned backlog_share;
@@ -162,6 +163,7 @@ static void repeat_if_owed(tmk_outbox *outbox, int64_t now_ns)
     if (outbox->repeat_owed && !outbox->offline && now_ns >= outbox->next_repeat_ns) {
         tmk_batcher_repeat(outbox->batcher);
         outbox->repeat_owed = false;
+        outbox->repeated_after_id = outbox->newest_id;
         outbox->next_repeat_ns = now_ns + TMK_MINUTE;
     }
 }
@@ -508,7 +510,8 @@ bool tmk_outbox_settle(tmk_outbox *outbox, tmk_shipment *shipment,
     bool deferred = sense && defers(response);
     outbox->offline = !sense || (deferred && shipment->live);
     outbox->answered |= !outbox->offline;
-    outbox->repeat_owed |= sense && response->repeat;
+    outbox->repeat_owed |=
+        sense && response->repeat && id_of(shipment->shelved->pdata[0]) > outbox->repeated_after_id;
     if (outbox->offline) {
         outbox->backlog_share = SMALLEST_SHARE;
     } else if (!shipment->live) {

@@ -148,8 +148,8 @@ bool tmk_forward_halve(tmk_forward_job *job)
         return false;
     }
     self->halvings++;
-    tmk_log_warn("%s: a request was too large for %s, so they are halved until the next start",
-                 self->kind->name, tmk_endpoint_name(self->endpoint));
+    tmk_log_warn("%s: a request was too large for %s, so they are halved", self->kind->name,
+                 tmk_endpoint_name(self->endpoint));
     return true;
 }
 

@@ -52,7 +52,7 @@ typedef bool (*tmk_forward_attempt)(tmk_forward_job *job, void *data, tmk_reply 
 bool tmk_forward_insist(tmk_forward_job *job, tmk_forward_attempt attempt, void *data);
 
 /* For a request that was too large. Raises `halvings` for this round, which the kind then gives up
- * and is given again, and for all later ones. False if they are as small as they get. */
+ * and is given again, and for later ones. False if they are as small as they get. */
 bool tmk_forward_halve(tmk_forward_job *job);
 
 /* Lets go of the snapshot and takes a new one. False if the job should end. */

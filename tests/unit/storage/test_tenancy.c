@@ -11,6 +11,7 @@ typedef struct {
 
 typedef struct {
     const run *sender; /* By default, the batch's own run. */
+    const char *host;  /* By default, "web". */
     bool behind, last, unclean;
 } call;
 
@@ -19,7 +20,7 @@ static tmk_outcome publish(scratch_store *store, run *from, call how)
     uint8_t agent_id[16] = {1};
     Telemark__V1__Origin origin = TELEMARK__V1__ORIGIN__INIT;
     origin.agent_id = (ProtobufCBinaryData){sizeof agent_id, agent_id};
-    origin.host = "web";
+    origin.host = (char *)(how.host != NULL ? how.host : "web");
     origin.run_id = from->id;
     origin.started_wall = (int64_t)from->id;
     origin.seat = from->seat;
@@ -208,6 +209,16 @@ static void a_goodbye_from_a_renamed_agents_spool_ends_the_silence(G_GNUC_UNUSED
     expect(store, GAPS, "");
 }
 
+static void a_batch_counts_once_though_it_comes_again_under_a_new_name(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(scratch_store) store = scratch_store_new();
+    run old = {1, 0xa, 0}, renamed = {2, 0xa, 0};
+    live(store, 1, &old, NULL);
+    old.sequence = 0;
+    assert_int_equal(publish(store, &old, (call){.sender = &renamed, .host = "db"}), TMK_DUPLICATE);
+    assert_int_equal(publish(store, &old, (call){.sender = &renamed, .host = "db"}), TMK_STORED);
+}
+
 static void a_host_that_died_while_the_collector_was_away_is_noticed(G_GNUC_UNUSED void **state)
 {
     g_autoptr(scratch_store) store = scratch_store_new();
@@ -230,6 +241,7 @@ int main(void)
         cmocka_unit_test(a_machine_that_was_replaced_leaves_a_gap_and_moves_if_it_returns),
         cmocka_unit_test(a_crash_is_a_gap_even_if_the_spool_was_lost_with_it),
         cmocka_unit_test(a_silence_stands_until_the_backlog_is_in),
+        cmocka_unit_test(a_batch_counts_once_though_it_comes_again_under_a_new_name),
         cmocka_unit_test(what_a_restore_lost_is_no_part_of_a_later_silence),
         cmocka_unit_test(a_goodbye_from_a_renamed_agents_spool_ends_the_silence),
         cmocka_unit_test(a_silence_starts_with_the_run_if_its_first_batches_never_came),
