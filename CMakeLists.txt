@@ -26,7 +26,9 @@ add_subdirectory(packaging)
 add_custom_target(product) # All but the tests.
 foreach(folder ${layers} examples packaging)
   get_directory_property(targets DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
-  add_dependencies(product ${targets})
+  if(targets) # A cross-build leaves some folders out.
+    add_dependencies(product ${targets})
+  endif()
 endforeach()
 
 if(TMK_SANITIZE) # Tests spend their time in these. The rest would only take longer to compile.
