@@ -6,3 +6,6 @@ tmk_library(tmk_rpc USES tmk_base tmk_rpc_services tmk_rpc_wire nng::nng PkgConf
   ${MBEDTLS} ${MBEDX509} ${MBEDCRYPTO} ${CMAKE_DL_LIBS})
 target_link_options(tmk_rpc INTERFACE
   LINKER:--undefined=tmk_rpc_broken_pipe_guard,--undefined=tmk_rpc_lost_callback_guard)
+if(TMK_SANITIZE)
+  target_link_options(tmk_rpc INTERFACE LINKER:--undefined=tmk_rpc_known_leaks_guard)
+endif()

@@ -7,7 +7,6 @@
 #include "tests/fuzz/echo.h"
 #include "tests/fuzz/sample.h"
 
-#include <nng/nng.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -27,15 +26,6 @@ typedef struct __attribute__((packed)) {
 
 static struct sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = "rpc.sock"};
 static tmk_rpc_server *server;
-
-#if NNG_MINOR_VERSION < 6
-/* That nng never frees a reply that it takes while the connection closes. */
-const char *no_leaks_but_these(void) __asm__("__lsan_default_suppressions");
-__attribute__((used, visibility("default"))) const char *no_leaks_but_these(void)
-{
-    return "leak:send_reply";
-}
-#endif
 
 static void add_request(GByteArray *input, GBytes **kept, Tmk__Rpc__V1__Kind kind, uint64_t id,
                         const char *method, GBytes *message)

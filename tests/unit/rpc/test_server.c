@@ -152,6 +152,19 @@ static void closing_returns_even_if_nng_is_stuck(G_GNUC_UNUSED void **state)
     assert_eventually(t->handled == 2);
 }
 
+static void a_server_that_closes_as_a_client_connects_frees_its_address(void **state)
+{
+    for (gulong delay_us = 0; delay_us < 600; delay_us += 10) {
+        g_autoptr(toy) t = toy_start(*state);
+        g_usleep(delay_us);
+        g_clear_pointer(&t->server, tmk_rpc_server_close);
+        g_clear_pointer(&t->client, tmk_rpc_client_free);
+        toy_listen(t, t->url, NULL);
+        toy_connect(t, NULL);
+        assert_echoes(t->client);
+    }
+}
+
 static void assert_cannot_listen(toy *t, const char *url, tmk_code code, const char *part)
 {
     g_autoptr(GError) error = NULL;
@@ -195,6 +208,8 @@ int main(void)
         cmocka_unit_test(requests_that_break_the_protocol_are_answered),
         cmocka_unit_test(the_server_keeps_a_deadline_by_itself),
         cmocka_unit_test(closing_returns_even_if_nng_is_stuck),
+        cmocka_unit_test_prestate(a_server_that_closes_as_a_client_connects_frees_its_address,
+                                  "ipc"),
         cmocka_unit_test_prestate(an_address_in_use_is_refused_and_its_owner_serves_on, "tcp"),
         cmocka_unit_test_prestate(an_address_in_use_is_refused_and_its_owner_serves_on, "ipc"),
         cmocka_unit_test(listening_never_deletes_a_file),
