@@ -1,8 +1,10 @@
 #include "recording/recording.h"
 
+#include "base/clock.h"
 #include "base/json.h"
 #include "recording/counters.h"
 #include "recording/spaces.h"
+#include "schema/bytes.h"
 #include "schema/limits.h"
 #include "sdk/every_callback.h"
 
@@ -49,7 +51,7 @@ typedef struct {
 struct tmk_recording {
     tmk_recording_settings settings;
     char *process_name;
-    bool named;
+    int64_t name_due_ts; /* When the process is to be named again. */
     int64_t start_ns, shift_ns;
     tmk_counters *counters;
     tmk_app_frames *frames;
@@ -279,12 +281,13 @@ static void add_name(tmk_recording *recording, int64_t ts, int64_t tid, const ch
                              .name = intern(recording, name)});
 }
 
-/* The process is named with a thread, so that a second reader of the buffer repeats no row. */
+/* The process is named with a thread, so that a second reader of the buffer repeats no row. Like
+ * a thread, it is named anew each hour. */
 static void on_thread(const tmk_trace_thread *thread, void *data)
 {
     tmk_recording *recording = data;
-    if (!recording->named) {
-        recording->named = true;
+    if (thread->ts >= recording->name_due_ts) {
+        recording->name_due_ts = tmk_saturating_add(thread->ts, TMK_HOUR);
         add_name(recording, thread->ts, 0, recording->process_name);
     }
     add_name(recording, thread->ts, find_tid(recording, thread->tid), thread->name);

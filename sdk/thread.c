@@ -5,6 +5,8 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
+#define REPEAT_NAME_NS (3600 * INT64_C(1000000000))
+
 SDK_THREAD_LOCAL sdk_thread *tmk_sdk_self;
 
 static pthread_key_t exit_key;
@@ -160,8 +162,20 @@ void tmk_set_thread_name(const char *name)
     }
 }
 
+/* A store forgets names with the rest of its timeline, and a new one has never heard them. */
+static void repeat_name_if_due(sdk_thread *thread)
+{
+    if (thread->clock.last_ns - (int64_t)thread->greeting.record.value >= REPEAT_NAME_NS) {
+        thread->greeting.record.value = (uint64_t)thread->clock.last_ns;
+        for (uint32_t i = 0; i < thread->outlet_count; i++) {
+            thread->outlets[i].greeting = &thread->greeting.record;
+        }
+    }
+}
+
 bool tmk_sdk_write_to(sdk_thread *thread, sdk_outlet *outlet, const sdk_parts *parts)
 {
+    repeat_name_if_due(thread);
     size_t size = parts->fixed_size + parts->tail_size;
     sdk_pen pen;
     if (!tmk_sdk_pen_open(&pen, outlet, size, thread->run)) {

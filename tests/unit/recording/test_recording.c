@@ -1,3 +1,4 @@
+#include "base/clock.h"
 #include "base/protobuf.h"
 #include "recording/counters.h"
 #include "recording/recording.h"
@@ -101,6 +102,25 @@ static void names_stay_right_across_blocks_and_when_their_numbers_collide(void *
     assert_int_equal(self->spans, 50000);
 }
 
+static void the_process_is_named_anew_with_its_threads_once_an_hour(void **state)
+{
+    rig *self = *state;
+    for (int64_t minute = 5; minute < 180; minute += 10) {
+        feed->on_thread(&(tmk_trace_thread){minute * TMK_MINUTE, 100 + minute, "worker"},
+                        self->recording);
+    }
+    g_autoptr(GString) named = g_string_new(NULL);
+    for (size_t row = 0; row < tmk_timeline_rows(self->block, TMK_THREADS); row++) {
+        tmk_thread_record thread;
+        tmk_timeline_get(self->block, TMK_THREADS, row, &thread);
+        if (thread.tid == 0) {
+            g_string_append_printf(named, "%s@%d ", tmk_timeline_text(self->block, thread.name),
+                                   (int)(thread.ts / TMK_MINUTE));
+        }
+    }
+    assert_string_equal(named->str, "toy@5 toy@65 toy@125 ");
+}
+
 static void a_frame_keeps_its_event_and_summaries_and_gets_distinct_names(void **state)
 {
     rig *self = *state;
@@ -162,6 +182,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         rig_test(names_stay_right_across_blocks_and_when_their_numbers_collide),
+        rig_test(the_process_is_named_anew_with_its_threads_once_an_hour),
         rig_test(a_frame_keeps_its_event_and_summaries_and_gets_distinct_names),
         rig_test(a_space_that_resizes_gives_its_series_back),
         rig_test(a_frame_that_belies_its_layout_is_counted_as_lost),

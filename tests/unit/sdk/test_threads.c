@@ -1,6 +1,8 @@
 /* Many threads write while a reader drains. These are the tests for ThreadSanitizer. */
 #include "tests/unit/sdk/listener.h"
 
+#include "sdk/thread.h"
+
 #include <pthread.h>
 #include <unistd.h>
 
@@ -204,6 +206,45 @@ static void starting_switching_and_stopping_race_with_writers(void **state)
     g_thread_join(threads[1]);
 }
 
+static void keep_thread(const tmk_trace_thread *thread, void *kept)
+{
+    assert_string_equal(thread->name, "veteran");
+    assert_int_equal(thread->tid, gettid());
+    g_array_append_val(kept, thread->ts);
+}
+
+static void record_some_chunks(const listener *agent, GArray *named_ts)
+{
+    for (int i = 0; i < 500; i++) {
+        TMK_SPAN("test", "work");
+    }
+    const tmk_trace_callbacks callbacks = {.size = sizeof callbacks, .on_thread = keep_thread};
+    assert_false(tmk_tap_drain(agent->tap, SIZE_MAX, &callbacks, named_ts));
+    tmk_tap_release(agent->tap);
+}
+
+static void a_thread_that_records_repeats_its_name_once_an_hour(void **state)
+{
+    const int64_t minute_ns = INT64_C(60000000000);
+    listener *agent = *state;
+    listener_start(agent, 256);
+    tmk_set_thread_name("veteran");
+    listener_drain(agent);
+    listener_reattach(agent); /* As a new agent, which has never heard the name. */
+    g_autoptr(GArray) named_ts = g_array_new(false, false, sizeof(int64_t));
+
+    tmk_sdk_self->greeting.record.value -= 50 * minute_ns; /* When it was last said. */
+    record_some_chunks(agent, named_ts);
+    assert_int_equal(named_ts->len, 0);
+
+    tmk_sdk_self->greeting.record.value -= 10 * minute_ns;
+    int64_t before = boot_ns();
+    record_some_chunks(agent, named_ts);
+    record_some_chunks(agent, named_ts);
+    assert_int_equal(named_ts->len, 1);
+    assert_in_range(g_array_index(named_ts, int64_t, 0), before - CLOCK_ERROR_NS, boot_ns());
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -211,6 +252,7 @@ int main(void)
         listener_test(both_backends_account_for_every_span_when_full),
         listener_test(thousands_of_short_threads_fit_in_a_small_buffer),
         listener_test(threads_past_the_lanes_are_counted_and_leave_room),
+        listener_test(a_thread_that_records_repeats_its_name_once_an_hour),
         listener_test(starting_switching_and_stopping_race_with_writers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
