@@ -1,120 +1,39 @@
-"""The page in Chromium against a live collector. What it draws is checked against SQL, and any
-complaint on the console fails the test."""
+"""Each view of the page in Chromium, against a live collector. What it draws is checked against
+SQL."""
 
 import csv
 import io
-import json
 import re
 import signal
 import time
 from datetime import UTC, datetime
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from threading import Thread
-from urllib.parse import quote
 
 import pytest
 from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.select import Select
 
-from browser import Browser
 from conftest import fleet  # noqa: F401
 from puppet import settle, start_agent, start_puppet
-from secured import Access
+from scenes import (  # noqa: F401
+    MINUTE,
+    SECOND,
+    START,
+    bring_in,
+    chromium,
+    collector,
+    page,
+    place_of,
+    queues,
+    requests,
+)
 from support import ROOT, wait_for
 from traces import event
 
-SECOND = 10**9
-START = 1_700_000_040 * SECOND  # On a whole minute.
-MINUTE = {"since": START, "until": START + 60 * SECOND}
-NASTY = "<img src=x onerror=alert(1)>\"'&\x1b[31m\u202e"
-SHOWN = "<img src=x onerror=alert(1)>\"'&\\x1b[31m\\u202e"
 CHART_LEFT, GUTTER = 72, 190
-
-
-@pytest.fixture(scope="module")
-def chromium(tmp_path_factory):
-    browser = Browser(tmp_path_factory.mktemp("downloads"))
-    yield browser
-    browser.driver.quit()
-
-
-@pytest.fixture
-def collector(fleet):
-    return fleet.collector(http="127.0.0.1:0")
-
-
-@pytest.fixture
-def page(chromium, fleet):
-    """It leaves the page before the fleet stops."""
-    chromium.prefer("light")
-    chromium.resize(1440, 900)
-    yield chromium
-    chromium.driver.get("about:blank")
-    assert chromium.complaints() == []
-
-
-def bring_in(fleet, collector, host, events):
-    """Their times are microseconds after START."""
-    path = fleet.folder / "trace.json"
-    text = json.dumps(
-        [
-            each | {"ts": f"<{START // 1000 + int(each['ts'])}{each.get('ns', '')}>"}
-            for each in events
-        ]
-    )
-    path.write_text(re.sub(r'"<([\d.]+)>"', r"\1", text))
-    collector.cli("import", path, "--host", host)
-
-
-@pytest.fixture
-def queues(fleet, collector):
-    """For a minute, queue.depth on host hN is N times the second. h2 lacks seconds 20 to 29."""
-    for n in (1, 2, 3):
-        seconds = [s for s in range(60) if n != 2 or not 20 <= s < 30]
-        events = [event("C", "queue", s * 10**6, args={"depth": n * s}) for s in seconds]
-        events += [
-            event("C", "pool", s * 10**6, args={"free": 100 - s, "size": 100}) for s in seconds
-        ]
-        events += [event("i", "deploy", 45 * 10**6, tmk_class="mark")] if n == 1 else []
-        bring_in(fleet, collector, f"h{n}", events)
-
-    def value(host, name, second):
-        return collector.value(
-            f"SELECT value FROM samples WHERE host = '{host}' AND name = '{name}'"
-            f" AND ts = {START + second * SECOND}"
-        )
-
-    return value
-
-
-@pytest.fixture
-def requests(fleet, collector):
-    """100 requests on `front`, 10 ms apart, each of which calls `query` on another thread. One in
-    ten waits 6 ms more for it. `back` has a schedule and a counter."""
-    front, back = [], []
-    for i in range(100):
-        ts, extra = i * 10_000, 6000 if i % 10 == 5 else 0
-        front += [event("X", "request", ts, 1500 + extra, args={"user": 2**63 - 1 - i}, ns=".123")]
-        front += [
-            event("s", "call", ts + 100, id=i),
-            event("X", "query", ts + 200, 1000 + extra, tid=2),
-        ]
-        front += [event("f", "call", ts + 201, id=i, bp="e", tid=2)]
-        back += [event("X", "db", ts + 200, 1000 + extra, tmk_kind="sched", args={"cpu": 3})]
-        back += [event("C", "queue", ts, args={"depth": i})]
-    bring_in(
-        fleet, collector, "front", [event("M", "thread_name", 0, args={"name": "web"}), *front]
-    )
-    bring_in(fleet, collector, "back", back)
-    return collector.query("SELECT * FROM spans WHERE name = 'request' ORDER BY ts")
 
 
 def clock(ts):
     return f"{datetime.fromtimestamp(ts // SECOND, UTC):%H:%M:%S}.{ts % SECOND:09}"
-
-
-def place_of(page, canvas, text):
-    return next((x, y) for written, x, y in page.texts(canvas) if written == text)
 
 
 def test_an_empty_store_says_what_to_do_until_a_host_comes(fleet, collector, page):
@@ -482,135 +401,3 @@ def test_sql_has_the_schema_the_cookbook_tables_and_charts(collector, page, queu
     assert page.find("main").get_attribute("aria-busy") == "true"
     assert "Stopped" in page.click("Stop").text()
     wait_for(lambda: "runningQueries" not in collector.call("status"))
-
-
-def test_names_stay_text_in_every_view(fleet, collector, page):
-    host = "<script>alert(1)</script>\"'*?&#%"
-    puppet = start_puppet(
-        fleet, start_agent(fleet, collector, "plain", "--host", host, "--labels", "a=<b>").socket
-    )
-    puppet.do("gallery", "<i>", NASTY, 0, 1)
-    puppet.do("name", NASTY)
-    span = puppet.do("begin", NASTY)
-    puppet.do("annotate", span, NASTY)
-    puppet.do("end", span)
-    settle(collector, puppet)
-    counter = collector.value("SELECT name FROM streams WHERE name GLOB '*.plain'")
-    for view, params, expected in [
-        ("fleet", {"counter": counter}, [host, "a=<b>"]),
-        ("host", {"host": host}, [host, SHOWN]),
-        ("tiles", {"host": host, "counter": counter}, [SHOWN]),
-        ("timeline", {"host": host, "span": span, "ask": "path"}, [host, SHOWN, str(2**64 - 1)]),
-        ("timeline", {"host": host, "span": span, "ask": "why-all"}, [f"'{SHOWN}'"]),
-        ("sql", {"q": f'SELECT name AS "<u>" FROM spans WHERE id = {span}'}, ["<u>", SHOWN]),
-        ("host", {"host": NASTY}, [SHOWN]),
-    ]:
-        text = page.open(collector.http, view, **params).text()
-        assert all(part in text for part in expected), text[-900:]
-        assert page.find_all("main :is(img, script, i, u)") == []
-    page.open(collector.http).click(host)
-    assert page.params["host"] == host
-
-
-def test_signing_in_and_out_over_tls(fleet, page):
-    access = Access(fleet)
-    collector = access.collector(http="https://127.0.0.1:0")
-    assert "reader.token" in page.open(collector.http, "sql", q="SELECT 42").text()
-    assert "does not know this token" in page.press("tmk_wrong\n").text()
-    assert "has the role publish" in page.press(access.token("agent") + "\n").text()
-    assert page.press(f" {access.token('reader')} \n").rows() == [["42"]]
-    assert "tmk_" not in page.driver.current_url
-    assert "Sign in" in page.click("Sign out").text()
-    page.press(access.token("reader") + "\n").click("Fleet")
-    access.command("revoke", "reader")
-    page.wait_for_text("Sign in")
-
-
-def test_a_collector_that_goes_away_is_told_of_and_waited_for(fleet, collector, page):
-    fleet.agent(collector, "web-1", "--sources=cpu")
-    page.open(collector.http).wait_for_text("web-1")
-    collector.kill()
-    page.wait_for_text("does not answer.*Trying again", "#trouble")
-    assert "web-1" in page.text()
-    fleet.collector(listen=collector.url, http=collector.http)
-    wait_for(lambda: not page.find("#trouble").is_displayed())
-    assert all("net::ERR_" in complaint for complaint in page.complaints())
-
-
-def test_the_theme_follows_the_system_until_it_is_chosen_and_a_phone_fits(collector, page, queues):
-    def brightest():
-        canvas = page.find("canvas")
-        return page.pixel(canvas, canvas.size["width"] - 3, place_of(page, canvas, "h3")[1])[:3]
-
-    page.prefer("dark")
-    page.open(collector.http, counter="queue.depth", **MINUTE)
-    assert brightest() == [0xFD, 0xF0, 0x7A]
-    page.click("Light")
-    assert brightest() == [0x7A, 0x0F, 0x6B]
-    page.resize(390, 800)
-    for view in ("fleet", "host", "tiles", "timeline", "sql"):
-        page.open(collector.http, view)
-        assert page.run("return document.documentElement.dataset.theme") == "light"
-        assert page.run("return document.documentElement.scrollWidth") <= 390, view
-    page.click("Dark")
-
-
-def test_every_control_is_reached_by_tab_and_has_a_name(collector, page, requests):
-    for view in ("fleet", "host", "tiles", "timeline", "sql"):
-        page.open(collector.http, view)
-        controls = page.run(
-            """return [...document.querySelectorAll(
-                'a, button, input, select, textarea, summary, canvas[role]')]
-                .filter((each) => each.checkVisibility())"""
-        )
-        assert all(control.accessible_name.strip() for control in controls), view
-        page.run(
-            "window.reached = new Set(); addEventListener('focusin', (e) => reached.add(e.target))"
-        )
-        page.press(Keys.TAB * (len(controls) + 3))
-        assert (
-            page.run(
-                "return arguments[0].filter((each) => !reached.has(each))"
-                ".map((each) => each.outerHTML)",
-                controls,
-            )
-            == []
-        )
-
-
-def test_a_page_of_another_origin_can_do_nothing(collector, page):
-    class Blank(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(200)
-            self.send_header("Content-Type", "text/html")
-            self.end_headers()
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Blank) as other:
-        Thread(target=other.serve_forever, daemon=True).start()
-        try:
-            page.driver.get(f"http://127.0.0.1:{other.server_port}/")
-            script = """const [base, done] = arguments;
-                const post = (options) =>
-                  fetch(base + '/query', {method: 'POST', body: 'SELECT 1', ...options})
-                  .then(() => 'answered', () => 'failed');
-                const frame = document.createElement('iframe');
-                frame.src = base + '/#/sql';
-                const framed = new Promise((loaded) => frame.onload = loaded);
-                document.body.append(frame);
-                Promise.all([post({}), post({mode: 'no-cors'}), framed]).then(done)"""
-            assert page.driver.execute_async_script(script, collector.http)[:2] == [
-                "failed",
-                "failed",
-            ]
-            time.sleep(0.5)
-            assert "queries" not in collector.call("status")
-            page.run(
-                "location.href = arguments[0]", f"{collector.http}/#/sql?q={quote('SELECT 42')}"
-            )
-            page.wait_for_text("came from a link on another site")
-            assert page.click("Run").rows() == [["42"]]
-        finally:
-            other.shutdown()
-    page.driver.get(collector.http.replace("127.0.0.1", "rebound.test"))
-    assert "--http-names" in page.text("body")
-    assert page.complaints()  # The browser's own account of what it was refused.

@@ -192,6 +192,9 @@ class Collector(Process):
         finally:
             print(complaint, end="")
 
+    def running_queries(self):
+        return self.call("telemark.v1.Admin/Status").get("runningQueries", 0)
+
     def call(self, method, request=None):
         """The response of a unary method, such as "telemark.v1.Admin/Status"."""
         return json.loads(self.cli("call", method, json.dumps(request or {})).stdout)

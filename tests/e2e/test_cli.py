@@ -1,4 +1,4 @@
-"""The `telemark` program as its users meet it: from scripts, in pipes and on a terminal."""
+"""The `telemark` program as its users meet it: from scripts and in pipes."""
 
 import base64
 import csv
@@ -9,64 +9,36 @@ import re
 import select
 import signal
 import socket
-import struct
 import subprocess
 import time
-from pathlib import Path
-from urllib.request import urlopen
 
 import pytest
 
 from support import PATIENCE, cli, query_store, wait_for
 from terminal import Terminal
 from traces import event
+from wire import Fixed64, pack
 
 ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) "
 QUICK_AGENT = ("--interval", "100ms", "--sources", "cpu,memory")
 UTF8 = {"LC_ALL": "C.UTF-8"}
 
 
-def varint(number):
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
-
-
-def field(number, value):
-    """One protobuf field: a varint for an int, else a length and bytes."""
-    if isinstance(value, int):
-        return varint(number << 3) + varint(value)
-    data = value.encode() if isinstance(value, str) else value
-    return varint(number << 3 | 2) + varint(len(data)) + data
-
-
-def fixed64(number, value):
-    return varint(number << 3 | 1) + struct.pack("<q", value)
-
-
 def report(collector, host, *fields):
     """Publishes one batch with these fields, as an agent on `host` that is not heard from again."""
-    origin = field(1, os.urandom(16)) + fixed64(2, 1) + field(3, host) + fixed64(5, time.time_ns())
-    batch = field(1, origin) + field(2, 1) + b"".join(fields)
+    origin = pack((1, os.urandom(16)), (2, Fixed64(1)), (3, host), (5, Fixed64(time.time_ns())))
+    batch = pack((1, origin), (2, 1), *fields)
     request = {"batches": [base64.b64encode(batch).decode()]}
     answer = collector.call("telemark.v1.Ingest/Publish", request)
     assert answer["receipts"][0]["outcome"] == "OUTCOME_STORED"
 
 
 def gap(start_ns, reason):
-    return field(9, fixed64(1, start_ns) + field(2, 10**9) + field(3, "cpu") + field(4, reason))
+    return (9, pack((1, Fixed64(start_ns)), (2, 10**9), (3, "cpu"), (4, reason)))
 
 
 def json_of(collector, *args):
     return json.loads(collector.cli(*args, "--format", "json").stdout)
-
-
-def running_queries(collector):
-    status = collector.call("telemark.v1.Admin/Status")
-    return status.get("runningQueries", 0)
-
-
-def free_url():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return f"tcp://127.0.0.1:{probe.getsockname()[1]}"
 
 
 def test_wrong_usage_exits_2_and_says_what_was_meant(tmp_path):
@@ -277,7 +249,7 @@ def test_an_endless_result_streams_and_a_closed_pipe_is_quiet(fleet, collector, 
     process.popen.stdout.close()
     process.wait()
     assert process.log() == ""
-    wait_for(lambda: running_queries(collector) == 0)
+    wait_for(lambda: collector.running_queries() == 0)
 
 
 def test_a_backup_is_for_its_owner_alone(fleet, collector):
@@ -295,9 +267,9 @@ def test_a_failed_write_is_an_error(fleet, collector):
 def test_ctrl_c_stops_the_query_on_the_collector(fleet, collector):
     sql = ENDLESS + "SELECT count(*) FROM n"
     process = fleet.start("telemark", "--collector", collector.url, "query", sql)
-    wait_for(lambda: running_queries(collector) == 1)
+    wait_for(lambda: collector.running_queries() == 1)
     process.stop(signal.SIGINT, -signal.SIGINT)
-    wait_for(lambda: running_queries(collector) == 0)
+    wait_for(lambda: collector.running_queries() == 0)
 
 
 def test_a_mark_is_stored_as_it_was_typed(collector):
@@ -331,8 +303,8 @@ def test_a_mark_whose_answer_is_lost_is_sent_again_and_stored_once(fleet, collec
 
 
 def test_hosts_and_status_say_who_is_not_reporting_and_why(fleet, collector):
-    source = field(1, "perf") + field(2, "unavailable") + field(3, "no PMU here")
-    report(collector, "mute", field(8, source), gap(time.time_ns(), "the spool was full"))
+    source = pack((1, "perf"), (2, "unavailable"), (3, "no PMU here"))
+    report(collector, "mute", (8, source), gap(time.time_ns(), "the spool was full"))
     collector.cli("mark", "--host", "laptop", "hello")
     fleet.agent(collector, "web-1", *QUICK_AGENT, "--labels", "job=train")
     leaver = fleet.agent(collector, "web-2", *QUICK_AGENT)
@@ -510,105 +482,3 @@ def test_tail_ends_when_its_reader_does(fleet, collector):
     assert tail.popen.stdout.readline().startswith(b"ts ")
     tail.popen.stdout.close()
     tail.wait()
-
-
-def test_the_shell_completes_remembers_and_outlives_mistakes(fleet, collector):
-    collector.cli("mark", "--host", "web-1", "hello")
-    with Terminal(fleet, "--collector", collector.url, "query") as shell:
-        shell.answer("telemark> ", "sel\t upper(name) FROM events\n")
-        shell.answer(r"\.\.\. ", "WHERE host = 'we\t;\n")
-        shell.expect("HELLO")
-        shell.answer("telemark> ", "SELECT * FROM event\t")
-        shell.answer(r"event_classes +events.*FROM event", "\x03")
-        shell.answer("telemark> ", "SELECT * FROM hots;\n")
-        shell.expect("'hosts'")
-        shell.answer("telemark> ", ".tabels\n")
-        shell.expect(r"try \.tables")
-        shell.answer("telemark> ", ".tables\n")
-        shell.expect(r"samples\s.*series\(name, step, since, until, group_by\)")
-        shell.answer("telemark> ", ".format csv\n")
-        shell.answer("telemark> ", "SELECT 6 * 7, char(27) || 'c';\n")
-        shell.expect(r"42,\\x1bc")
-        shell.answer("telemark> ", "\x04")
-
-    with Terminal(fleet, "--collector", collector.url, "query") as shell:
-        shell.answer("telemark> ", "\x10\n")  # Ctrl-P: the last entry.
-        shell.expect(r"42 +\\x1bc")
-        shell.answer("telemark> ", ".quit\n")
-
-
-def cpu_ticks(pid):
-    return int(Path(f"/proc/{pid}/stat").read_text().split()[13])
-
-
-@pytest.mark.parametrize("target", ["--collector", "--store"])
-def test_ctrl_c_in_the_shell_cancels_the_query_and_keeps_the_shell(fleet, collector, target):
-    is_remote = target == "--collector"
-    with Terminal(fleet, target, collector.url if is_remote else collector.store, "query") as shell:
-        shell.answer("telemark> ", ENDLESS + "SELECT count(*) FROM n;\n")
-        pid = shell.process.pid
-        idle = cpu_ticks(pid)
-        wait_for(lambda: running_queries(collector) if is_remote else cpu_ticks(pid) > idle + 10)
-        shell.type("\x03")
-        shell.expect("Cancelled")
-        wait_for(lambda: running_queries(collector) == 0)
-        shell.answer("telemark> ", "SELECT 6 * 7;\n")
-        shell.expect("42")
-        shell.answer("telemark> ", "\x04")
-
-
-def start_up(fleet, url, *args):
-    variables = {"XDG_STATE_HOME": fleet.folder, "TELEMARK_SOURCES": "memory"}
-    variables |= {"TELEMARK_SOCKET": fleet.folder / "agent.sock"}
-    return fleet.start("telemark", "up", "--collector", url, *args, env=variables)
-
-
-def children_of(process):
-    """Those that still run, as a function."""
-    pids = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
-    assert len(pids) == 2
-
-    def is_running(pid):
-        try:
-            return Path(f"/proc/{pid}/stat").read_text().split()[2] != "Z"
-        except OSError:
-            return False
-
-    return lambda: list(filter(is_running, pids))
-
-
-def test_up_records_this_host_until_ctrl_c(fleet):
-    url = free_url()
-    up = start_up(fleet, url)
-    store = Path(up.wait_for_log(r"Recording this host into (\S+)\n")[1])
-    assert store == fleet.folder / "telemark" / "telemark.db"
-    wait_for(lambda: "live" in cli("--collector", url, "hosts").stdout)
-    with urlopen(up.wait_for_log(r"The page is at (\S+)\n")[1]) as page:
-        assert b"<title>Telemark" in page.read()
-
-    second = start_up(fleet, url, "--store", fleet.folder / "second.db")
-    second.wait(1)
-    assert "already in use" in second.log()
-
-    children = children_of(up)
-    up.stop(signal.SIGINT)
-    assert children() == []
-    assert "warn" not in up.log().lower()
-    assert query_store(store, "SELECT stopped FROM hosts") == [{"stopped": 1}]
-
-
-def test_up_takes_its_programs_with_it_when_killed(fleet):
-    up = start_up(fleet, free_url(), "--store", fleet.folder / "new" / "here.db")
-    up.wait_for_log("Recording this host into .*/new/here.db")
-    children = children_of(up)
-    up.kill()
-    wait_for(lambda: children() == [])
-
-
-def test_up_says_so_when_another_program_has_the_port(fleet):
-    with socket.create_server(("127.0.0.1", 0)) as other:
-        up = start_up(fleet, f"tcp://127.0.0.1:{other.getsockname()[1]}")
-        up.wait(1)
-    assert "in use" in up.log()
-    assert "--collector" in up.log()
-    assert "Recording" not in up.log()

@@ -86,10 +86,6 @@ def plain_client(collector):
     return closing(http.client.HTTPConnection(address.hostname, address.port, timeout=PATIENCE))
 
 
-def running_queries(collector):
-    return collector.call("telemark.v1.Admin/Status").get("runningQueries", 0)
-
-
 def test_a_unary_method_in_json_and_in_binary(collector):
     answer = curl(
         collector, STATUS, "-H", "Content-Type: Application/JSON; charset=utf-8", body="{}"
@@ -252,8 +248,8 @@ def test_a_result_that_fails_midway_does_not_pass_for_whole(collector, flags):
 def test_a_query_ends_when_its_client_hangs_up(collector):
     with plain_client(collector) as client:
         client.request("POST", "/query", ENDLESS)
-        wait_for(lambda: running_queries(collector) == 1)
-    wait_for(lambda: running_queries(collector) == 0)
+        wait_for(lambda: collector.running_queries() == 1)
+    wait_for(lambda: collector.running_queries() == 0)
 
 
 def test_a_stream_outlasts_the_idle_limit_and_is_told_of_a_stop(fleet):
@@ -279,7 +275,7 @@ def test_the_queue_of_queries_is_the_same(fleet):
     collector = fleet.collector("--query-workers=1", "--query-queue=0", http="127.0.0.1:0")
     with plain_client(collector) as client:
         client.request("POST", "/query", ENDLESS)
-        wait_for(lambda: running_queries(collector) == 1)
+        wait_for(lambda: collector.running_queries() == 1)
         assert "busy" in collector.cli("query", "SELECT 1", status=1).stderr
         assert curl(collector, "/query", body="SELECT 1").failure == (429, "resource_exhausted")
 
@@ -377,7 +373,7 @@ def test_a_revoked_token_ends_its_query(fleet):
         client.request(
             "POST", "/query", ENDLESS, {"Authorization": f"Bearer {access.token('reader')}"}
         )
-        wait_for(lambda: running_queries(collector) == 1)
+        wait_for(lambda: collector.running_queries() == 1)
         access.command("revoke", "reader")
         assert client.getresponse().status == 401
 
