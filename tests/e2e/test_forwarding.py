@@ -232,6 +232,16 @@ def test_inserts_shrink_to_what_a_proxy_lets_through(fleet, receiver):
     assert {row[2] for row in rows} == set(range(20_000))
 
 
+def test_a_proxy_that_lets_no_insert_through_blocks_it_and_loses_nothing(fleet, receiver):
+    receiver.status = 413
+    collector = fleet.collector("--clickhouse", receiver.url, "--forward-interval", "100ms")
+    add(collector, "a", [(i * 1000, i) for i in range(100)])
+    assert "413" in status(collector, "state = 'blocked'")["problem"]
+    assert collector.log().count("so they are halved") == 10
+    receiver.status = 200
+    assert drain(collector)["sent"] == 100
+
+
 def test_retention_that_overtakes_a_forwarder_leaves_one_gap(fleet, receiver):
     receiver.status = 503
     collector = start(fleet, receiver, "--keep-samples", "1s", "--compact-after", "200ms")

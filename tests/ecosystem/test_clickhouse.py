@@ -3,6 +3,7 @@
 import gzip
 import json
 import re
+import signal
 from collections import Counter
 from urllib.parse import parse_qs, urlsplit
 
@@ -137,6 +138,32 @@ def test_every_row_counts_once_after_a_collector_and_a_shard_are_killed(fleet, s
         {row["host"] for row in ask(s, "SELECT DISTINCT host FROM samples_local")} for s in shards
     ]
     assert all(places) and not places[0] & places[1]
+
+
+def test_an_end_that_was_only_inferred_is_taken_back(fleet, shards):
+    def await_in_both(collector, condition):
+        """Gives a new collector, whose first round sends every open span again."""
+        sql = f"SELECT id FROM spans WHERE name = 'long' AND {condition}"
+        collector.wait_for_rows(sql)
+        collector.stop()
+        collector = start_collector(fleet, shards[0].url, 0, listen=collector.url)
+        wait_for(lambda: ask(shards[0], sql))
+        return collector
+
+    cli("clickhouse", "init", "--cluster", "fleet", *(shard.url for shard in shards))
+    collector = start_collector(fleet, shards[0].url, 0)
+    agent = start_agent(fleet, collector)
+    puppet = start_puppet(fleet, agent.socket)
+    puppet.do("begin", "long")
+    collector = await_in_both(collector, "dur IS NULL")
+
+    puppet.send_signal(signal.SIGSTOP)  # So the next agent does not find it.
+    agent.kill()
+    start_agent(fleet, collector)
+    collector = await_in_both(collector, "dur IS NOT NULL")
+
+    puppet.send_signal(signal.SIGCONT)
+    await_in_both(collector, "dur IS NULL")
 
 
 def test_a_repeated_insert_is_there_twice_and_the_manuals_queries_answer(fleet, shards):
