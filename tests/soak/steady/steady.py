@@ -21,7 +21,7 @@ from measures import cpu_seconds, measure
 from rig import Rig, open_rig
 
 ROUND_SECONDS = 10
-LEAST_SECONDS = 900  # So that the store is level by the end of the warm-up.
+LEAST_SECONDS = 1200  # Agents keep threads' names for 11 minutes, and must be level by mid-run.
 
 
 def run_rounds(rig: Rig, seconds: int) -> Series:
